@@ -1,0 +1,104 @@
+/* Results and errors, shared by every Headrace interface. */
+#ifndef HEADRACE_STATUS_H
+#define HEADRACE_STATUS_H
+
+#include <stdint.h>
+
+#define HR_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The numbers never change. Later releases add more, so treat an unknown one as a failure. */
+enum hr_status {
+    /* This process and its machine. */
+    HR_OK = 0,
+    HR_INVALID_ARGUMENT = 1,
+    HR_NO_MEMORY = 2,
+    HR_IO = 3, /* a file or system call failed */
+    HR_DISK_FULL = 4,
+    HR_DAMAGED = 5, /* stored bytes fail their checksum */
+    HR_UNSUPPORTED = 6,
+    HR_WOULD_BLOCK = 7,
+    HR_IN_USE = 8, /* an address or directory belongs to another process */
+    HR_NOT_FOUND = 9,
+    HR_TOO_LARGE = 10,
+
+    /* The connection. */
+    HR_TIMEOUT = 100,
+    HR_DISCONNECTED = 101,
+    HR_TLS = 102,
+    HR_MALFORMED = 103, /* bytes that break the protocol */
+    HR_UNKNOWN_COMMAND = 104,
+    HR_INCOMPATIBLE_VERSION = 105,
+    HR_STALE_CLIENT = 106, /* evicted for missing heartbeats */
+    HR_SERVER_ERROR = 107, /* a refusal with no closer status; see hr_error.code */
+
+    /* Users and access. */
+    HR_UNAUTHENTICATED = 200,
+    HR_DENIED = 201,
+    HR_BAD_CREDENTIALS = 202,
+    HR_BAD_TOKEN = 203,
+    HR_USER_NOT_FOUND = 204,
+    HR_USER_EXISTS = 205,
+    HR_INVALID_USERNAME = 206,
+    HR_INVALID_PASSWORD = 207,
+    HR_INVALID_USER_STATUS = 208,
+    HR_TOO_MANY_USERS = 209,
+    HR_ROOT_NOT_DELETABLE = 210,
+    HR_ROOT_NOT_RESTRICTABLE = 211,
+    HR_TOKEN_NOT_FOUND = 212,
+    HR_TOKEN_EXISTS = 213,
+    HR_INVALID_TOKEN_NAME = 214,
+    HR_TOO_MANY_TOKENS = 215,
+
+    /* Streams, topics and partitions. */
+    HR_STREAM_NOT_FOUND = 300,
+    HR_STREAM_EXISTS = 301,
+    HR_INVALID_STREAM_NAME = 302,
+    HR_TOO_MANY_STREAMS = 303,
+    HR_TOPIC_NOT_FOUND = 304,
+    HR_TOPIC_EXISTS = 305,
+    HR_INVALID_TOPIC_NAME = 306,
+    HR_TOO_MANY_TOPICS = 307,
+    HR_INVALID_TOPIC_SIZE = 308,
+    HR_PARTITION_NOT_FOUND = 309,
+    HR_INVALID_PARTITION_COUNT = 310,
+    HR_TOO_MANY_PARTITIONS = 311,
+    HR_UNKNOWN_OPTION = 312,
+    HR_INVALID_OPTION = 313,
+
+    /* Messages. */
+    HR_BAD_MESSAGE_CHECKSUM = 400,
+    HR_BAD_BATCH_CHECKSUM = 401,
+    HR_INVALID_MESSAGE_COUNT = 402,
+    HR_PAYLOAD_TOO_LARGE = 403,
+    HR_HEADERS_TOO_LARGE = 404,
+
+    /* Consumers and groups. */
+    HR_OFFSET_NOT_FOUND = 500,
+    HR_INVALID_OFFSET = 501,
+    HR_TOO_MANY_OFFSETS = 502,
+    HR_GROUP_NOT_FOUND = 503,
+    HR_GROUP_EXISTS = 504,
+    HR_INVALID_GROUP_NAME = 505,
+    HR_NOT_A_MEMBER = 506,
+    HR_PARTITION_NOT_OWNED = 507,
+};
+
+/* Filled in by a call that fails, and left alone by one that succeeds. Holds no pointers. */
+struct hr_error {
+    enum hr_status status;
+    uint32_t code;     /* the number that a server sent, or 0 */
+    char message[504]; /* the cause, for people; always terminated */
+};
+
+/* A static string such as "topic_not_found", or "unknown". Any thread. */
+HR_API const char *hr_status_name(enum hr_status status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

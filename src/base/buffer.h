@@ -1,0 +1,46 @@
+/* A growing byte buffer that writes little-endian data. Zeroed memory is an empty buffer.
+ *
+ * A failed allocation fails the buffer for good and later writes do nothing, so an encoder checks
+ * `failed` once, at its end. Any write may move `data`. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/compiler.h"
+
+struct buffer {
+    uint8_t *data;
+    size_t size;
+    size_t capacity;
+    bool failed;
+};
+
+static inline struct bytes buffer_bytes(const struct buffer *b)
+{
+    return (struct bytes){b->data, b->size};
+}
+
+/* Leaves an empty, usable buffer. */
+void buffer_free(struct buffer *b);
+
+/* Makes room for `extra` more bytes without adding them. */
+MUST_USE bool buffer_reserve(struct buffer *b, size_t extra);
+
+/* Adds `size` uninitialised bytes and returns them, or NULL on failure. */
+MUST_USE uint8_t *buffer_extend(struct buffer *b, size_t size);
+
+void buffer_put(struct buffer *b, const void *data, size_t size);
+void buffer_put_zeros(struct buffer *b, size_t size);
+void buffer_put_u8(struct buffer *b, uint8_t value);
+void buffer_put_u16(struct buffer *b, uint16_t value);
+void buffer_put_u32(struct buffer *b, uint32_t value);
+void buffer_put_u64(struct buffer *b, uint64_t value);
+void buffer_put_u128(struct buffer *b, struct u128 value);
+
+/* Bytes behind a u8 or u32 length. A value too long for its length fails the buffer. */
+void buffer_put_sized8(struct buffer *b, struct bytes value);
+void buffer_put_sized32(struct buffer *b, struct bytes value);
+
+/* A u32 length that is known only once its content has been written: pass what the first returns
+ * to the second. */
+size_t buffer_begin_sized32(struct buffer *b);
+void buffer_end_sized32(struct buffer *b, size_t begun);

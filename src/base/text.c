@@ -1,0 +1,64 @@
+#include "base/text.h"
+
+#include <stdio.h>
+
+size_t text_decode(struct bytes text, uint32_t *character)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (text.size == 0)
+        return 0;
+    uint32_t value = text.data[0];
+    if (value < 0x80) {
+        *character = value;
+        return 1;
+    }
+    size_t length = value >= 0xf0 ? 4 : value >= 0xe0 ? 3 : 2;
+    if (value < 0xc0 || value > 0xf4 || length > text.size)
+        return 0;
+    value &= 0xffU >> (length + 1);
+    for (size_t i = 1; i < length; i++) {
+        if ((text.data[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (text.data[i] & 0x3fU);
+    }
+    if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+        return 0;
+    *character = value;
+    return length;
+}
+
+bool text_is_utf8(struct bytes text)
+{
+    for (size_t at = 0; at < text.size;) {
+        uint32_t character;
+        size_t length = text_decode((struct bytes){text.data + at, text.size - at}, &character);
+        if (length == 0)
+            return false;
+        at += length;
+    }
+    return true;
+}
+
+static bool is_control(uint32_t c)
+{
+    bool breaks_or_reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || breaks_or_reorders;
+}
+
+size_t text_escape(char *out, size_t capacity, struct bytes text)
+{
+    size_t used = 0;
+    for (size_t at = 0; at < text.size && used + 4 < capacity;) {
+        uint32_t character = 0;
+        size_t length = text_decode((struct bytes){text.data + at, text.size - at}, &character);
+        if (length == 0 || is_control(character)) {
+            used += (size_t)snprintf(out + used, capacity - used, "\\x%02x", text.data[at++]);
+            continue;
+        }
+        memcpy(out + used, text.data + at, length);
+        used += length;
+        at += length;
+    }
+    out[used] = '\0';
+    return used;
+}

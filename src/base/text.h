@@ -1,0 +1,13 @@
+/* UTF-8. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* Decodes the character at the front of `text` and returns its length, or 0 if it is invalid. */
+size_t text_decode(struct bytes text, uint32_t *character);
+
+bool text_is_utf8(struct bytes text);
+
+/* Copies `text` so that it is safe on a terminal and stays on one line: control characters and
+ * invalid bytes become \xNN. Cuts what does not fit, terminates `out` and returns its length. */
+size_t text_escape(char *out, size_t capacity, struct bytes text);

@@ -1,0 +1,29 @@
+/* TCP addresses, IPv4 and IPv6. Any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/socket.h>
+
+#include "base/error.h"
+
+struct address {
+    struct sockaddr_storage storage;
+    socklen_t size;
+};
+
+struct address_text {
+    char text[56];
+};
+
+/* "HOST:PORT" or "[IPV6]:PORT". Blocks if HOST is a name. */
+MUST_USE enum hr_status address_resolve(const char *text, struct address *out,
+                                        struct hr_error *err);
+
+bool address_is_loopback(const struct address *address);
+uint16_t address_port(const struct address *address);
+
+/* "127.0.0.1:8090" or "[::1]:8090". */
+struct address_text address_format(const struct address *address);
+
+/* "127.0.0.1" or "::1". */
+struct address_text address_format_host(const struct address *address);

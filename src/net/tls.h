@@ -1,0 +1,13 @@
+/* What TLS connections share: certificates, keys and protocol settings. Any thread. */
+#pragma once
+
+#include "base/error.h"
+
+struct tls_context;
+
+/* Both files are PEM; the first may hold a chain. */
+MUST_USE enum hr_status tls_context_for_server(const char *certificate_file, const char *key_file,
+                                               struct tls_context **out, struct hr_error *err);
+
+/* Must outlive its connections. Accepts NULL. */
+void tls_context_free(struct tls_context *context);

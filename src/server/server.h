@@ -1,0 +1,21 @@
+/* The running server: a broker, its event loops and its front ends. */
+#pragma once
+
+#include "base/error.h"
+#include "server/settings.h"
+#include "support/logger.h"
+
+struct server;
+
+/* Opens the data directory, recovers it and listens. Borrows both arguments until server_stop().
+ * The caller must ignore SIGPIPE, which sendfile cannot be told not to raise. */
+MUST_USE enum hr_status server_start(const struct server_settings *settings,
+                                     const struct logger *logger, struct server **out,
+                                     struct hr_error *err);
+
+/* The address for Iggy clients, with its real port, or NULL if that listener is off. */
+const char *server_iggy_address(const struct server *server);
+
+/* Answers the requests that have begun, closes every connection, syncs all data and frees the
+ * server. Fails if something could not be synced. */
+MUST_USE enum hr_status server_stop(struct server *server, struct hr_error *err);

@@ -1,0 +1,24 @@
+/* The log for people: one line an event, with time and level. Any thread.
+ *
+ * Control characters in a message are escaped, so names and other users' text can be passed as
+ * they are. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum logger_level { LOGGER_DEBUG, LOGGER_INFO, LOGGER_WARN, LOGGER_ERROR };
+
+struct logger {
+    enum logger_level level; /* lower ones are dropped */
+    int fd;
+    /* If set, receives each escaped message in place of `fd`. */
+    void (*capture)(const struct logger *logger, enum logger_level level, const char *message);
+};
+
+void logger_write(const struct logger *logger, enum logger_level level, const char *format, ...)
+    PRINTF_LIKE(3);
+
+#define logger_debug(logger, ...) logger_write(logger, LOGGER_DEBUG, __VA_ARGS__)
+#define logger_info(logger, ...) logger_write(logger, LOGGER_INFO, __VA_ARGS__)
+#define logger_warn(logger, ...) logger_write(logger, LOGGER_WARN, __VA_ARGS__)
+#define logger_error(logger, ...) logger_write(logger, LOGGER_ERROR, __VA_ARGS__)
