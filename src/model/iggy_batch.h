@@ -1,0 +1,62 @@
+/* Iggy's message batch: a header, then message frames back to back, at any alignment. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/reader.h"
+
+enum {
+    IGGY_BATCH_HEADER_BYTES = 256,
+    IGGY_MESSAGE_HEADER_BYTES = 48,
+    IGGY_PAYLOAD_BYTES_MAX = 64000000,
+};
+
+struct iggy_batch_header {
+    uint64_t partition; /* this and the next two are zero from a producer */
+    uint64_t base_offset;
+    uint64_t append_time_us;
+    uint64_t origin_time_us;
+    uint64_t size; /* with the header */
+    uint64_t checksum;
+    uint32_t count;
+};
+
+void iggy_batch_header_encode(const struct iggy_batch_header *header,
+                              uint8_t out[IGGY_BATCH_HEADER_BYTES]);
+
+/* Reads a header and returns the frames that it covers. Fails the reader on a bad size or a
+ * reserved byte that is not zero. */
+struct bytes iggy_batch_read(struct reader *r, struct iggy_batch_header *out);
+
+/* Its ranges point into the batch. */
+struct iggy_message {
+    uint64_t checksum;
+    struct u128 id;
+    uint32_t offset_delta;
+    uint32_t time_delta_us;
+    struct bytes payload;
+    struct bytes headers;
+    struct bytes frame; /* all of the message */
+};
+
+/* False at the end of the frames, and at a malformed one, which fails the reader. */
+MUST_USE bool iggy_message_next(struct reader *frames, struct iggy_message *out);
+
+/* What the checksum field of `frame` should hold. */
+uint64_t iggy_message_checksum(struct bytes frame);
+
+/* Appends a frame and returns its checksum. Ignores `checksum` and `frame` of the message. */
+uint64_t iggy_message_put(struct buffer *out, const struct iggy_message *message);
+
+/* The batch checksum covers the header and each message's checksum. This collects the latter, so
+ * that the header can be filled in, or changed, afterwards. Zeroed memory is an empty digest. */
+struct iggy_digest {
+    struct buffer input; /* check `failed` before using a checksum, and free it with the digest */
+};
+
+void iggy_digest_add(struct iggy_digest *digest, uint64_t message_checksum);
+
+/* Allocates nothing once a message has been added. */
+uint64_t iggy_digest_checksum(struct iggy_digest *digest, const struct iggy_batch_header *header);
+
+/* Forgets the messages and keeps the memory. */
+void iggy_digest_reset(struct iggy_digest *digest);

@@ -1,0 +1,245 @@
+#include "model/topic_options.h"
+
+#include <strings.h>
+
+#include "base/units.h"
+
+struct word {
+    const char *text;
+    uint64_t value;
+};
+
+struct rule {
+    const char *key;
+    const char *meaning;
+    enum value_kind kind;
+    bool updatable;
+    bool zero_is_default;
+    uint64_t default_value, min, max, multiple;
+    const struct word *words; /* ends with a NULL text */
+    bool (*parse)(struct bytes text, uint64_t *out);
+};
+
+static const struct word compressions[] = {
+    {"none", COMPRESSION_NONE}, {"gzip", COMPRESSION_GZIP}, {0}};
+static const struct word durabilities[] = {
+    {"replicated", DURABILITY_REPLICATED}, {"persisted", DURABILITY_PERSISTED}, {0}};
+static const struct word booleans[] = {{"false", 0}, {"true", 1}, {0}};
+static const struct word bounds[] = {{"unlimited", TOPIC_UNLIMITED},
+                                     {"none", TOPIC_UNLIMITED},
+                                     {"never_expire", TOPIC_UNLIMITED},
+                                     {"default", 0},
+                                     {"server_default", 0},
+                                     {0}};
+
+static const struct rule rules[TOPIC_OPTION_COUNT] = {
+    [TOPIC_COMPRESSION] = {.key = "compression_algorithm",
+                           .meaning = "none or gzip; recorded, and never applied by the server",
+                           .kind = VALUE_STRING,
+                           .updatable = true,
+                           .default_value = COMPRESSION_NONE,
+                           .min = COMPRESSION_NONE,
+                           .max = COMPRESSION_GZIP,
+                           .words = compressions},
+    [TOPIC_OFFSET_DURABILITY] = {.key = "consumer_offset_durability",
+                                 .meaning = "replicated or persisted, for stored consumer offsets",
+                                 .kind = VALUE_STRING,
+                                 .default_value = DURABILITY_REPLICATED,
+                                 .min = DURABILITY_REPLICATED,
+                                 .max = DURABILITY_PERSISTED,
+                                 .words = durabilities},
+    [TOPIC_DURABILITY] = {.key = "durability",
+                          .meaning = "replicated (survives a crash) or persisted (and power loss)",
+                          .kind = VALUE_STRING,
+                          .default_value = DURABILITY_REPLICATED,
+                          .min = DURABILITY_REPLICATED,
+                          .max = DURABILITY_PERSISTED,
+                          .words = durabilities},
+    [TOPIC_MAX_SIZE] = {.key = "max_topic_size",
+                        .meaning = "the size above which the oldest full segments are removed",
+                        .kind = VALUE_U64,
+                        .updatable = true,
+                        .zero_is_default = true,
+                        .default_value = TOPIC_UNLIMITED,
+                        .max = UINT64_MAX,
+                        .words = bounds,
+                        .parse = units_parse_size},
+    [TOPIC_EXPIRY] = {.key = "message_expiry",
+                      .meaning = "how long a message is kept: microseconds, or such as '7 days'",
+                      .kind = VALUE_U64,
+                      .updatable = true,
+                      .zero_is_default = true,
+                      .default_value = TOPIC_UNLIMITED,
+                      .max = UINT64_MAX,
+                      .words = bounds,
+                      .parse = units_parse_duration},
+    [TOPIC_MESSAGES_TO_SAVE] = {.key = "messages_required_to_save",
+                                .meaning = "1 to 16777216; recorded only, as every send is saved",
+                                .kind = VALUE_U32,
+                                .default_value = 1024,
+                                .min = 1,
+                                .max = 1 << 24,
+                                .parse = units_parse_count},
+    [TOPIC_PREALLOCATE] = {.key = "preallocate_segments",
+                           .meaning = "true reserves a segment's disk space when it is begun",
+                           .kind = VALUE_BOOL,
+                           .max = 1,
+                           .words = booleans},
+    [TOPIC_SEGMENT_SIZE] = {.key = "segment_size",
+                            .meaning = "the size of a log file: 1 MiB to 1 GiB, a multiple of 512",
+                            .kind = VALUE_U64,
+                            .zero_is_default = true,
+                            .default_value = GIB,
+                            .min = MIB,
+                            .max = GIB,
+                            .multiple = 512,
+                            .parse = units_parse_size},
+    [TOPIC_BYTES_TO_SAVE] = {.key = "size_of_messages_required_to_save",
+                             .meaning = "at most 1 GiB; recorded only, as every send is saved",
+                             .kind = VALUE_U64,
+                             .zero_is_default = true,
+                             .default_value = MIB,
+                             .max = GIB,
+                             .parse = units_parse_size},
+};
+
+uint64_t topic_options_get(const struct topic_options *options, enum topic_option option)
+{
+    return options->is_set[option] ? options->values[option] : rules[option].default_value;
+}
+
+void topic_options_set(struct topic_options *options, enum topic_option option, uint64_t value)
+{
+    options->is_set[option] = value != 0 || !rules[option].zero_is_default;
+    options->values[option] = value;
+}
+
+static size_t size_of_kind(uint8_t kind)
+{
+    switch (kind) {
+    case VALUE_BOOL:
+    case VALUE_U8:
+        return 1;
+    case VALUE_U32:
+        return 4;
+    case VALUE_U64:
+        return 8;
+    default:
+        return 0;
+    }
+}
+
+static bool parse_text(const struct rule *rule, struct bytes text, uint64_t *out)
+{
+    for (const struct word *word = rule->words; word != NULL && word->text != NULL; word++) {
+        if (strlen(word->text) == text.size &&
+            strncasecmp(word->text, (const char *)text.data, text.size) == 0) {
+            *out = word->value;
+            return true;
+        }
+    }
+    return rule->parse != NULL && rule->parse(text, out);
+}
+
+static bool parse_value(const struct rule *rule, struct value value, uint64_t *out)
+{
+    if (value.kind == VALUE_STRING)
+        return parse_text(rule, value.bytes, out);
+    /* Some clients send the compression as its code. */
+    bool kind_fits =
+        value.kind == rule->kind || (value.kind == VALUE_U8 && rule == &rules[TOPIC_COMPRESSION]);
+    if (!kind_fits || value.bytes.size != size_of_kind(value.kind))
+        return false;
+    uint8_t wide[8] = {0};
+    memcpy(wide, value.bytes.data, value.bytes.size);
+    *out = load_u64(wide);
+    return true;
+}
+
+static bool in_range(const struct rule *rule, uint64_t value)
+{
+    if (value == 0 && rule->zero_is_default)
+        return true;
+    return value >= rule->min && value <= rule->max &&
+           (rule->multiple == 0 || value % rule->multiple == 0);
+}
+
+static enum topic_option find_option(struct bytes key)
+{
+    enum topic_option option = 0;
+    while (option < TOPIC_OPTION_COUNT && !bytes_equal(key, bytes_of_text(rules[option].key)))
+        option++;
+    return option;
+}
+
+enum hr_status topic_options_apply(struct topic_options *options, struct bytes block, bool creating,
+                                   struct hr_error *err)
+{
+    struct topic_options next = *options;
+    bool seen[TOPIC_OPTION_COUNT] = {0};
+    struct reader r = reader_of(block);
+    for (struct pair pair; pairs_next(&r, &pair);) {
+        enum topic_option option = find_option(pair.key.bytes);
+        if (option == TOPIC_OPTION_COUNT)
+            return error_set(err, HR_UNKNOWN_OPTION, "a topic has no option '%.*s'",
+                             BYTES_TEXT(pair.key.bytes));
+        const struct rule *rule = &rules[option];
+        if (!creating && !rule->updatable)
+            return error_set(err, HR_UNKNOWN_OPTION, "%s is fixed when a topic is created",
+                             rule->key);
+        uint64_t value = 0;
+        if (!parse_value(rule, pair.value, &value) || !in_range(rule, value))
+            return error_set(err, HR_INVALID_OPTION, "invalid %s (%s)", rule->key, rule->meaning);
+        reader_require(&r, pair.key.kind == VALUE_STRING && !seen[option]);
+        seen[option] = true;
+        topic_options_set(&next, option, value);
+    }
+    if (!reader_finish(&r))
+        return error_set(err, HR_MALFORMED, "the options are malformed or repeat a key");
+    if (topic_options_get(&next, TOPIC_MAX_SIZE) < topic_options_get(&next, TOPIC_SEGMENT_SIZE))
+        return error_set(err, HR_INVALID_TOPIC_SIZE, "max_topic_size is below segment_size");
+    *options = next;
+    return HR_OK;
+}
+
+static struct value canonical(const struct rule *rule, uint64_t number, uint8_t storage[8])
+{
+    if (rule->kind != VALUE_STRING) {
+        store_u64(storage, number);
+        return (struct value){rule->kind, {storage, size_of_kind(rule->kind)}};
+    }
+    const struct word *word = rule->words;
+    while (word[1].text != NULL && word->value != number)
+        word++;
+    return (struct value){VALUE_STRING, bytes_of_text(word->text)};
+}
+
+void topic_options_encode(const struct topic_options *options, bool set, struct buffer *block)
+{
+    for (enum topic_option option = 0; option < TOPIC_OPTION_COUNT; option++) {
+        if (options->is_set[option] != set)
+            continue;
+        uint8_t storage[8];
+        struct value key = {VALUE_STRING, bytes_of_text(rules[option].key)};
+        struct value value = canonical(&rules[option], topic_options_get(options, option), storage);
+        pairs_put(block, (struct pair){key, value});
+    }
+}
+
+void topic_options_describe(enum topic_option option, struct option_description *out)
+{
+    const struct rule *rule = &rules[option];
+    out->key = rule->key;
+    out->meaning = rule->meaning;
+    out->default_value = canonical(rule, rule->default_value, out->storage);
+}
+
+enum hr_status options_refuse_all(struct bytes block, struct hr_error *err)
+{
+    struct reader r = reader_of(block);
+    struct pair pair;
+    if (pairs_next(&r, &pair))
+        return error_set(err, HR_UNKNOWN_OPTION, "there is no option '%.*s'",
+                         BYTES_TEXT(pair.key.bytes));
+    return reader_finish(&r) ? HR_OK : error_set(err, HR_MALFORMED, "the options are malformed");
+}
