@@ -19,6 +19,15 @@ struct address_text {
 MUST_USE enum hr_status address_resolve(const char *text, struct address *out,
                                         struct hr_error *err);
 
+struct address_list {
+    struct address items[8];
+    size_t count; /* at least 1 */
+};
+
+/* As address_resolve(), with the name's addresses in the order to try them. */
+MUST_USE enum hr_status address_resolve_all(const char *text, struct address_list *out,
+                                            struct hr_error *err);
+
 bool address_is_loopback(const struct address *address);
 uint16_t address_port(const struct address *address);
 

@@ -6,31 +6,25 @@
 #pragma once
 
 #include "base/output.h"
+#include "net/address.h"
+#include "net/frame.h"
 #include "net/loop.h"
 #include "net/tls.h"
 
 struct connection;
 
-/* One whole frame, prefix included. Any thread may use the bytes; only the loop's may free it. */
-struct frame {
-    uint8_t *data;
-    size_t size;
-};
-
-void frame_free(struct frame *frame);
-
 struct connection_handler {
-    size_t prefix_size; /* the bytes that `measure` needs */
+    size_t prefix_size; /* the bytes that `measure` needs; from 1 to 4096 */
 
     /* Returns the size of the frame that starts with `prefix`, at least `prefix_size`. Called once
      * a frame, after the frame before it was delivered and never while paused. To refuse the frame,
      * end or close the connection and return 0. */
     size_t (*measure)(void *context, const uint8_t *prefix);
 
-    /* Takes over `frame`, which may outlive the connection but not the loop. */
+    /* Takes over the content of `frame`: copy the struct to keep it. */
     void (*received)(void *context, struct frame *frame);
 
-    /* Output that had to wait for the socket is now all sent. */
+    /* connection_unsent() has fallen to 0, whether or not the output had to wait. */
     void (*drained)(void *context);
 
     /* The peer has finished sending and every whole frame was delivered. Sending still works. */
@@ -46,6 +40,12 @@ struct connection_handler {
 MUST_USE enum hr_status connection_accept(struct loop *loop, int socket, struct tls_context *tls,
                                           const struct connection_handler *handler, void *context,
                                           struct connection **out, struct hr_error *err);
+
+/* Starts to connect, without TLS. Output may be queued at once, and a refusal comes either from
+ * this call or through `closed`. Borrows `handler` until it has called `closed`. */
+MUST_USE enum hr_status connection_dial(struct loop *loop, const struct address *address,
+                                        const struct connection_handler *handler, void *context,
+                                        struct connection **out, struct hr_error *err);
 
 /* Takes over the content of `output` and leaves it empty. What one pass of the loop queues goes out
  * together; extents go by sendfile, or through a bounded buffer under TLS. Drops the output if the

@@ -15,7 +15,8 @@ MUST_USE enum hr_status loop_create(struct loop **out, struct hr_error *err);
  * Accepts NULL. */
 void loop_destroy(struct loop *loop);
 
-/* Returns after loop_stop(), once the tasks posted before it have run. */
+/* Returns after loop_stop(), once the tasks posted before it have run, and may then be called
+ * again. Blocks SIGPIPE in this thread meanwhile, since sendfile and OpenSSL would raise it. */
 void loop_run(struct loop *loop);
 
 /* Any thread. */
@@ -30,8 +31,8 @@ struct timer;
 MUST_USE enum hr_status timer_open(struct loop *loop, void (*fire)(void *context), void *context,
                                    struct timer **out, struct hr_error *err);
 
-/* Fires after `delay_us` and then every `repeat_us`, unless that is 0. Replaces any earlier start.
- */
+/* Fires after `delay_us` and then every `repeat_us`, unless that is 0. Both are rounded up to
+ * milliseconds. Replaces any earlier start. */
 void timer_start(struct timer *timer, uint64_t delay_us, uint64_t repeat_us);
 void timer_stop(struct timer *timer);
 

@@ -1,0 +1,204 @@
+#include "net/tls.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <stdlib.h>
+
+#include "net/tls_session.h"
+
+enum { STAGE_SIZE = 64 * KIB };
+
+struct tls_context {
+    SSL_CTX *ssl;
+};
+
+struct tls_session {
+    SSL *ssl;
+    uint8_t *stage;
+    size_t stage_next, stage_end;
+};
+
+/* Takes the first cause in this thread's OpenSSL error queue, and empties the queue. */
+static enum hr_status take_error(struct hr_error *err, const char *action, const char *object)
+{
+    unsigned long code = ERR_get_error();
+    ERR_clear_error();
+    if (ERR_SYSTEM_ERROR(code))
+        return error_system(err, ERR_GET_REASON(code), "%s %s", action, object);
+    const char *reason = ERR_reason_error_string(code);
+    return error_set(err, HR_TLS, "%s %s: %s", action, object, reason != NULL ? reason : "failed");
+}
+
+static enum hr_status configure_server(SSL_CTX *ssl, const char *certificate_file,
+                                       const char *key_file, struct hr_error *err)
+{
+    SSL_CTX_set_min_proto_version(ssl, TLS1_2_VERSION);
+    /* Frames carry their own length, so a missing close_notify cannot cut one short unseen. */
+    SSL_CTX_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF |
+                                 SSL_OP_CIPHER_SERVER_PREFERENCE);
+    SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE);
+    SSL_CTX_set_read_ahead(ssl, 1);
+    SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
+    /* An empty passphrase makes an encrypted key an error instead of a prompt. */
+    SSL_CTX_set_default_passwd_cb_userdata(ssl, "");
+
+    if (SSL_CTX_use_certificate_chain_file(ssl, certificate_file) != 1)
+        return take_error(err, "load the TLS certificate", certificate_file);
+    if (SSL_CTX_use_PrivateKey_file(ssl, key_file, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(ssl) != 1)
+        return take_error(err, "load the TLS key", key_file);
+    return HR_OK;
+}
+
+enum hr_status tls_context_for_server(const char *certificate_file, const char *key_file,
+                                      struct tls_context **out, struct hr_error *err)
+{
+    struct tls_context *context = malloc(sizeof *context);
+    if (context == NULL)
+        return error_no_memory(err);
+    ERR_clear_error();
+    context->ssl = SSL_CTX_new(TLS_server_method());
+    enum hr_status status = context->ssl == NULL
+                                ? take_error(err, "set up", "TLS")
+                                : configure_server(context->ssl, certificate_file, key_file, err);
+    if (status != HR_OK) {
+        tls_context_free(context);
+        return status;
+    }
+    *out = context;
+    return HR_OK;
+}
+
+void tls_context_free(struct tls_context *context)
+{
+    if (context == NULL)
+        return;
+    SSL_CTX_free(context->ssl);
+    free(context);
+}
+
+enum hr_status tls_session_accept(struct tls_context *context, int socket, struct tls_session **out,
+                                  struct hr_error *err)
+{
+    struct tls_session *session = calloc(1, sizeof *session);
+    if (session == NULL)
+        return error_no_memory(err);
+    ERR_clear_error();
+    session->ssl = SSL_new(context->ssl);
+    if (session->ssl == NULL || SSL_set_fd(session->ssl, socket) != 1) {
+        tls_session_free(session);
+        return take_error(err, "start", "TLS");
+    }
+    SSL_set_accept_state(session->ssl);
+    *out = session;
+    return HR_OK;
+}
+
+void tls_session_free(struct tls_session *session)
+{
+    if (session == NULL)
+        return;
+    SSL_free(session->ssl);
+    free(session->stage);
+    free(session);
+}
+
+/* Why a read or write moved nothing. */
+static struct transfer explain(struct tls_session *session, struct hr_error *err)
+{
+    int errnum = errno;
+    const char *phase = SSL_is_init_finished(session->ssl) ? "connection" : "handshake";
+    switch (SSL_get_error(session->ssl, 0)) {
+    case SSL_ERROR_WANT_READ:
+        return (struct transfer){0, TRANSFER_NEEDS_READ};
+    case SSL_ERROR_WANT_WRITE:
+        return (struct transfer){0, TRANSFER_NEEDS_WRITE};
+    case SSL_ERROR_ZERO_RETURN:
+        if (SSL_is_init_finished(session->ssl))
+            return (struct transfer){0, TRANSFER_ENDED};
+        error_format(err, HR_DISCONNECTED, "TLS handshake: the peer closed the connection");
+        break;
+    case SSL_ERROR_SYSCALL:
+        error_system(err, errnum != 0 ? errnum : ECONNRESET, "TLS %s", phase);
+        ERR_clear_error();
+        break;
+    default:
+        take_error(err, "TLS", phase);
+    }
+    return (struct transfer){0, TRANSFER_FAILED};
+}
+
+struct transfer tls_session_read(struct tls_session *session, uint8_t *out, size_t capacity,
+                                 struct hr_error *err)
+{
+    size_t size = 0;
+    ERR_clear_error();
+    errno = 0;
+    if (SSL_read_ex(session->ssl, out, capacity, &size) != 1)
+        return explain(session, err);
+    bool more = SSL_has_pending(session->ssl) || size == SSL3_RT_MAX_PLAIN_LENGTH;
+    return (struct transfer){size, more ? TRANSFER_GO_ON : TRANSFER_NEEDS_READ};
+}
+
+static enum hr_status fill_stage(struct tls_session *session, struct outbox *outbox,
+                                 struct hr_error *err)
+{
+    size_t capacity = MIN(outbox->size, (size_t)STAGE_SIZE);
+    session->stage = malloc(capacity);
+    if (session->stage == NULL)
+        return error_no_memory(err);
+    ssize_t size = outbox_read(outbox, session->stage, capacity);
+    if (size < 0)
+        return error_system(err, (int)-size, "read a file to send it");
+    session->stage_next = 0;
+    session->stage_end = (size_t)size;
+    return HR_OK;
+}
+
+struct transfer tls_session_send(struct tls_session *session, struct outbox *outbox,
+                                 struct hr_error *err)
+{
+    if (session->stage == NULL && fill_stage(session, outbox, err) != HR_OK)
+        return (struct transfer){0, TRANSFER_FAILED};
+    size_t size = 0;
+    ERR_clear_error();
+    errno = 0;
+    if (SSL_write_ex(session->ssl, session->stage + session->stage_next,
+                     tls_session_unsent(session), &size) != 1) {
+        struct transfer transfer = explain(session, err);
+        if (transfer.next != TRANSFER_ENDED)
+            return transfer;
+        error_system(err, EPIPE, "TLS connection");
+        return (struct transfer){0, TRANSFER_FAILED};
+    }
+    session->stage_next += size;
+    if (tls_session_unsent(session) == 0) {
+        free(session->stage);
+        session->stage = NULL;
+    }
+    return (struct transfer){size, TRANSFER_GO_ON};
+}
+
+size_t tls_session_unsent(const struct tls_session *session)
+{
+    return session->stage_end - session->stage_next;
+}
+
+bool tls_session_is_midway(const struct tls_session *session)
+{
+    /* "RB" is OpenSSL's state between a record's header and the end of its body. */
+    return !SSL_is_init_finished(session->ssl) || SSL_has_pending(session->ssl) ||
+           strcmp(SSL_rstate_string(session->ssl), "RB") == 0;
+}
+
+bool tls_session_end(struct tls_session *session)
+{
+    if (!SSL_is_init_finished(session->ssl))
+        return true;
+    ERR_clear_error();
+    int result = SSL_shutdown(session->ssl);
+    bool blocked = result < 0 && SSL_get_error(session->ssl, result) == SSL_ERROR_WANT_WRITE;
+    ERR_clear_error();
+    return !blocked;
+}
