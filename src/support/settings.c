@@ -1,0 +1,184 @@
+#include "support/settings.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "support/nearest.h"
+#include "support/settings_internal.h"
+
+const struct setting *settings_find(const struct settings_table *table, struct bytes key)
+{
+    for (size_t i = 0; i < table->row_count; i++)
+        if (bytes_equal(key, bytes_of_text(table->rows[i].key)))
+            return &table->rows[i];
+    return NULL;
+}
+
+enum hr_status settings_assign(struct settings_loader *loader, const struct setting *row,
+                               struct bytes text, const char *place, struct hr_error *err)
+{
+    struct settings_text *kept = &loader->places[row - loader->table->rows];
+    (void)snprintf(kept->text, sizeof kept->text, "%s", place);
+    enum hr_status status = setting_parse(row, text, loader->values, err);
+    if (status != HR_OK)
+        settings_blame(loader, row->key, err);
+    return status;
+}
+
+void settings_blame(const struct settings_loader *loader, const char *key, struct hr_error *err)
+{
+    const struct setting *row = settings_find(loader->table, bytes_of_text(key));
+    assert(row != NULL);
+    const char *place = loader->places[row - loader->table->rows].text;
+    error_prefix(err, "%s%s%s", place, place[0] != '\0' ? ": " : "", key);
+}
+
+static bool may_be_in_name(uint8_t c)
+{
+    return isalnum(c) || c == '.' || c == '_' || c == '-' || c >= 0x80;
+}
+
+struct settings_text settings_quotable(struct bytes name)
+{
+    struct bytes safe = {name.data, 0};
+    while (safe.size < MIN(name.size, (size_t)NEAREST_NAME_BYTES_MAX) &&
+           may_be_in_name(name.data[safe.size]))
+        safe.size++;
+    struct settings_text out;
+    (void)snprintf(out.text, sizeof out.text, "%.*s%s", BYTES_TEXT(safe),
+                   safe.size < name.size ? "..." : "");
+    return out;
+}
+
+enum hr_status settings_unknown_key(const struct settings_table *table, struct bytes key,
+                                    const char *place, struct hr_error *err)
+{
+    struct settings_text typed = settings_quotable(key);
+    struct nearest nearest = {.typed = typed.text};
+    for (size_t i = 0; i < table->row_count; i++) {
+        if (table->rows[i].hidden)
+            continue;
+        struct settings_text name;
+        (void)snprintf(name.text, sizeof name.text, "%s", table->rows[i].key);
+        nearest_offer(&nearest, name.text);
+        char *dot = strchr(name.text, '.');
+        if (dot == NULL || strchr(typed.text, '.') != NULL)
+            continue;
+        *dot = '\0';
+        if (strcmp(name.text, typed.text) != 0)
+            nearest_offer(&nearest, name.text);
+    }
+    return error_set(err, HR_INVALID_ARGUMENT, "%s: unknown key \"%s\"; did you mean \"%s\"?",
+                     place, typed.text, nearest.name);
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* The value in "NAME=value" if it has this name, else NULL. */
+static const char *value_if_named(const char *entry, const char *name)
+{
+    return starts_with(entry, name) && entry[strlen(name)] == '=' ? entry + strlen(name) + 1 : NULL;
+}
+
+static const char *find_variable(char *const *environment, const char *name)
+{
+    const char *value = NULL;
+    for (; name != NULL && value == NULL && *environment != NULL; environment++)
+        value = value_if_named(*environment, name);
+    return value;
+}
+
+/* Only a warning, because orchestrators add variables of their own, such as HEADRACE_PORT. */
+static void warn_if_unknown(const struct settings_table *table, const char *entry,
+                            const struct logger *logger)
+{
+    if (!starts_with(entry, SETTINGS_VARIABLE_PREFIX) || starts_with(entry, "HEADRACE_URL=") ||
+        starts_with(entry, "HEADRACE_TEST_"))
+        return;
+    struct bytes name = {(const uint8_t *)entry, strcspn(entry, "=")};
+    struct settings_text typed = settings_quotable(name);
+    struct nearest nearest = {.typed = typed.text + strlen(SETTINGS_VARIABLE_PREFIX)};
+    for (size_t i = 0; i < table->row_count; i++) {
+        struct settings_text variable = setting_variable(&table->rows[i]);
+        if (value_if_named(entry, variable.text) != NULL)
+            return;
+        if (!table->rows[i].hidden)
+            nearest_offer(&nearest, variable.text + strlen(SETTINGS_VARIABLE_PREFIX));
+    }
+    logger_warn(logger, "ignoring the unknown variable %s; did you mean %s%s?", typed.text,
+                SETTINGS_VARIABLE_PREFIX, nearest.name);
+}
+
+static enum hr_status read_environment(struct settings_loader *loader,
+                                       const struct settings_input *input, struct hr_error *err)
+{
+    for (char *const *entry = input->environment; *entry != NULL; entry++)
+        warn_if_unknown(loader->table, *entry, input->logger);
+
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < loader->table->row_count; i++) {
+        const struct setting *row = &loader->table->rows[i];
+        struct settings_text own = setting_variable(row);
+        const char *name = own.text;
+        if (find_variable(input->environment, name) == NULL)
+            name = row->fallback_variable;
+        const char *value = find_variable(input->environment, name);
+        if (value != NULL)
+            status = settings_assign(loader, row, bytes_of_text(value), name, err);
+    }
+    return status;
+}
+
+static enum hr_status read_sources(struct settings_loader *loader,
+                                   const struct settings_input *input, const char *config_file,
+                                   struct hr_error *err)
+{
+    const struct settings_table *table = loader->table;
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < table->row_count; i++) {
+        const struct setting *row = &table->rows[i];
+        if (row->initial != NULL)
+            status = settings_assign(loader, row, bytes_of_text(row->initial), "", err);
+    }
+    if (status == HR_OK && config_file != NULL)
+        status = settings_read_yaml(loader, config_file, err);
+    if (status == HR_OK)
+        status = read_environment(loader, input, err);
+    if (status == HR_OK)
+        status = settings_read_flags(loader, input->arguments, err);
+    if (status == HR_OK && table->finish != NULL)
+        status = table->finish(loader, loader->values, err);
+    return status;
+}
+
+enum hr_status settings_load(const struct settings_table *table, const struct settings_input *input,
+                             void *values, enum settings_request *request, struct hr_error *err)
+{
+    struct settings_flags flags;
+    enum hr_status status = settings_scan_flags(table, input->arguments, &flags, err);
+    if (status != HR_OK)
+        return status;
+    *request = flags.request;
+    if (flags.request == SETTINGS_PRINT_HELP)
+        return HR_OK;
+
+    struct settings_loader loader = {table, values,
+                                     calloc(table->row_count, sizeof *loader.places)};
+    if (loader.places == NULL)
+        return error_no_memory(err);
+    status = read_sources(&loader, input, flags.config_file, err);
+    free(loader.places);
+    if (status != HR_OK)
+        settings_free(table, values);
+    return status;
+}
+
+void settings_free(const struct settings_table *table, void *values)
+{
+    for (size_t i = 0; i < table->row_count; i++)
+        setting_clear(&table->rows[i], values);
+}

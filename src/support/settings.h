@@ -1,0 +1,82 @@
+/* A command's settings, described once in a table. Its flags, environment variables, YAML keys,
+ * `--help` and reference page all come from that table.
+ *
+ * The key "storage.min_free" is also the flag --storage-min-free and the variable
+ * HEADRACE_STORAGE_MIN_FREE. Flags beat the environment, which beats the file, which beats the
+ * defaults. No message or printed text ever holds the value of a secret. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "support/logger.h"
+
+/* Each comment gives the type of the field that receives the value. */
+enum setting_type {
+    SETTING_BOOL,     /* bool */
+    SETTING_TEXT,     /* char *, from malloc: UTF-8, not empty, no control characters */
+    SETTING_CHOICE,   /* unsigned: an index into `choices` */
+    SETTING_COUNT,    /* uint64_t */
+    SETTING_SIZE,     /* uint64_t, in bytes */
+    SETTING_DURATION, /* uint64_t, in microseconds */
+};
+
+struct setting {
+    const char *key;
+    size_t offset;       /* of its field, in the command's own struct */
+    const char *initial; /* the default, as a user would write it; NULL leaves the field zero */
+    const char *help;    /* whole sentences */
+    uint64_t min, max;   /* of a number, or of a text's bytes; a `max` of 0 sets no limit */
+    const char *const *choices;    /* ends with NULL */
+    const char *value_name;        /* stands for a text in the help, such as "DIR" */
+    const char *fallback_variable; /* read when the setting's own variable is not set */
+    enum setting_type type;
+    bool secret;
+    bool hidden; /* accepted, but never listed or suggested */
+};
+
+/* A load in progress. It knows where each value came from. */
+struct settings_loader;
+
+struct settings_table {
+    const char *command; /* "headrace serve" */
+    const char *summary;
+    const struct setting *rows;
+    size_t row_count;
+    /* Optional. Checks and completes `values` once every source has been read. */
+    enum hr_status (*finish)(const struct settings_loader *loader, void *values,
+                             struct hr_error *err);
+};
+
+struct settings_input {
+    char *const *arguments;      /* those after the command's name; ends with NULL */
+    char *const *environment;    /* "NAME=value"; ends with NULL */
+    const struct logger *logger; /* hears of unknown variables */
+};
+
+enum settings_request {
+    SETTINGS_RUN,
+    SETTINGS_PRINT_CONFIG,
+    SETTINGS_PRINT_HELP, /* nothing was loaded */
+};
+
+/* `values` must be zeroed. On success the caller frees it with settings_free(); on failure it
+ * holds nothing. Any failure but HR_NO_MEMORY is the user's to correct. */
+MUST_USE enum hr_status settings_load(const struct settings_table *table,
+                                      const struct settings_input *input, void *values,
+                                      enum settings_request *request, struct hr_error *err);
+
+/* Frees the texts in `values`, wiping them first. */
+void settings_free(const struct settings_table *table, void *values);
+
+/* For `finish`: turns "cause" into "PLACE: KEY: cause", with the place that set `key`. */
+void settings_blame(const struct settings_loader *loader, const char *key, struct hr_error *err);
+
+/* These three leave it to the caller to check `out` for a failed write. */
+void settings_print_help(const struct settings_table *table, FILE *out);
+void settings_print_markdown(const struct settings_table *table, FILE *out);
+
+/* YAML that loads back to the same values, but for secrets. */
+MUST_USE enum hr_status settings_print_config(const struct settings_table *table,
+                                              const void *values, FILE *out, struct hr_error *err);

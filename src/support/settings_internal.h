@@ -1,0 +1,70 @@
+/* What the files of the settings engine share. */
+#pragma once
+
+#include "base/bytes.h"
+#include "support/settings.h"
+
+#define SETTINGS_VARIABLE_PREFIX "HEADRACE_"
+
+/* A name, a place or a phrase, short enough that a few fit in one error message. */
+struct settings_text {
+    char text[160];
+};
+
+struct settings_loader {
+    const struct settings_table *table;
+    void *values;
+    struct settings_text *places; /* one a row: where its value came from */
+};
+
+/* settings_row.c: one row's names and value. */
+
+struct settings_text setting_flag(const struct setting *row);
+struct settings_text setting_variable(const struct setting *row);
+
+/* Such as "a duration from 1ms to 1s". */
+struct settings_text setting_describe(const struct setting *row);
+
+/* Checks `text` and replaces the row's field in `values`. */
+MUST_USE enum hr_status setting_parse(const struct setting *row, struct bytes text, void *values,
+                                      struct hr_error *err);
+
+/* The row's value as text, or NULL if it has none. Points into `values` or `scratch`. */
+const char *setting_format(const struct setting *row, const void *values,
+                           struct settings_text *scratch);
+
+void setting_clear(const struct setting *row, void *values);
+
+/* settings.c: the table. */
+
+/* NULL if there is none. */
+const struct setting *settings_find(const struct settings_table *table, struct bytes key);
+
+/* `place` is a flag, a variable or "FILE:LINE". */
+MUST_USE enum hr_status settings_assign(struct settings_loader *loader, const struct setting *row,
+                                        struct bytes text, const char *place, struct hr_error *err);
+
+/* The part of a mistyped name that is safe to repeat: "password:secret" gives "password...". */
+struct settings_text settings_quotable(struct bytes name);
+
+/* Fails, naming the nearest key or group of keys. */
+MUST_USE enum hr_status settings_unknown_key(const struct settings_table *table, struct bytes key,
+                                             const char *place, struct hr_error *err);
+
+/* settings_flags.c and settings_yaml.c: the sources. */
+
+struct settings_flags {
+    const char *config_file; /* or NULL */
+    enum settings_request request;
+};
+
+/* Checks the form of all flags, and reads those that are not settings. */
+MUST_USE enum hr_status settings_scan_flags(const struct settings_table *table,
+                                            char *const *arguments, struct settings_flags *out,
+                                            struct hr_error *err);
+
+MUST_USE enum hr_status settings_read_flags(struct settings_loader *loader, char *const *arguments,
+                                            struct hr_error *err);
+
+MUST_USE enum hr_status settings_read_yaml(struct settings_loader *loader, const char *path,
+                                           struct hr_error *err);
