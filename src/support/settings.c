@@ -51,8 +51,8 @@ struct settings_text settings_quotable(struct bytes name)
     return out;
 }
 
-enum hr_status settings_unknown_key(const struct settings_table *table, struct bytes key,
-                                    const char *place, struct hr_error *err)
+void settings_explain_unknown_key(const struct settings_table *table, struct bytes key,
+                                  const char *place, struct hr_error *err)
 {
     struct settings_text typed = settings_quotable(key);
     struct nearest nearest = {.typed = typed.text};
@@ -69,8 +69,8 @@ enum hr_status settings_unknown_key(const struct settings_table *table, struct b
         if (strcmp(name.text, typed.text) != 0)
             nearest_offer(&nearest, name.text);
     }
-    return error_set(err, HR_INVALID_ARGUMENT, "%s: unknown key \"%s\"; did you mean \"%s\"?",
-                     place, typed.text, nearest.name);
+    error_format(err, HR_INVALID_ARGUMENT, "%s: unknown key \"%s\"; did you mean \"%s\"?", place,
+                 typed.text, nearest.name);
 }
 
 static bool starts_with(const char *text, const char *prefix)

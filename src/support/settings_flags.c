@@ -47,7 +47,10 @@ static enum hr_status split_assignment(const struct settings_table *table, struc
         return error_set(err, HR_INVALID_ARGUMENT, "--set: expected KEY=VALUE, with no spaces");
     flag->value += key.size + 1;
     flag->row = settings_find(table, key);
-    return flag->row != NULL ? HR_OK : settings_unknown_key(table, key, "--set", err);
+    if (flag->row != NULL)
+        return HR_OK;
+    settings_explain_unknown_key(table, key, "--set", err);
+    return HR_INVALID_ARGUMENT;
 }
 
 /* Replaces `flag`, which holds the previous one or zeros, with the one at `*cursor`. */

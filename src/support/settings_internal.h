@@ -47,9 +47,9 @@ MUST_USE enum hr_status settings_assign(struct settings_loader *loader, const st
 /* The part of a mistyped name that is safe to repeat: "password:secret" gives "password...". */
 struct settings_text settings_quotable(struct bytes name);
 
-/* Fails, naming the nearest key or group of keys. */
-MUST_USE enum hr_status settings_unknown_key(const struct settings_table *table, struct bytes key,
-                                             const char *place, struct hr_error *err);
+/* Fills in `err` as HR_INVALID_ARGUMENT, naming the nearest key or group of keys. */
+void settings_explain_unknown_key(const struct settings_table *table, struct bytes key,
+                                  const char *place, struct hr_error *err);
 
 /* settings_flags.c and settings_yaml.c: the sources. */
 

@@ -69,6 +69,8 @@ static enum hr_status syntax_error(const struct config *config, struct hr_error 
         (void)snprintf(hint, sizeof hint, "; save the file as UTF-8 text");
     } else if (parser->buffer.pointer != NULL && *parser->buffer.pointer == '\t') {
         (void)snprintf(hint, sizeof hint, "; indent with spaces, not tabs");
+    } else if (parser->buffer.pointer != NULL && *parser->buffer.pointer == '`') {
+        (void)snprintf(hint, sizeof hint, "; remove a Markdown fence, or quote a value with a `");
     } else if (parser->context != NULL && parser->context_mark.line + 1 != line) {
         (void)snprintf(hint, sizeof hint, " %s from line %zu", parser->context,
                        parser->context_mark.line + 1);
@@ -168,7 +170,8 @@ static enum hr_status read_key(struct config *config, struct bytes group, struct
     if (line == config->secret_line)
         return refuse(config, line, "unknown key after a secret; quote a value that has commas",
                       err);
-    return settings_unknown_key(config->loader->table, name, place_at(config, line).text, err);
+    settings_explain_unknown_key(config->loader->table, name, place_at(config, line).text, err);
+    return HR_INVALID_ARGUMENT;
 }
 
 static enum hr_status read_value(struct config *config, struct mention key, struct hr_error *err)
@@ -185,6 +188,18 @@ static enum hr_status read_value(struct config *config, struct mention key, stru
     return settings_assign(config->loader, key.row, text, place.text, err);
 }
 
+static enum hr_status refuse_as_map(const struct config *config, struct bytes group,
+                                    struct hr_error *err)
+{
+    /* Text pasted from a web page has these, and nobody can see them. */
+    bool no_break_space = config->event.type == YAML_SCALAR_EVENT &&
+                          strstr((const char *)config->event.data.scalar.value, ":\u00a0") != NULL;
+    return error_set(
+        err, HR_INVALID_ARGUMENT, "%s: %.*s%sexpected lines of the form \"key: value\"%s",
+        place_at(config, event_line(config)).text, BYTES_TEXT(group), group.size > 0 ? ": " : "",
+        no_break_space ? ", but a no-break space follows the colon" : "");
+}
+
 /* Takes the latest event as the start of the map of `group`, which is empty for the whole file. */
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than the table's keys have dots */
 static enum hr_status read_map(struct config *config, struct bytes group, struct hr_error *err)
@@ -192,10 +207,7 @@ static enum hr_status read_map(struct config *config, struct bytes group, struct
     if (is_null(&config->event))
         return HR_OK;
     if (config->event.type != YAML_MAPPING_START_EVENT)
-        return error_set(err, HR_INVALID_ARGUMENT,
-                         "%s: %.*s%sexpected lines of the form \"key: value\"",
-                         place_at(config, event_line(config)).text, BYTES_TEXT(group),
-                         group.size > 0 ? ": " : "");
+        return refuse_as_map(config, group, err);
     for (;;) {
         enum hr_status status = advance(config, err);
         if (status != HR_OK || config->event.type == YAML_MAPPING_END_EVENT)

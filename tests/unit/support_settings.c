@@ -156,6 +156,8 @@ static void a_bad_file_is_refused_with_its_line(void **state)
         {"name: \"a\\0b\"", "control character"},
         {"\"name\\0b\": a", "control character"},
         {"pool: 3", ":1: pool: expected lines"},
+        {"fast:\u00a0no", "a no-break space"},
+        {"```yaml\nfast: no\n```", "Markdown fence"},
         {"- fast", ":1: expected lines"},
         {"[a]: b", ":1: expected a key"},
         {"pool:\n\tcount: 2", "indent with spaces"},
