@@ -5,11 +5,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "support/settings.h"
+
+/* Root's name and password under --dev, unless they are set. */
+#define SERVER_DEV_USERNAME "iggy"
+#define SERVER_DEV_PASSWORD "iggy"
+
 struct server_settings {
     bool dev;
     char *data_dir;
-    char *listen;     /* "HOST:PORT" or "off" */
-    uint64_t threads; /* 0: one a core */
+    char *listen;       /* "HOST:PORT" or "off" */
+    char *kafka_listen; /* always "off" */
+    char *http_listen;  /* always "off" */
+    uint64_t threads;   /* 0: one a core */
     char *root_username;
     char *root_password; /* NULL: generate one */
     char *tls_cert_file; /* both NULL, or both set */
@@ -27,3 +35,16 @@ struct server_settings {
     uint64_t connections_login_timeout_us;
     uint64_t connections_stall_timeout_us;
 };
+
+/* For the settings_print_*() functions. */
+extern const struct settings_table server_settings_table;
+
+/* As settings_load(). Blocks if an address has a host name. */
+MUST_USE enum hr_status server_settings_load(const struct settings_input *input,
+                                             struct server_settings *out,
+                                             enum settings_request *request, struct hr_error *err);
+
+void server_settings_free(struct server_settings *settings);
+
+/* Writes docs/settings.md. */
+void server_settings_print_page(FILE *out);

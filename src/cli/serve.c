@@ -1,0 +1,132 @@
+#include "cli/serve.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/stop_signal.h"
+#include "server/server.h"
+
+/* Where `headrace bench` goes when it has no --url. */
+#define BENCH_ADDRESS "127.0.0.1:8090"
+
+static void prepare_process(const struct server_settings *settings, const struct logger *logger)
+{
+    /* Both then come as errors of the write that caused them. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    umask(S_IRWXG | S_IRWXO);
+
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        limit = raised;
+    if (limit.rlim_cur < settings->connections_max + settings->storage_max_open_files)
+        logger_info(logger,
+                    "only %" PRIu64 " descriptors may be open (ulimit -n), fewer than "
+                    "connections.max and storage.max_open_files allow",
+                    (uint64_t)limit.rlim_cur);
+}
+
+/* Quotes `word` if a shell would not take it as it is. */
+static void print_shell_word(const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+./:@";
+    if (word[strspn(word, plain)] == '\0') {
+        (void)fputs(word, stdout);
+        return;
+    }
+    (void)putchar('\'');
+    for (; *word != '\0'; word++)
+        (void)(*word == '\'' ? fputs("'\\''", stdout) : putchar(*word));
+    (void)putchar('\'');
+}
+
+static void print_welcome(const struct server_settings *settings, const char *address)
+{
+    bool public_password = strcmp(settings->root_password, SERVER_DEV_PASSWORD) == 0;
+    bool usual_login = public_password && strcmp(settings->root_username, SERVER_DEV_USERNAME) == 0;
+    bool tls = settings->tls_cert_file != NULL;
+    (void)printf("\nHeadrace " HEADRACE_VERSION
+                 " is running in development mode. Ctrl-C stops it.\n\n"
+                 "  Iggy clients  %s%s\n"
+                 "  Username      %s\n"
+                 "  Password      %s\n"
+                 "  Data          %s\n\n",
+                 address, tls ? " (TLS)" : "", settings->root_username,
+                 public_password ? SERVER_DEV_PASSWORD : "(the one you set)", settings->data_dir);
+    (void)puts("A data directory keeps the login that it was created with.");
+    if (!tls) {
+        (void)fputs("Try it from another terminal, in this directory:\n\n  ", stdout);
+        print_shell_word(program_invocation_name);
+        (void)fputs(" bench", stdout);
+        if (!usual_login || strcmp(address, BENCH_ADDRESS) != 0) {
+            char url[128];
+            (void)snprintf(url, sizeof url, "iggy://%s@%s",
+                           usual_login ? SERVER_DEV_USERNAME ":" SERVER_DEV_PASSWORD
+                                       : "USERNAME:PASSWORD",
+                           address);
+            (void)fputs(" --url ", stdout);
+            print_shell_word(url);
+        }
+        (void)fputs("\n\n", stdout);
+    }
+    /* The server has not failed just because nobody reads this. */
+    (void)fflush(stdout);
+    clearerr(stdout);
+}
+
+static enum hr_status run(const struct server_settings *settings, const struct logger *logger,
+                          struct hr_error *err)
+{
+    prepare_process(settings, logger);
+    struct stop_signal stop;
+    enum hr_status status = stop_signal_open(&stop, err);
+    if (status != HR_OK)
+        return status;
+    struct server *server = NULL;
+    status = server_start(settings, logger, &server, err);
+    if (status == HR_OK) {
+        if (settings->dev && server_iggy_address(server) != NULL)
+            print_welcome(settings, server_iggy_address(server));
+        const char *cause = stop_signal_wait(&stop);
+        logger_info(logger, "stopping on %s; a second signal ends the process at once", cause);
+        status = server_stop(server, err);
+    }
+    stop_signal_close(&stop);
+    return status;
+}
+
+int serve_main(int argc, char **argv)
+{
+    (void)argc;
+    struct logger logger = {.level = LOGGER_INFO, .fd = STDERR_FILENO};
+    struct settings_input input = {argv + 1, environ, &logger};
+    struct server_settings settings;
+    enum settings_request request;
+    struct hr_error err;
+    enum hr_status status = server_settings_load(&input, &settings, &request, &err);
+    if (status != HR_OK) {
+        command_complain("%s", err.message);
+        return status == HR_NO_MEMORY ? COMMAND_FAILED : COMMAND_USAGE;
+    }
+
+    logger.level = (enum logger_level)settings.log_level;
+    if (request == SETTINGS_PRINT_HELP)
+        settings_print_help(&server_settings_table, stdout);
+    else if (request == SETTINGS_PRINT_CONFIG)
+        status = settings_print_config(&server_settings_table, &settings, stdout, &err);
+    else
+        status = run(&settings, &logger, &err);
+    if (status != HR_OK)
+        logger_error(&logger, "%s", err.message);
+    server_settings_free(&settings);
+    return status == HR_OK ? COMMAND_OK : COMMAND_FAILED;
+}

@@ -1,0 +1,60 @@
+#include "cli/stop_signal.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "support/workers.h"
+
+/* The signal's name, or NULL once the watch is over. */
+static const char *next_signal(struct stop_signal *stop)
+{
+    int number = 0;
+    if (sigwait(&stop->signals, &number) != 0 || atomic_load(&stop->closing))
+        return NULL;
+    return number == SIGINT ? "SIGINT" : "SIGTERM";
+}
+
+static void *watch(void *argument)
+{
+    struct stop_signal *stop = argument;
+    const char *name = next_signal(stop);
+    if (name == NULL)
+        return NULL;
+    stop->name = name;
+    sem_post(&stop->arrived);
+    /* Nothing is logged here: a blocked log may be what holds up the stop. */
+    if (next_signal(stop) != NULL)
+        _exit(COMMAND_FAILED);
+    return NULL;
+}
+
+enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err)
+{
+    atomic_init(&stop->closing, false);
+    sigemptyset(&stop->signals);
+    sigaddset(&stop->signals, SIGTERM);
+    sigaddset(&stop->signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop->signals, NULL);
+    sem_init(&stop->arrived, 0, 0);
+    enum hr_status status = workers_start_thread("signals", watch, stop, &stop->thread, err);
+    if (status != HR_OK)
+        sem_destroy(&stop->arrived);
+    return status;
+}
+
+const char *stop_signal_wait(struct stop_signal *stop)
+{
+    while (sem_wait(&stop->arrived) != 0 && errno == EINTR)
+        continue;
+    return stop->name;
+}
+
+void stop_signal_close(struct stop_signal *stop)
+{
+    atomic_store(&stop->closing, true);
+    pthread_kill(stop->thread, SIGINT);
+    pthread_join(stop->thread, NULL);
+    sem_destroy(&stop->arrived);
+}

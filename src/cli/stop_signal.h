@@ -1,0 +1,28 @@
+/* SIGTERM and SIGINT: the first asks for a clean stop, and the second ends the process at once.
+ *
+ * A thread waits for them, so the second also works while the main thread is busy starting or
+ * stopping, and in a container's first process, which gets no default signal actions. */
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/error.h"
+
+struct stop_signal {
+    sigset_t signals;
+    sem_t arrived;
+    const char *name; /* of the first signal; written before `arrived` is posted */
+    atomic_bool closing;
+    pthread_t thread;
+};
+
+/* Call before any other thread starts. Both signals stay blocked for good. */
+MUST_USE enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err);
+
+/* Waits for the first signal, and returns its name. */
+const char *stop_signal_wait(struct stop_signal *stop);
+
+void stop_signal_close(struct stop_signal *stop);

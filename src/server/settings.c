@@ -1,0 +1,234 @@
+#include "server/settings.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "net/address.h"
+
+#define FIELD(name) offsetof(struct server_settings, name)
+
+/* Far above any real use, and low enough that adding one to a time cannot overflow. */
+#define WAIT_US_MAX (SECOND_US * 86400 * 365)
+/* Linux's default ceiling on the descriptors of one process. */
+#define DESCRIPTORS_MAX (UINT64_C(1) << 20)
+
+static const char *const log_levels[] = {
+    [LOGGER_DEBUG] = "debug",
+    [LOGGER_INFO] = "info",
+    [LOGGER_WARN] = "warn",
+    [LOGGER_ERROR] = "error",
+    NULL,
+};
+
+/* clang-format off */
+static const struct setting rows[] = {
+    {"dev", FIELD(dev), "false", .type = SETTING_BOOL,
+     .help = "Development mode: root is iggy/iggy unless set otherwise, and only a loopback "
+             "address may be listened on."},
+    {"data_dir", FIELD(data_dir), "headrace-data", .type = SETTING_TEXT, .value_name = "DIR",
+     .help = "The directory that holds all data. It is created if it is missing."},
+    {"listen", FIELD(listen), "127.0.0.1:8090", .type = SETTING_TEXT, .value_name = "HOST:PORT",
+     .help = "The address for Iggy clients, or `off`. Port 0 picks a free port."},
+    {"kafka_listen", FIELD(kafka_listen), "off", .type = SETTING_TEXT, .hidden = true},
+    {"http_listen", FIELD(http_listen), "off", .type = SETTING_TEXT, .hidden = true},
+    {"threads", FIELD(threads), "0", .type = SETTING_COUNT, .max = 256,
+     .help = "The number of event loops. 0 starts one for each core."},
+
+    {"root.username", FIELD(root_username), SERVER_DEV_USERNAME, .type = SETTING_TEXT,
+     .min = 3, .max = 50, .value_name = "NAME", .fallback_variable = "IGGY_ROOT_USERNAME",
+     .help = "The name of the root user. Used only in a new data directory."},
+    {"root.password", FIELD(root_password), NULL, .type = SETTING_TEXT, .secret = true,
+     .min = 3, .max = 100, .value_name = "PASSWORD", .fallback_variable = "IGGY_ROOT_PASSWORD",
+     .help = "Root's password. Used only in a new data directory; without it, one is generated "
+             "and shown once. Prefer the variable or the file, as other users can see flags."},
+
+    {"tls.cert_file", FIELD(tls_cert_file), NULL, .type = SETTING_TEXT, .value_name = "FILE",
+     .help = "A PEM certificate chain. With this and its key, `listen` speaks only TLS."},
+    {"tls.key_file", FIELD(tls_key_file), NULL, .type = SETTING_TEXT, .value_name = "FILE",
+     .help = "The PEM private key of that certificate."},
+
+    {"log.level", FIELD(log_level), "info", .type = SETTING_CHOICE, .choices = log_levels,
+     .help = "The least severe events that are written to standard error."},
+
+    {"storage.sync_interval", FIELD(storage_sync_interval_us), "500ms", .type = SETTING_DURATION,
+     .min = MILLISECOND_US, .max = SECOND_US,
+     .help = "How soon the sync of a write to a `replicated` topic starts."},
+    {"storage.max_unsynced", FIELD(storage_max_unsynced_bytes), "2GiB", .type = SETTING_SIZE,
+     .min = MIB,
+     .help = "With more unsynced data than this, acknowledgements wait for the disk."},
+    {"storage.max_open_files", FIELD(storage_max_open_files), "512", .type = SETTING_COUNT,
+     .min = 8, .max = DESCRIPTORS_MAX,
+     .help = "How many log files stay open. Opening one more closes another."},
+    {"storage.min_free", FIELD(storage_min_free_bytes), "256MiB", .type = SETTING_SIZE,
+     .help = "With less free disk space than this, sends are refused."},
+
+    {"retention.interval", FIELD(retention_interval_us), "30s", .type = SETTING_DURATION,
+     .min = 10 * MILLISECOND_US, .max = WAIT_US_MAX,
+     .help = "How often data past its topic's age or size limit is removed."},
+
+    {"groups.handover_timeout", FIELD(groups_handover_timeout_us), "30s",
+     .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
+     .help = "How long a partition that is moving to another group member waits for its old "
+             "owner to commit what it has polled."},
+    {"groups.heartbeat_timeout", FIELD(groups_heartbeat_timeout_us), "36s",
+     .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
+     .help = "A group member that is silent for this long is evicted."},
+
+    {"connections.max", FIELD(connections_max), "16384", .type = SETTING_COUNT,
+     .min = 1, .max = DESCRIPTORS_MAX,
+     .help = "How many connections may be open at once."},
+    {"connections.login_timeout", FIELD(connections_login_timeout_us), "5s",
+     .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
+     .help = "A connection that has not logged in after this long is closed."},
+    {"connections.stall_timeout", FIELD(connections_stall_timeout_us), "60s",
+     .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
+     .help = "A connection that leaves a frame half sent, or a reply unread, for this long is "
+             "closed."},
+};
+/* clang-format on */
+
+/* Also rewrites "OFF" as "off", so that the rest of the server has one spelling to know. */
+static bool settle_off(char *address)
+{
+    if (strcasecmp(address, "off") != 0)
+        return false;
+    memcpy(address, "off", sizeof "off");
+    return true;
+}
+
+static enum hr_status check_listen(const struct server_settings *settings, struct hr_error *err)
+{
+    if (settle_off(settings->listen))
+        return HR_OK;
+    struct address address;
+    enum hr_status status = address_resolve(settings->listen, &address, err);
+    if (status == HR_OK && settings->dev && !address_is_loopback(&address))
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "--dev allows only a loopback address, because its password is public, "
+                         "and %s is not one",
+                         address_format(&address).text);
+    return status;
+}
+
+/* On failure, `*key` is the setting at fault. */
+static enum hr_status check(const struct server_settings *settings, const char **key,
+                            struct hr_error *err)
+{
+    bool kafka = !settle_off(settings->kafka_listen);
+    if (kafka || !settle_off(settings->http_listen)) {
+        *key = kafka ? "kafka_listen" : "http_listen";
+        return error_set(err, HR_UNSUPPORTED,
+                         "this version does not serve %s; only \"off\" is accepted",
+                         kafka ? "Kafka" : "HTTP");
+    }
+    bool has_certificate = settings->tls_cert_file != NULL;
+    if (has_certificate != (settings->tls_key_file != NULL)) {
+        *key = has_certificate ? "tls.cert_file" : "tls.key_file";
+        return error_set(err, HR_INVALID_ARGUMENT, "needs %s too",
+                         has_certificate ? "tls.key_file" : "tls.cert_file");
+    }
+    *key = "listen";
+    return check_listen(settings, err);
+}
+
+static enum hr_status finish(const struct settings_loader *loader, void *values,
+                             struct hr_error *err)
+{
+    struct server_settings *settings = values;
+    const char *key;
+    enum hr_status status = check(settings, &key, err);
+    if (status != HR_OK) {
+        settings_blame(loader, key, err);
+        return status;
+    }
+    if (settings->dev && settings->root_password == NULL) {
+        settings->root_password = strdup(SERVER_DEV_PASSWORD);
+        if (settings->root_password == NULL)
+            return error_no_memory(err);
+    }
+    return HR_OK;
+}
+
+const struct settings_table server_settings_table = {
+    .command = "headrace serve",
+    .summary = "Run the server until SIGTERM or SIGINT.",
+    .rows = rows,
+    .row_count = ARRAY_LENGTH(rows),
+    .finish = finish,
+};
+
+enum hr_status server_settings_load(const struct settings_input *input, struct server_settings *out,
+                                    enum settings_request *request, struct hr_error *err)
+{
+    *out = (struct server_settings){0};
+    return settings_load(&server_settings_table, input, out, request, err);
+}
+
+void server_settings_free(struct server_settings *settings)
+{
+    settings_free(&server_settings_table, settings);
+}
+
+static const char page_head[] =
+    "# Settings\n"
+    "\n"
+    "<!-- Generated from src/server/settings.c: build/headrace help settings > docs/settings.md "
+    "-->\n"
+    "\n"
+    "`headrace serve` takes each setting from the first of these that has it, else its default.\n"
+    "\n"
+    "| Source | Example |\n"
+    "|---|---|\n"
+    "| A flag; the last one wins | `--storage-min-free 1GiB` or `--set storage.min_free=1GiB` |\n"
+    "| The environment | `HEADRACE_STORAGE_MIN_FREE=1GiB` |\n"
+    "| The YAML file named by `--config FILE` | `storage.min_free: 1GiB` |\n"
+    "\n"
+    "An unknown flag or key, or a bad or empty value, stops the start with exit status 2 and a\n"
+    "message that names the place. An unknown `HEADRACE_` variable only warns.\n"
+    "`headrace serve --print-config` checks the settings, prints them as YAML without secrets, "
+    "and\n"
+    "exits.\n"
+    "\n"
+    "## Keys\n"
+    "\n";
+
+static const char page_tail[] =
+    "\n"
+    "## Values\n"
+    "\n"
+    "| Kind | Examples | Rules |\n"
+    "|---|---|---|\n"
+    "| Size | `4096`, `10MB`, `1.5 GiB` | kB to PB (or k to P) are powers of 1000, and KiB to PiB "
+    "of 1024. A bare number is bytes. |\n"
+    "| Duration | `250ms`, `7d`, `7 days`, `1h 30m` | us, ms, s, m, h, d, w, month and y, or their "
+    "full names. The unit is required. `5M` is refused, as it could be minutes or months. |\n"
+    "| True or false | `true`, `no`, `on`, `0` | As a flag, `--dev` or `--dev=false`. |\n"
+    "| Address | `0.0.0.0:8090`, `[::1]:8090`, `localhost:0` | Quote an IPv6 address in YAML. |\n"
+    "| Path | `/var/lib/headrace` | A relative path starts at the working directory. |\n"
+    "\n"
+    "Letter case does not matter in units or in words such as `off` and `info`.\n"
+    "\n"
+    "## The file\n"
+    "\n"
+    "Keys may be nested or dotted:\n"
+    "\n"
+    "```yaml\n"
+    "data_dir: /var/lib/headrace\n"
+    "listen: 0.0.0.0:8090\n"
+    "tls:\n"
+    "  cert_file: /etc/headrace/cert.pem\n"
+    "  key_file: /etc/headrace/key.pem\n"
+    "storage.min_free: 10 GiB\n"
+    "```\n"
+    "\n"
+    "The file is one YAML document of at most 1 MiB, in UTF-8, or in UTF-16 with a byte order "
+    "mark.\n"
+    "Duplicate keys, anchors, aliases and tags are refused.\n";
+
+void server_settings_print_page(FILE *out)
+{
+    (void)fputs(page_head, out);
+    settings_print_markdown(&server_settings_table, out);
+    (void)fputs(page_tail, out);
+}

@@ -1,0 +1,252 @@
+"""The `headrace` command and its settings, as a shell sees them."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("HEADRACE_TEST_BINARY", ROOT / "build/headrace")).resolve()
+ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("HEADRACE_", "IGGY_"))}
+
+CLEAN_FILE = """\
+listen: off
+log:
+  level: warn
+storage:
+  min_free: 10MiB
+retention:
+  interval: 7d
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_empty_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def headrace(*arguments, **variables) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [BINARY, *arguments],
+        env=ENVIRONMENT | variables,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def effective(*arguments, **variables) -> dict[str, str]:
+    result = headrace("serve", "--print-config", *arguments, **variables)
+    assert (result.returncode, result.stderr) == (0, "")
+    return dict(re.findall(r'^([\w.]+): "?(.*?)"?$', result.stdout, re.MULTILINE))
+
+
+def refusal(*arguments, **variables) -> str:
+    """With --print-config, so that a broken check fails the test and starts no server."""
+    result = headrace("serve", "--print-config", *arguments, **variables)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert result.stderr.count("\n") == 1
+    return result.stderr
+
+
+def config(content: str | bytes) -> str:
+    Path("a.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    return "--config=a.yaml"
+
+
+@contextmanager
+def dev_server(*arguments) -> Iterator[tuple[subprocess.Popen[str], str]]:
+    """Yields the process and its welcome, which ends with a command to try."""
+    command = [BINARY, "serve", "--dev", "--listen=127.0.0.1:0", *arguments]
+    with subprocess.Popen(
+        command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, umask=0
+    ) as process:
+        try:
+            welcome = ""
+            while " bench " not in welcome:
+                line = process.stdout.readline()
+                assert line, "the server ended"
+                welcome += line
+            yield process, welcome
+        finally:
+            process.kill()
+
+
+def test_version_and_help():
+    assert re.fullmatch(r"headrace \d+\.\d+\.\d+\n", headrace("--version").stdout)
+    assert "serve" in headrace("help").stdout
+    assert headrace("--help").stdout == headrace("help").stdout
+    assert headrace("help", "serve").stdout == headrace("serve", "--bad", "-h").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "Usage:"),
+        (["srve"], 'did you mean "serve"?'),
+        (["help", "bnech"], 'did you mean "bench"?'),
+        (["--data-dir=x", "serve"], "a command must come before --data-dir;"),
+    ],
+)
+def test_a_wrong_command_is_a_usage_error(arguments, message):
+    result = headrace(*arguments)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_a_failed_write_is_a_failure():
+    with open("/dev/full", "w") as full:
+        command = [BINARY, "serve", "--print-config"]
+        assert subprocess.run(command, env=ENVIRONMENT, stdout=full, check=False).returncode == 1
+
+
+def test_the_settings_page_is_current():
+    page = (ROOT / "docs/settings.md").read_text()
+    assert page == headrace("help", "settings").stdout, (
+        "run: build/headrace help settings > docs/settings.md"
+    )
+
+
+def test_the_example_on_the_settings_page_loads():
+    example = headrace("help", "settings").stdout.split("```yaml\n")[1].split("```")[0]
+    assert effective(config(example))["storage.min_free"] == "10GiB"
+
+
+def test_help_lists_every_setting():
+    text = headrace("serve", "--help").stdout
+    assert [key for key in effective() if f"[{key}: " not in text] == []
+
+
+def test_defaults_are_private_and_printing_them_creates_nothing():
+    settings = effective()
+    assert settings["listen"] == "127.0.0.1:8090"
+    assert settings["dev"] == "false"
+    assert "# root.password is not set" in headrace("serve", "--print-config").stdout
+    assert list(Path().iterdir()) == []
+
+
+def test_flags_beat_variables_which_beat_the_file():
+    file = config("threads: 1")
+    assert effective(file)["threads"] == "1"
+    assert effective(file, HEADRACE_THREADS="2")["threads"] == "2"
+    assert effective("--threads", "3", file, HEADRACE_THREADS="2")["threads"] == "3"
+    assert effective("--set", "threads=4", file, HEADRACE_THREADS="2")["threads"] == "4"
+
+
+def test_iggys_root_variables_are_fallbacks():
+    assert effective(IGGY_ROOT_USERNAME="old")["root.username"] == "old"
+    both = effective(IGGY_ROOT_USERNAME="old", HEADRACE_ROOT_USERNAME="new")
+    assert both["root.username"] == "new"
+    message = refusal(IGGY_ROOT_PASSWORD="zq")
+    assert "IGGY_ROOT_PASSWORD: root.password: expected text of 3 to 100 bytes" in message
+    assert "zq" not in message
+
+
+def test_a_printed_config_loads_back_and_hides_the_password():
+    printed = headrace("serve", "--print-config", config(CLEAN_FILE), "--root-password=hunter2")
+    assert "hunter2" not in printed.stdout + printed.stderr
+    assert "# root.password is set" in printed.stdout
+    assert effective(config(CLEAN_FILE)) == effective(config(printed.stdout))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(CLEAN_FILE.encode("utf-8-sig"), id="bom"),
+        pytest.param(CLEAN_FILE.encode("utf-16"), id="utf-16"),
+        pytest.param(CLEAN_FILE.replace("\n", "\r\n"), id="crlf"),
+        pytest.param(CLEAN_FILE.replace(":\n  ", "."), id="dotted"),
+        pytest.param(CLEAN_FILE.replace("10MiB", "10 mib").replace("7d", "7 days"), id="units"),
+        pytest.param(re.sub(": .+", lambda value: value[0].upper(), CLEAN_FILE), id="capitals"),
+    ],
+)
+def test_files_as_people_save_them_equal_the_clean_one(content):
+    clean = effective(config(CLEAN_FILE))
+    assert (clean["storage.min_free"], clean["retention.interval"]) == ("10MiB", "7d")
+    assert effective(config(content)) == clean
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        pytest.param(
+            "storage:\n  min_fre: 1MB",
+            'a.yaml:2: unknown key "storage.min_fre"; did you mean "storage.min_free"?',
+            id="unknown",
+        ),
+        pytest.param("threads: 1\nthreads: 2", 'a.yaml:2: duplicate key "threads"', id="duplicate"),
+        pytest.param("threads: 1\n---\nthreads: 2", "a.yaml:2: a second document", id="documents"),
+        pytest.param("log: &a {level: info}\ntls: *a", "a.yaml:1: anchors, aliases", id="alias"),
+        pytest.param("listen: " + "[" * 500_000, "a.yaml:1: listen: expected one", id="deep"),
+        pytest.param("#" * (2**20 + 1), '"a.yaml" is larger than 1MiB', id="huge"),
+        pytest.param("\nlisten: 127.0.0.1", "a.yaml:2: listen: ", id="no-port"),
+    ],
+)
+def test_a_bad_file_is_refused(content, message):
+    assert message in refusal(config(content))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--data-dri", "x"], "unknown flag --data-dri; did you mean --data-dir?"),
+        (["--threads=257"], "--threads: threads: expected a whole number from 0 to 256"),
+        (["--set", "storage.sync_interval=2s"], "a duration from 1ms to 1s"),
+        (["--set", "retention.interval=30"], "durations look like"),
+        (["--set", "storage.max_unsynced=1MB"], "a size of at least 1MiB"),
+        (["--tls-key-file=k.pem"], "--tls-key-file: tls.key_file: needs tls.cert_file"),
+        (["--config=absent.yaml"], "No such file"),
+        (["--config=."], "Is a directory"),
+        (["--config=\x1b[2J\n"], r"\x1b[2J\x0a"),
+        (["--kafka-listen=127.0.0.1:9092"], "does not serve Kafka"),
+        (["--http-listen=127.0.0.1:3000"], "does not serve HTTP"),
+    ],
+)
+def test_a_bad_flag_is_refused(arguments, message):
+    assert message in refusal(*arguments)
+
+
+def test_an_unknown_variable_only_warns():
+    result = headrace("serve", "--print-config", HEADRACE_THREDS="2", HEADRACE_URL="x")
+    assert result.returncode == 0
+    [warning] = result.stderr.splitlines()
+    assert "HEADRACE_THREDS; did you mean HEADRACE_THREADS?" in warning
+
+
+def test_absent_front_ends_can_be_off_and_are_not_advertised():
+    assert effective("--kafka-listen", "off", "--http-listen", "OFF") == effective()
+    for text in (headrace("serve", "--help").stdout, headrace("help", "settings").stdout):
+        assert not re.search("kafka|http", text, re.IGNORECASE)
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0:0", "[::]:0"])
+def test_dev_refuses_all_but_loopback(address):
+    assert effective("--listen", address)["listen"] == address
+    message = refusal("--dev", HEADRACE_LISTEN=address)
+    assert "HEADRACE_LISTEN: listen: --dev allows only a loopback address" in message
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_stops_the_server_cleanly_and_its_data_is_private(number):
+    with dev_server() as (process, _):
+        process.send_signal(number)
+        assert process.wait() == 0
+    assert {path.stat().st_mode & 0o077 for path in Path().rglob("*")} == {0}
+
+
+def test_the_welcome_has_a_command_for_this_server():
+    with dev_server() as (_, welcome):
+        address = re.search(r"Iggy clients +(127\.0\.0\.1:[1-9]\d*)", welcome)[1]
+    command = shlex.split(welcome.splitlines()[-1])
+    assert command == [str(BINARY), "bench", "--url", f"iggy://iggy:iggy@{address}"]
+
+
+def test_the_welcome_hides_a_chosen_password():
+    with dev_server("--root-password=hunter2") as (_, welcome):
+        assert "hunter2" not in welcome
