@@ -1,0 +1,15 @@
+"""What the black-box tests share: a server process, and a client that owes nothing to its code."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness.batch", "harness.client", "harness.records", "harness.wire")
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+FULL = os.environ.get("HEADRACE_TEST_FULL") == "1"
+
+KIB = 1024
+MIB = 1024 * KIB
+GIB = 1024 * MIB

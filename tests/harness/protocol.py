@@ -1,0 +1,179 @@
+"""The numbers of Iggy's binary protocol, version 0.11.0."""
+
+from enum import Enum, IntEnum
+
+HEADER_BYTES = 256
+FRAME_BYTES_MAX = 64 * 1024 * 1024
+U32_MAX = 2**32 - 1
+U64_MAX = 2**64 - 1
+
+# The partition in the reply to a poll by a group member that does not own what it asked for.
+NOT_OWNED = U32_MAX
+
+
+def version_word(major: int, minor: int, patch: int) -> int:
+    return major << 20 | minor << 10 | patch
+
+
+VERSION = version_word(0, 11, 0)
+
+
+class Kind(IntEnum):
+    REQUEST = 5
+    REPLY = 8
+    EVICTION = 13
+
+
+# The one operation whose header also carries a command code.
+READ_OPERATION = 2
+
+
+class Command(Enum):
+    """Each value is (command code, operation)."""
+
+    PING = 1, 2
+    STATS = 10, 2
+    SNAPSHOT = 11, 2
+    CLUSTER_METADATA = 12, 2
+    DESCRIBE_OPTIONS = 13, 2
+    GET_ME = 20, 2
+    GET_CLIENT = 21, 2
+    GET_CLIENTS = 22, 2
+    GET_USER = 31, 2
+    GET_USERS = 32, 2
+    CREATE_USER = 33, 141
+    DELETE_USER = 34, 143
+    UPDATE_USER = 35, 142
+    UPDATE_PERMISSIONS = 36, 145
+    CHANGE_PASSWORD = 37, 144
+    LOGOUT = 39, 3
+    LOGIN = 40, 1
+    GET_TOKENS = 41, 2
+    CREATE_TOKEN = 42, 146
+    DELETE_TOKEN = 43, 147
+    POLL = 100, 2
+    SEND = 101, 160
+    FLUSH = 102, 2
+    GET_OFFSET = 120, 2
+    STORE_OFFSET = 121, 161
+    DELETE_OFFSET = 122, 162
+    GET_STREAM = 200, 2
+    GET_STREAMS = 201, 2
+    CREATE_STREAM = 202, 128
+    DELETE_STREAM = 203, 130
+    UPDATE_STREAM = 204, 129
+    PURGE_STREAM = 205, 131
+    GET_TOPIC = 300, 2
+    GET_TOPICS = 301, 2
+    CREATE_TOPIC = 302, 132
+    DELETE_TOPIC = 303, 134
+    UPDATE_TOPIC = 304, 133
+    PURGE_TOPIC = 305, 135
+    CREATE_PARTITIONS = 402, 136
+    DELETE_PARTITIONS = 403, 137
+    DELETE_SEGMENTS = 503, 138
+    GET_GROUP = 600, 2
+    GET_GROUPS = 601, 2
+    CREATE_GROUP = 602, 139
+    DELETE_GROUP = 603, 140
+    JOIN_GROUP = 604, 148
+    LEAVE_GROUP = 605, 149
+    SYNC_GROUP = 606, 2
+
+    def __init__(self, code: int, operation: int):
+        self.code = code
+        self.operation = operation
+
+    @property
+    def has_result_section(self) -> bool:
+        """Whether a successful reply opens with four zero bytes."""
+        return self.operation not in (READ_OPERATION, 3, 138, 160)
+
+
+class Status(IntEnum):
+    INVALID_COMMAND = 3
+    INVALID_FORMAT = 4
+    UNAVAILABLE = 5
+    NOT_FOUND = 20
+    UNAUTHENTICATED = 40
+    UNAUTHORIZED = 41
+    INVALID_CREDENTIALS = 42
+    INVALID_USERNAME = 43
+    INVALID_PASSWORD = 44
+    USER_EXISTS = 46
+    CANNOT_DELETE_USER = 48
+    CANNOT_CHANGE_PERMISSIONS = 49
+    TOKEN_EXISTS = 51
+    TOO_MANY_TOKENS = 52
+    STREAM_NOT_FOUND = 1009
+    STREAM_EXISTS = 1012
+    INVALID_TOPIC_SIZE = 1019
+    TOPIC_NOT_FOUND = 2010
+    TOPIC_EXISTS = 2013
+    TOO_MANY_PARTITIONS = 2015
+    INVALID_PARTITION_COUNT = 2019
+    PARTITION_NOT_FOUND = 3007
+    OFFSET_NOT_FOUND = 3021
+    MESSAGE_CHECKSUM = 4027
+    BATCH_CHECKSUM = 4039
+    UNKNOWN_OPTION = 4041
+    INVALID_OPTION = 4042
+    INVALID_OFFSET = 4100
+    GROUP_NOT_FOUND = 5000
+    GROUP_EXISTS = 5004
+    NOT_A_MEMBER = 5006
+    PARTITION_NOT_OWNED = 5009
+
+
+# On these an SDK resends or reconnects by itself, so none may answer a lasting condition.
+RETRIED_STATUSES = frozenset({8, 9, 30, 31, 40, 57, 58, 61, 304})
+
+
+class Reason(IntEnum):
+    """Why a client was evicted."""
+
+    NO_SESSION = 1
+    BAD_CREDENTIALS = 9
+    BAD_TOKEN = 10
+    MISSED_HEARTBEATS = 13
+    WRONG_VERSION = 14
+    MALFORMED_LOGIN = 15
+
+
+class Strategy(IntEnum):
+    OFFSET = 1
+    TIMESTAMP = 2
+    FIRST = 3
+    LAST = 4
+    NEXT = 5
+
+
+class UserStatus(IntEnum):
+    ACTIVE = 1
+    INACTIVE = 2
+
+
+class ValueKind(IntEnum):
+    """The kinds of a user header or an option that the tests use."""
+
+    RAW = 1
+    STRING = 2
+    BOOL = 3
+    U32 = 11
+    U64 = 12
+
+
+GLOBAL_FLAGS = (
+    "manage_servers",
+    "read_servers",
+    "manage_users",
+    "read_users",
+    "manage_streams",
+    "read_streams",
+    "manage_topics",
+    "read_topics",
+    "poll",
+    "send",
+)
+STREAM_FLAGS = ("manage_stream", "read_stream", "manage_topics", "read_topics", "poll", "send")
+TOPIC_FLAGS = ("manage_topic", "read_topic", "poll", "send")

@@ -1,0 +1,164 @@
+"""A `headrace serve` process on a loopback port, with a data directory of its own."""
+
+import os
+import re
+import signal
+import ssl
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness import CHECKOUT, KIB
+from harness.client import Client
+from harness.connection import LOOPBACK
+from harness.waiting import DEADLINE_SECONDS, wait_until
+
+BINARY = Path(os.environ.get("HEADRACE_TEST_BINARY") or CHECKOUT / "build" / "headrace").resolve()
+ROOT = "iggy", "iggy"
+
+_LISTENING = re.compile(r"listening for Iggy clients on \S+:(\d+)\D")
+_SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer.*|runtime error: .*")
+
+
+class ServerError(Exception):
+    """The process did not start, stop or stay up as it should."""
+
+
+def clean_environment() -> dict[str, str]:
+    """This process's environment, without anything that would configure a server or a client."""
+    return {k: v for k, v in os.environ.items() if not k.startswith(("HEADRACE_", "IGGY_"))}
+
+
+class Server:
+    """Change `settings`, `dev` or `environment` between runs to change the next start."""
+
+    def __init__(
+        self,
+        directory: Path,
+        settings: Mapping[str, object] | None = None,
+        *,
+        dev: bool = True,
+        environment: Mapping[str, str] | None = None,
+    ):
+        self.data_dir = directory / "data"
+        self.settings = dict(settings or {})
+        self.dev = dev
+        self.environment = dict(environment or {})
+        self.tls: ssl.SSLContext | None = None
+        self.port = 0
+        self._log_path = directory / "server.log"
+        self._log_path.touch()
+        self._run_starts_at = 0
+        self._process: subprocess.Popen | None = None
+        self._clients: list[Client] = []
+
+    @property
+    def address(self) -> str:
+        return f"{LOOPBACK}:{self.port}"
+
+    @property
+    def url(self) -> str:
+        return f"iggy://{':'.join(ROOT)}@{self.address}"
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def log(self) -> str:
+        """What the latest run has printed."""
+        return self._log_path.read_bytes()[self._run_starts_at :].decode(errors="replace")
+
+    @property
+    def whole_log(self) -> str:
+        return self._log_path.read_bytes().decode(errors="replace")
+
+    def wait_for_log(self, pattern: str) -> re.Match:
+        return wait_until(lambda: re.search(pattern, self.log), f"{pattern!r} in the log")
+
+    def start(self) -> None:
+        """Returns once the server listens, on the same port as before if it ran before."""
+        command = [BINARY, "serve", "--data-dir", self.data_dir, "--listen", self.address]
+        command += ["--dev"] if self.dev else []
+        for key, value in self.settings.items():
+            command += ["--set", f"{key}={value}"]
+        with self._log_path.open("ab") as log:
+            self._run_starts_at = log.tell()
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=clean_environment() | self.environment,
+            )
+        self.port = int(wait_until(self._listening, "the server to listen")[1])
+
+    def _listening(self) -> re.Match | None:
+        if (code := self._process.poll()) is not None:
+            self._process = None
+            raise ServerError(f"the server exited with code {code} as it started:\n{self.log}")
+        return _LISTENING.search(self.log)
+
+    def stop(self) -> None:
+        self._end(signal.SIGTERM, expected_code=0)
+
+    def kill(self) -> None:
+        self._end(signal.SIGKILL, expected_code=-signal.SIGKILL)
+
+    def restart(self, *, kill: bool = False) -> None:
+        if kill:
+            self.kill()
+        else:
+            self.stop()
+        self.start()
+
+    def _end(self, number: signal.Signals, expected_code: int) -> None:
+        process, self._process = self._process, None
+        if process.poll() is not None:
+            raise ServerError(f"the server had already exited with code {process.returncode}")
+        process.send_signal(number)
+        try:
+            code = process.wait(DEADLINE_SECONDS)
+        finally:
+            process.kill()
+            process.wait()
+        if code != expected_code:
+            raise ServerError(f"the server exited with code {code} on {number.name}")
+
+    def close(self) -> None:
+        """Stops the server with its clients still connected, and judges how its runs went."""
+        try:
+            if self._process:
+                self.stop()
+        finally:
+            for client in self._clients:
+                client.close()
+        if report := _SANITIZER_REPORT.search(self.whole_log):
+            raise ServerError(f"a sanitizer reported: {report[0]}")
+
+    def connect(self) -> Client:
+        """A client that has not logged in."""
+        client = Client(self.port, self.tls)
+        self._clients.append(client)
+        return client
+
+    def login(self, *credentials: str) -> Client:
+        """A client logged in with a name and password, with a token, or else as root."""
+        client = self.connect()
+        client.login(*(credentials or ROOT))
+        return client
+
+    def process_status(self, name: str) -> int:
+        """A figure from the kernel's /proc/PID/status, with sizes in bytes."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        figure, unit = re.search(rf"^{name}:\s+(\d+)( kB)?", status, re.MULTILINE).groups()
+        return int(figure) * (KIB if unit else 1)
+
+    def open_files(self) -> list[str]:
+        paths = []
+        for descriptor in Path(f"/proc/{self.pid}/fd").iterdir():
+            try:
+                paths.append(os.readlink(descriptor))
+            except FileNotFoundError:
+                continue
+        return paths
