@@ -4,8 +4,12 @@
 #include <stdbool.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/command.h"
 #include "support/workers.h"
+
+/* Wrappers such as timeout(1) signal the process and then its group. That is one request. */
+#define ECHO_US (100 * MILLISECOND_US)
 
 /* The signal's name, or NULL once the watch is over. */
 static const char *next_signal(struct stop_signal *stop)
@@ -22,11 +26,13 @@ static void *watch(void *argument)
     const char *name = next_signal(stop);
     if (name == NULL)
         return NULL;
+    uint64_t first_us = clock_steady_us();
     stop->name = name;
     sem_post(&stop->arrived);
     /* Nothing is logged here: a blocked log may be what holds up the stop. */
-    if (next_signal(stop) != NULL)
-        _exit(COMMAND_FAILED);
+    while (next_signal(stop) != NULL)
+        if (clock_steady_us() - first_us > ECHO_US)
+            _exit(COMMAND_FAILED);
     return NULL;
 }
 
