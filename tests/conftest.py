@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from harness import FULL, skips
+from harness.certificates import Certificates, make_certificates
 from harness.client import Client
 from harness.server import BINARY, Server
 from harness.wire import TopicPath
@@ -125,3 +126,19 @@ def client(server: Server) -> Client:
 def topic(client: Client) -> TopicPath:
     """An empty topic with one partition."""
     return client.make_topic()
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory: pytest.TempPathFactory) -> Certificates:
+    return make_certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def tls_server(new_server: Callable[..., Server], certificates: Certificates) -> Server:
+    """Like `server`, but it and the clients it makes speak TLS."""
+    server = new_server(
+        {"tls.cert_file": certificates.certificate, "tls.key_file": certificates.key}
+    )
+    server.tls = certificates.client_context()
+    server.start()
+    return server

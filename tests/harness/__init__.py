@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness.batch", "harness.client", "harness.records", "harness.wire")
+pytest.register_assert_rewrite(
+    "harness.batch", "harness.client", "harness.records", "harness.state", "harness.wire"
+)
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 FULL = os.environ.get("HEADRACE_TEST_FULL") == "1"

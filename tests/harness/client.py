@@ -71,6 +71,17 @@ def evicted(reason: Reason) -> Iterator[None]:
     assert caught.value.reason == reason
 
 
+@contextmanager
+def unauthenticated() -> Iterator[None]:
+    """Expects either answer that an SDK reports as "unauthenticated"."""
+    with pytest.raises((RefusedError, EvictedError)) as caught:
+        yield
+    if isinstance(caught.value, RefusedError):
+        assert caught.value.status == Status.UNAUTHENTICATED
+    else:
+        assert caught.value.reason in (Reason.NO_SESSION, Reason.INACTIVE_USER)
+
+
 def login_body(*credentials: str, version: int = VERSION) -> bytes:
     """`credentials` is a name and a password, or a token."""
     return u32(version) + s8("headrace-tests") + s8("1") + b"".join(map(s8, credentials)) + s32(b"")

@@ -78,6 +78,11 @@ class Server:
 
     def start(self) -> None:
         """Returns once the server listens, on the same port as before if it ran before."""
+        self.launch()
+        self.port = int(wait_until(self._listening, "the server to listen")[1])
+
+    def launch(self) -> None:
+        """Starts the process and waits for nothing."""
         command = [BINARY, "serve", "--data-dir", self.data_dir, "--listen", self.address]
         command += ["--dev"] if self.dev else []
         for key, value in self.settings.items():
@@ -91,7 +96,6 @@ class Server:
                 stderr=log,
                 env=clean_environment() | self.environment,
             )
-        self.port = int(wait_until(self._listening, "the server to listen")[1])
 
     def _listening(self) -> re.Match | None:
         if (code := self._process.poll()) is not None:

@@ -1,0 +1,45 @@
+"""Making a partition span several segments, and finding its files in a data directory."""
+
+from pathlib import Path
+
+from harness import KIB
+from harness.batch import numbered
+from harness.client import Client
+from harness.server import Server
+from harness.wire import TopicPath
+
+# Logs with lower numbers are the server's own.
+_FIRST_PARTITION_LOG = 0x10
+
+
+def fill(client: Client, topic: TopicPath, *, mebibytes: int, partition: int = 0) -> list[bytes]:
+    """Sends about that much to an empty partition, in batches of 8, and returns the payloads."""
+    payloads = numbered(mebibytes * 64, size=16 * KIB)
+    for start in range(0, len(payloads), 8):
+        client.send(topic, payloads[start : start + 8], partition)
+    return payloads
+
+
+def partition_directories(server: Server) -> list[Path]:
+    """One for each partition that has data, in order of creation."""
+    logs = sorted((server.data_dir / "logs").glob("?" * 16))
+    return [log for log in logs if int(log.name, 16) >= _FIRST_PARTITION_LOG]
+
+
+def segment_files(server: Server) -> list[Path]:
+    return [path for log in partition_directories(server) for path in sorted(log.glob("*.segment"))]
+
+
+def locate(server: Server, payload: bytes) -> tuple[Path, int]:
+    """The one segment file that holds `payload`, and where."""
+    places = [(path, path.read_bytes().find(payload)) for path in segment_files(server)]
+    (place,) = [(path, position) for path, position in places if position >= 0]
+    return place
+
+
+def flip_byte(path: Path, position: int) -> None:
+    with path.open("r+b") as file:
+        file.seek(position)
+        (byte,) = file.read(1)
+        file.seek(position)
+        file.write(bytes([byte ^ 0xFF]))
