@@ -1,0 +1,147 @@
+/* Sending and polling messages. headrace.h has the rules that all functions share. */
+#ifndef HEADRACE_MESSAGES_H
+#define HEADRACE_MESSAGES_H
+
+#include <stdbool.h>
+
+#include <headrace/client.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct hr_message_id {
+    uint64_t low, high;
+};
+
+struct hr_message {
+    size_t struct_size;
+    const void *payload;
+    size_t payload_size;     /* at most 64,000,000 */
+    struct hr_message_id id; /* a unique one by default */
+};
+
+/* Messages that are appended to one partition together, all or none.
+ *
+ * One thread at a time may pass a batch to the functions below. It may be sent any number of times,
+ * also while earlier sends are in flight, and a large one is never copied. While a send of it is in
+ * flight, changing it fails with HR_IN_USE; a send has let go of it when its callback runs. */
+struct hr_batch;
+
+HR_API enum hr_status hr_batch_create(struct hr_batch **out, struct hr_error *err);
+
+/* Sends in flight are not affected. */
+HR_API void hr_batch_free(struct hr_batch *batch);
+
+/* Copies the message. HR_TOO_LARGE means that the batch is full, at about 64 MiB. On failure the
+ * batch is unchanged. */
+HR_API enum hr_status hr_batch_add(struct hr_batch *batch, const struct hr_message *message,
+                                   struct hr_error *err);
+
+/* Removes the messages and keeps the memory. */
+HR_API enum hr_status hr_batch_clear(struct hr_batch *batch, struct hr_error *err);
+
+HR_API uint32_t hr_batch_count(const struct hr_batch *batch);
+
+enum hr_partitioning {
+    HR_PARTITION_BALANCED = 0, /* the server takes the partitions in turn */
+    HR_PARTITION_BY_ID = 1,
+    HR_PARTITION_BY_KEY = 2, /* equal keys share a partition */
+};
+
+struct hr_send_options {
+    size_t struct_size;
+    enum hr_partitioning partitioning;
+    uint32_t partition; /* for HR_PARTITION_BY_ID */
+    const void *key;    /* for HR_PARTITION_BY_KEY: 1 to 255 bytes */
+    size_t key_size;
+};
+
+/* Where a batch was appended. */
+struct hr_receipt {
+    size_t struct_size;
+    bool known; /* false if the server acknowledged the batch without saying where it is */
+    uint32_t partition;
+    uint64_t first_offset;
+};
+
+/* Sends a batch that is not empty and waits for its acknowledgement. `receipt` may be NULL, and
+ * else needs its `struct_size`. Any thread.
+ *
+ * A request that an Iggy server turns away for the moment is repeated until its timeout, and sends
+ * pipelined behind it can then overtake it. Headrace's server never does that. */
+HR_API enum hr_status hr_send(struct hr_client *client, struct hr_topic_ref topic,
+                              const struct hr_send_options *options, struct hr_batch *batch,
+                              struct hr_receipt *receipt, struct hr_error *err);
+
+/* Exactly one of `receipt` and `error` is NULL. The other lasts until the callback returns. */
+typedef void hr_send_callback(void *context, const struct hr_receipt *receipt,
+                              const struct hr_error *error);
+
+/* As hr_send(), without waiting. */
+HR_API enum hr_status hr_send_async(struct hr_client *client, struct hr_topic_ref topic,
+                                    const struct hr_send_options *options, struct hr_batch *batch,
+                                    hr_send_callback *callback, void *context,
+                                    struct hr_error *err);
+
+enum hr_poll_from {
+    HR_FROM_OFFSET = 0, /* the first message at or after the offset in `position` */
+    HR_FROM_TIME = 1,   /* the first appended at or after `position`, in microseconds since 1970 */
+    HR_FROM_FIRST = 2,  /* the oldest that is retained */
+    HR_FROM_LAST = 3,   /* the newest `count` */
+};
+
+struct hr_poll_options {
+    size_t struct_size;
+    uint32_t partition;
+    enum hr_poll_from from;
+    uint64_t position;
+    uint32_t count;          /* at most this many messages; 1000 by default */
+    uint32_t skip_checksums; /* unless it is set, a wrong checksum fails the poll */
+};
+
+/* The reply to one poll. One thread at a time; it may outlive its client and runtime. */
+struct hr_polled;
+
+/* Reads the messages that are there now, which may be none. Any thread. */
+HR_API enum hr_status hr_poll(struct hr_client *client, struct hr_topic_ref topic,
+                              const struct hr_poll_options *options, struct hr_polled **out,
+                              struct hr_error *err);
+
+/* Exactly one of `polled` and `error` is NULL. The callback owns `polled`, while `error` lasts
+ * until it returns. */
+typedef void hr_poll_callback(void *context, struct hr_polled *polled,
+                              const struct hr_error *error);
+
+/* As hr_poll(), without waiting. */
+HR_API enum hr_status hr_poll_async(struct hr_client *client, struct hr_topic_ref topic,
+                                    const struct hr_poll_options *options,
+                                    hr_poll_callback *callback, void *context,
+                                    struct hr_error *err);
+
+HR_API void hr_polled_free(struct hr_polled *polled);
+
+HR_API uint32_t hr_polled_count(const struct hr_polled *polled);
+HR_API uint32_t hr_polled_partition(const struct hr_polled *polled);
+
+/* The offset of the partition's newest message at the time of the poll; 0 too if it has none. */
+HR_API uint64_t hr_polled_newest_offset(const struct hr_polled *polled);
+
+struct hr_polled_message {
+    size_t struct_size;
+    const void *payload; /* points into the reply, at any alignment, until hr_polled_free() */
+    size_t payload_size;
+    struct hr_message_id id;
+    uint64_t offset;         /* offsets rise, but may have gaps */
+    uint64_t append_time_us; /* since 1970, by the server's clock */
+    uint64_t origin_time_us; /* by the producer's */
+};
+
+/* Fills in the next message, or returns false at the end. `message` needs its `struct_size`. */
+HR_API bool hr_polled_next(struct hr_polled *polled, struct hr_polled_message *message);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,62 @@
+#include "client/arguments.h"
+
+enum { STRUCT_SIZE_MAX = 4096 };
+
+static size_t size_of(const void *given)
+{
+    size_t size;
+    memcpy(&size, given, sizeof size);
+    return size;
+}
+
+enum hr_status argument_check_struct(const void *given, struct hr_error *err)
+{
+    if (given != NULL && (size_of(given) < sizeof(size_t) || size_of(given) > STRUCT_SIZE_MAX))
+        return error_set(err, HR_INVALID_ARGUMENT, "struct_size must be the size of its struct");
+    return HR_OK;
+}
+
+enum hr_status argument_read_struct(void *out, size_t size, const void *given, struct hr_error *err)
+{
+    memset(out, 0, size);
+    enum hr_status status = argument_check_struct(given, err);
+    if (status != HR_OK || given == NULL)
+        return status;
+    size_t given_size = size_of(given);
+    if (given_size > size && !bytes_are_zero((const uint8_t *)given + size, given_size - size))
+        return error_set(err, HR_UNSUPPORTED,
+                         "a field is set that libheadrace " HEADRACE_VERSION " does not have");
+    memcpy(out, given, MIN(size, given_size));
+    return HR_OK;
+}
+
+void argument_write_struct(void *given, const void *value, size_t size)
+{
+    if (argument_check_struct(given, NULL) != HR_OK)
+        return;
+    size_t given_size = size_of(given);
+    memcpy(given, value, MIN(size, given_size));
+    memcpy(given, &given_size, sizeof given_size);
+    if (given_size > size)
+        memset((uint8_t *)given + size, 0, given_size - size);
+}
+
+enum hr_status argument_read_ref(struct hr_ref ref, const char *kind, struct reference *out,
+                                 struct hr_error *err)
+{
+    *out = (struct reference){.id = ref.id};
+    if (ref.name == NULL)
+        return HR_OK;
+    out->name = bytes_of_text(ref.name);
+    if (!name_is_valid(out->name))
+        return error_set(err, HR_INVALID_ARGUMENT, "a %s's name must be 1 to %d bytes of UTF-8",
+                         kind, NAME_BYTES_MAX);
+    return HR_OK;
+}
+
+enum hr_status argument_read_topic(struct hr_topic_ref ref, struct reference *stream,
+                                   struct reference *topic, struct hr_error *err)
+{
+    enum hr_status status = argument_read_ref(ref.stream, "stream", stream, err);
+    return status != HR_OK ? status : argument_read_ref(ref.topic, "topic", topic, err);
+}

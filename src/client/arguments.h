@@ -1,0 +1,28 @@
+/* Checks and conversions of what callers pass in. Any thread. */
+#pragma once
+
+#include <headrace/client.h>
+
+#include "base/error.h"
+#include "model/reference.h"
+
+/* Accepts NULL, or a struct that begins with a plausible `struct_size`. */
+MUST_USE enum hr_status argument_check_struct(const void *given, struct hr_error *err);
+
+/* Copies a caller's struct that begins with `struct_size`, or NULL, into this release's form of it.
+ * Such a struct must have no padding at its end, or a later field could not be told from that. */
+MUST_USE enum hr_status argument_read_struct(void *out, size_t size, const void *given,
+                                             struct hr_error *err);
+
+/* Fills a caller's struct, but for its `struct_size`, as far as both it and `value` reach, and
+ * zeroes any rest. */
+void argument_write_struct(void *given, const void *value, size_t size);
+
+/* `kind` is "stream" or "topic". The result borrows the name. */
+MUST_USE enum hr_status argument_read_ref(struct hr_ref ref, const char *kind,
+                                          struct reference *out, struct hr_error *err);
+
+MUST_USE enum hr_status argument_read_topic(struct hr_topic_ref ref, struct reference *stream,
+                                            struct reference *topic, struct hr_error *err);
+
+#define error_null_argument(err) error_set(err, HR_INVALID_ARGUMENT, "a required argument is NULL")

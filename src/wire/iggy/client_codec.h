@@ -1,0 +1,55 @@
+/* The client's side of Iggy's request and reply bodies. Decoded ranges point into the reply. */
+#pragma once
+
+#include "model/topic_options.h"
+#include "wire/iggy/fields.h"
+
+struct iggy_poll_query {
+    struct iggy_target target;
+    enum poll_from from;
+    uint64_t position;
+    uint32_t count;
+    bool auto_commit;
+};
+
+void iggy_ask_login(struct buffer *out, struct bytes sdk_name, struct bytes sdk_version,
+                    struct bytes username, struct bytes password);
+void iggy_ask_create_stream(struct buffer *out, struct bytes name);
+void iggy_ask_delete_stream(struct buffer *out, struct reference stream);
+void iggy_ask_create_topic(struct buffer *out, struct reference stream, struct bytes name,
+                           uint32_t partitions, const struct topic_options *options);
+void iggy_ask_delete_topic(struct buffer *out, struct reference stream, struct reference topic);
+void iggy_ask_poll(struct buffer *out, const struct iggy_poll_query *query);
+
+/* All of a send that comes before its batch. */
+void iggy_ask_send(struct buffer *out, struct reference stream, struct reference topic,
+                   struct partitioning partitioning, uint32_t count);
+
+/* Whether an error is passing, so that the request should be sent again exactly as it was. */
+bool iggy_code_asks_to_resend(uint32_t code);
+
+/* Reads a result section, and returns its first error code or 0. */
+uint32_t iggy_hear_result(struct reader *r);
+
+/* Returns the session. */
+uint64_t iggy_hear_login(struct reader *r);
+
+/* Returns the id of a new stream or topic, and skips the rest of its record. */
+uint32_t iggy_hear_created(struct reader *r);
+
+struct iggy_confirmation {
+    bool present; /* a send that the server took for a duplicate has none */
+    uint32_t partition;
+    uint64_t base_offset;
+};
+
+struct iggy_confirmation iggy_hear_send(struct reader *r);
+
+struct iggy_poll_answer {
+    uint32_t partition;
+    uint64_t newest_offset;
+    uint32_t count;
+    struct bytes batches;
+};
+
+struct iggy_poll_answer iggy_hear_poll(struct reader *r);
