@@ -11,7 +11,7 @@ struct list {
 
 /* The body must not unlink `link`. */
 #define LIST_EACH(link, head) \
-    for (struct list *link = (head)->next; (link) != (head); (link) = (link)->next)
+    for (struct list * (link) = (head)->next; (link) != (head); (link) = (link)->next)
 
 static inline void list_init(struct list *list)
 {

@@ -12,7 +12,8 @@ MUST_USE bool units_parse_count(struct bytes text, uint64_t *out);
 /* "512", "10MB", "1.5 GiB". kB to TB are powers of 1000, and KiB to TiB of 1024. */
 MUST_USE bool units_parse_size(struct bytes text, uint64_t *out_bytes);
 
-/* "250ms", "7d", "7 days", "1h 30m", "1.5s". A number other than 0 needs its unit. */
+/* "250ms", "7d", "7 days", "1h 30m", "1.5s". A number other than 0 needs its unit. "5M" is
+ * refused, as it could be minutes or months, and so is a value that would round down to 0. */
 MUST_USE bool units_parse_duration(struct bytes text, uint64_t *out_us);
 
 /* true, false, yes, no, on, off, 1 or 0. */

@@ -1,0 +1,260 @@
+/* Appends. Callers only queue; one task at a time writes the queue, on the executor of the request
+ * at its front. So no loop waits for another's write, and small appends share a system call. */
+#include <assert.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "log/internal.h"
+
+enum { RUN_BATCHES_MAX = 256 };
+
+/* Consecutive appends that go into one segment with one write. */
+struct run {
+    struct segment *segment;
+    struct mark before, after;
+    struct log_append *appends[RUN_BATCHES_MAX];
+    size_t count;
+    size_t envelope_bytes;
+};
+
+static struct log_append *first_of(struct list *appends)
+{
+    return CONTAINER_OF(appends->next, struct log_append, link);
+}
+
+static void run_done(struct task *task)
+{
+    struct log_append *append = CONTAINER_OF(task, struct log_append, task);
+    append->done(append);
+}
+
+void log_finish_append(struct log_append *append, enum hr_status status)
+{
+    append->status = status;
+    executor_post(append->executor, &append->task, run_done);
+}
+
+/* Needs the lock. */
+static void finish_when_durable(struct log *log, struct log_append *append)
+{
+    enum hr_status status = log_failure(log, append->err);
+    append->ticket = log->written;
+    if (status != HR_OK || append->ticket <= log->durable_written) {
+        log_finish_append(append, status);
+        return;
+    }
+    list_append(&log->waiters, &append->link);
+    store_request_sync(log, SYNC_COMMIT);
+}
+
+static bool fits(const struct log *log, const struct segment *segment, const struct mark *end,
+                 const struct log_append *append)
+{
+    uint64_t size = (uint64_t)end->position + envelope_batch_size(&append->envelope);
+    /* A segment is named after its base offset, so it cannot end before it has used one. */
+    return size <= log->config.segment_bytes || end->offset == segment->base;
+}
+
+static enum hr_status admit(struct log *log, const struct log_append *append, uint64_t end_offset)
+{
+    const struct envelope *batch = &append->envelope;
+    if (append->keep_offset && (batch->base_offset < end_offset || batch->base_offset > INT64_MAX))
+        return error_set(append->err, HR_INVALID_OFFSET,
+                         "cannot append at offset %" PRIu64 " to a log that ends at %" PRIu64,
+                         batch->base_offset, end_offset);
+    if (!log->config.internal && !store_has_room(log->store, envelope_batch_size(batch)))
+        return error_set(append->err, HR_DISK_FULL, "the disk is nearly full (storage.min_free)");
+    return HR_OK;
+}
+
+/* Finds or creates the segment for the next batch. */
+static enum hr_status begin_run(struct log *log, const struct log_append *append, struct run *run)
+{
+    pthread_mutex_lock(&log->lock);
+    enum hr_status status = log_failure(log, append->err);
+    struct segment *last = log_last_segment(log);
+    bool usable = last != NULL && !last->full && fits(log, last, &last->end, append);
+    run->segment = usable ? last : NULL;
+    run->before = usable ? last->end : mark_first(log->end);
+    pthread_mutex_unlock(&log->lock);
+    run->after = run->before;
+    run->count = run->envelope_bytes = 0;
+    if (status == HR_OK)
+        status = admit(log, append, run->before.offset);
+    if (status != HR_OK || usable)
+        return status;
+
+    struct segment *segment = segment_new(log, run->before.offset);
+    if (segment == NULL)
+        return error_no_memory(append->err);
+    status = segment_create_file(segment, append->err);
+    pthread_mutex_lock(&log->lock);
+    if (status == HR_OK && !log_add_segment(log, segment))
+        status = error_no_memory(append->err);
+    if (status != HR_OK && log->segment_count > 0)
+        log_last_segment(log)->full = true; /* a file with the next name may exist now */
+    pthread_mutex_unlock(&log->lock);
+    if (status == HR_OK)
+        run->segment = segment;
+    else
+        segment_release(segment);
+    return status;
+}
+
+static void fill_run(struct log *log, struct list *appends, struct run *run)
+{
+    uint64_t now_us = MAX(clock_wall_us(), log->append_time_us); /* only writers change it */
+    struct log_append *append = first_of(appends);
+    do {
+        list_shift(appends);
+        struct envelope *batch = &append->envelope;
+        if (!append->keep_offset)
+            batch->base_offset = run->after.offset;
+        batch->append_time_us = now_us;
+        batch->leader_epoch = log->store->config.leader_epoch;
+        if (append->stamp != NULL)
+            append->stamp(append);
+        run->after = mark_after(run->after, batch);
+        run->envelope_bytes += envelope_size(batch);
+        run->appends[run->count++] = append;
+        append = list_is_empty(appends) ? NULL : first_of(appends);
+    } while (append != NULL && run->count < RUN_BATCHES_MAX && !append->is_barrier &&
+             fits(log, run->segment, &run->after, append) &&
+             admit(log, append, run->after.offset) == HR_OK);
+}
+
+static enum hr_status write_run(struct log *log, const struct run *run, struct hr_error *err)
+{
+    struct buffer envelopes = {0};
+    if (!buffer_reserve(&envelopes, run->envelope_bytes))
+        return error_no_memory(err);
+    struct iovec parts[2 * RUN_BATCHES_MAX];
+    uint8_t *at = envelopes.data;
+    for (size_t i = 0; i < run->count; i++) {
+        const struct log_append *append = run->appends[i];
+        envelope_encode(&append->envelope, log->config.id, at);
+        parts[2 * i] = (struct iovec){at, envelope_size(&append->envelope)};
+        parts[2 * i + 1] = (struct iovec){(void *)append->body.data, append->body.size};
+        at += parts[2 * i].iov_len;
+    }
+    struct disk_file *file = NULL;
+    enum hr_status status = segment_open_file(run->segment, &file, err);
+    if (status == HR_OK) {
+        status = disk_write_parts(file, parts, (int)(2 * run->count), run->before.position, err);
+        /* Refused batches that were written whole would otherwise come back after a restart. */
+        struct hr_error cause;
+        if (status != HR_OK && disk_truncate(file, run->before.position, &cause) != HR_OK)
+            log_fail(log, &cause);
+        segment_close_file(run->segment);
+    }
+    buffer_free(&envelopes);
+    return status;
+}
+
+static void publish_run(struct log *log, const struct run *run)
+{
+    struct store *store = log->store;
+    struct segment *segment = run->segment;
+    uint32_t size = run->after.position - run->before.position;
+    pthread_mutex_lock(&log->lock);
+    bool behind =
+        atomic_fetch_add(&store->unsynced_bytes, size) > store->config.limits.unsynced_bytes_max;
+    log->written += size;
+    log->bytes += size;
+    log->records += run->after.records - run->before.records;
+    log->end = run->after.offset;
+    log->append_time_us = run->after.append_time_us;
+    trust_add(&segment->trust, run->before.position, run->after.position);
+    store_request_sync(log, SYNC_FLUSH);
+    for (size_t i = 0; i < run->count; i++) {
+        struct log_append *append = run->appends[i];
+        segment->end = mark_after(segment->end, &append->envelope);
+        index_add(&segment->index, &segment->end);
+        if (log->config.persisted || append->durable || behind)
+            finish_when_durable(log, append);
+        else
+            log_finish_append(append, log_failure(log, append->err));
+    }
+    pthread_mutex_unlock(&log->lock);
+}
+
+/* Takes at least one append off the list, and sees it on its way. */
+static void write_some(struct log *log, struct list *appends)
+{
+    struct log_append *first = first_of(appends);
+    if (first->is_barrier) {
+        list_shift(appends);
+        pthread_mutex_lock(&log->lock);
+        finish_when_durable(log, first);
+        pthread_mutex_unlock(&log->lock);
+        return;
+    }
+    struct run run;
+    enum hr_status status = begin_run(log, first, &run);
+    if (status != HR_OK) {
+        list_shift(appends);
+        log_finish_append(first, status);
+        return;
+    }
+    fill_run(log, appends, &run);
+    struct hr_error err;
+    status = write_run(log, &run, &err);
+    if (status == HR_OK) {
+        publish_run(log, &run);
+        return;
+    }
+    for (size_t i = 0; i < run.count; i++) {
+        if (run.appends[i]->err != NULL)
+            *run.appends[i]->err = err;
+        log_finish_append(run.appends[i], status);
+    }
+}
+
+static void write_queue(struct task *task)
+{
+    struct log *log = CONTAINER_OF(task, struct log, task);
+    struct list appends;
+    list_init(&appends);
+    pthread_mutex_lock(&log->write_lock);
+    pthread_mutex_lock(&log->lock);
+    list_splice(&appends, &log->queue);
+    pthread_mutex_unlock(&log->lock);
+    while (!list_is_empty(&appends))
+        write_some(log, &appends);
+    pthread_mutex_unlock(&log->write_lock);
+
+    /* Pass the turn on, so that no loop keeps writing for the others. */
+    pthread_mutex_lock(&log->lock);
+    bool more = !list_is_empty(&log->queue);
+    log->write_posted = more;
+    if (more)
+        executor_post(first_of(&log->queue)->executor, &log->task, write_queue);
+    pthread_mutex_unlock(&log->lock);
+    if (!more)
+        log_release(log);
+}
+
+static void enqueue(struct log *log, struct log_append *append)
+{
+    pthread_mutex_lock(&log->lock);
+    list_append(&log->queue, &append->link);
+    if (!log->write_posted) {
+        log->write_posted = true;
+        log_retain(log);
+        executor_post(append->executor, &log->task, write_queue);
+    }
+    pthread_mutex_unlock(&log->lock);
+}
+
+void log_append(struct log *log, struct log_append *append)
+{
+    assert(append->body.size == append->envelope.body_size);
+    append->is_barrier = false;
+    enqueue(log, append);
+}
+
+void log_barrier(struct log *log, struct log_append *append)
+{
+    append->is_barrier = true;
+    enqueue(log, append);
+}

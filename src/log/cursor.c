@@ -1,0 +1,288 @@
+#include "log/cursor.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+#include "log/internal.h"
+
+/* A smaller batch is read whole and verified every time, which costs less than knowing better. */
+enum { TRUSTED_BODY_BYTES_MIN = 32 * 1024 };
+
+/* The position in `segments` of the first that begins above `offset`. Needs the lock. */
+static size_t count_segments_up_to(const struct log *log, uint64_t offset)
+{
+    size_t low = 0;
+    for (size_t high = log->segment_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (log->segments[middle]->base > offset)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* NULL if what is sought lies before every segment, or nowhere. Needs the lock. */
+static struct segment *find_segment(struct cursor *cursor)
+{
+    const struct log *log = cursor->log;
+    if (cursor->seek.key == SEEK_OFFSET) {
+        cursor->seek.value = MAX(cursor->seek.value, cursor->start);
+        cursor->next.offset = MIN(cursor->seek.value, cursor->committed);
+        if (cursor->seek.value >= cursor->committed)
+            return NULL;
+        size_t count = count_segments_up_to(log, cursor->seek.value);
+        return count > 0 ? log->segments[count - 1] : NULL;
+    }
+    for (size_t i = 0; i < log->segment_count; i++)
+        if (mark_is_past(&log->segments[i]->end, cursor->seek))
+            return log->segments[i];
+    cursor->next.offset = cursor->committed;
+    return NULL;
+}
+
+/* Needs the lock. False if the index has to be loaded first. */
+static bool find_mark(struct cursor *cursor, struct segment *segment)
+{
+    const struct log *log = cursor->log;
+    for (size_t i = 0; cursor->seek.key == SEEK_OFFSET && i < ARRAY_LENGTH(log->hints); i++) {
+        const struct hint *hint = &log->hints[i];
+        if (hint->offset == cursor->seek.value && hint->segment_base == segment->base &&
+            hint->mark.position != 0) {
+            cursor->next = hint->mark;
+            return true;
+        }
+    }
+    return index_find(segment, cursor->seek, &cursor->next);
+}
+
+enum hr_status cursor_open(struct cursor *cursor, struct log *log, struct seek seek, bool may_block,
+                           struct hr_error *err)
+{
+    *cursor = (struct cursor){
+        .log = log, .scan = {.may_block = may_block}, .seek = seek, .seeking = true};
+    pthread_mutex_lock(&log->lock);
+    enum hr_status status = log->offline ? log_failure(log, err) : HR_OK;
+    cursor->start = log->start.offset;
+    cursor->committed = log_committed(log);
+    struct segment *segment = status == HR_OK ? find_segment(cursor) : NULL;
+    if (segment != NULL)
+        scan_move(&cursor->scan, segment, segment->end.position);
+    while (status == HR_OK && segment != NULL && !find_mark(cursor, segment)) {
+        pthread_mutex_unlock(&log->lock);
+        status = may_block ? index_load(segment, err) : HR_WOULD_BLOCK;
+        pthread_mutex_lock(&log->lock);
+    }
+    pthread_mutex_unlock(&log->lock);
+    return status;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    scan_free(&cursor->scan);
+}
+
+/* The offsets from `before` up to `next` cannot be read. */
+static enum hr_status report_damage(struct cursor *cursor, struct segment *segment,
+                                    const char *what, struct hr_error *err)
+{
+    uint32_t place = cursor->before.position + 1;
+    struct hr_error damage;
+    error_format(&damage, HR_DAMAGED,
+                 "%s, byte %" PRIu32 ": %s; offsets %" PRIu64 " to %" PRIu64 " cannot be read",
+                 segment->file.path.text, cursor->before.position, what, cursor->before.offset,
+                 MAX(cursor->next.offset, cursor->before.offset + 1) - 1);
+    pthread_mutex_lock(&cursor->log->lock);
+    bool is_news = segment->reported_place != place;
+    segment->reported_place = place;
+    pthread_mutex_unlock(&cursor->log->lock);
+    if (is_news)
+        logger_error(cursor->log->store->config.logger, "%s", damage.message);
+    if (err != NULL)
+        *err = damage;
+    return HR_DAMAGED;
+}
+
+static enum hr_status enter_next_segment(struct cursor *cursor, struct hr_error *err)
+{
+    struct log *log = cursor->log;
+    const struct segment *left = cursor->scan.segment;
+    pthread_mutex_lock(&log->lock);
+    size_t index = left != NULL ? count_segments_up_to(log, left->base) : 0;
+    struct segment *segment = index < log->segment_count ? log->segments[index] : NULL;
+    uint32_t limit = segment != NULL ? segment->end.position : 0;
+    if (segment != NULL)
+        segment_retain(segment);
+    uint64_t expected = MAX(cursor->next.offset, log->start.offset);
+    pthread_mutex_unlock(&log->lock);
+    if (segment == NULL)
+        return HR_NOT_FOUND;
+
+    scan_move(&cursor->scan, segment, limit);
+    segment_release(segment);
+    cursor->next = mark_first(segment->base);
+    if (segment->base <= expected)
+        return HR_OK;
+    cursor->before = (struct mark){.offset = expected};
+    return report_damage(cursor, segment, "the data before this file is missing", err);
+}
+
+static enum hr_status skip_damage(struct cursor *cursor, struct hr_error *err)
+{
+    struct segment *segment = cursor->scan.segment;
+    enum hr_status status = scan_skip_damage(&cursor->scan, &cursor->next, err);
+    if (status != HR_OK)
+        return status;
+    pthread_mutex_lock(&cursor->log->lock);
+    struct mark behind = segment->end;
+    pthread_mutex_unlock(&cursor->log->lock);
+    if (cursor->next.position == cursor->scan.limit) {
+        cursor->next.offset = MIN(behind.offset, cursor->committed);
+    } else {
+        struct envelope batch;
+        status = scan_envelope(&cursor->scan, &cursor->next, &batch, err);
+        if (status != HR_OK)
+            return status;
+        behind = mark_after(cursor->next, &batch);
+    }
+    /* Only the batch behind the damage can tell that a time or an epoch was not inside it. */
+    behind.offset = cursor->next.offset;
+    status = report_damage(cursor, segment, "a batch is damaged", err);
+    bool in_the_way = !cursor->seeking || mark_is_past(&behind, cursor->seek);
+    return in_the_way && cursor->next.offset > cursor->start ? status : HR_OK;
+}
+
+enum hr_status cursor_next(struct cursor *cursor, struct hr_error *err)
+{
+    while (cursor->next.offset < cursor->committed) {
+        enum hr_status status;
+        if (cursor->scan.segment == NULL || cursor->next.position >= cursor->scan.limit) {
+            status = enter_next_segment(cursor, err);
+            if (status != HR_OK)
+                return status;
+            continue;
+        }
+        cursor->before = cursor->next;
+        status = scan_envelope(&cursor->scan, &cursor->before, &cursor->batch, err);
+        if (status == HR_DAMAGED) {
+            status = skip_damage(cursor, err);
+            if (status == HR_OK)
+                continue;
+        }
+        if (status != HR_OK)
+            return status;
+        if (cursor->batch.base_offset >= cursor->committed)
+            break;
+        cursor->next = mark_after(cursor->before, &cursor->batch);
+        cursor->seeking = cursor->seeking && (cursor->next.offset <= cursor->start ||
+                                              !mark_is_past(&cursor->next, cursor->seek));
+        cursor->checked = false;
+        if (!cursor->seeking)
+            return HR_OK;
+    }
+    return HR_NOT_FOUND;
+}
+
+static uint32_t body_position(const struct cursor *cursor)
+{
+    return cursor->before.position + envelope_size(&cursor->batch);
+}
+
+/* Whether this part of the body can be used without verifying the batch. */
+static bool is_trusted(struct cursor *cursor, uint32_t from, uint32_t size, bool must_be_cached)
+{
+    if (cursor->batch.body_size < TRUSTED_BODY_BYTES_MIN)
+        return false;
+    struct segment *segment = cursor->scan.segment;
+    struct disk_file *file = NULL;
+    bool cached = !must_be_cached;
+    if (must_be_cached && segment_open_file(segment, &file, NULL) == HR_OK) {
+        cached = file->disk->ops->is_cached(file, body_position(cursor) + from, size);
+        segment_close_file(segment);
+    }
+    pthread_mutex_lock(&cursor->log->lock);
+    if (!cached)
+        trust_withdraw(&segment->trust, cursor->before.position);
+    bool trusted = trust_covers(&segment->trust, cursor->before.position, cursor->next.position);
+    pthread_mutex_unlock(&cursor->log->lock);
+    return trusted;
+}
+
+static enum hr_status verify(struct cursor *cursor, struct hr_error *err)
+{
+    struct segment *segment = cursor->scan.segment;
+    bool is_large = cursor->batch.body_size >= TRUSTED_BODY_BYTES_MIN;
+    if (is_large && !cursor->scan.may_block)
+        return HR_WOULD_BLOCK;
+    enum hr_status status = scan_verify(&cursor->scan, &cursor->before, &cursor->batch, err);
+    if (status == HR_DAMAGED) {
+        cursor->before.offset = cursor->batch.base_offset;
+        return report_damage(cursor, segment, "a batch is damaged", err);
+    }
+    cursor->checked = status == HR_OK;
+    if (status == HR_OK && is_large) {
+        pthread_mutex_lock(&cursor->log->lock);
+        trust_add(&segment->trust, cursor->before.position, cursor->next.position);
+        pthread_mutex_unlock(&cursor->log->lock);
+    }
+    return status;
+}
+
+enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, struct bytes *out,
+                           struct hr_error *err)
+{
+    assert((uint64_t)from + size <= cursor->batch.body_size);
+    uint32_t position = body_position(cursor) + from;
+    if (!cursor->checked && is_trusted(cursor, from, size, false)) {
+        /* A read that finds the bytes gone from memory withdraws the trust, so ask again. */
+        enum hr_status status = scan_bytes(&cursor->scan, position, size, out, err);
+        if (status != HR_DAMAGED && (status != HR_OK || is_trusted(cursor, from, size, false)))
+            return status;
+    }
+    enum hr_status status = cursor->checked ? HR_OK : verify(cursor, err);
+    return status == HR_OK ? scan_bytes(&cursor->scan, position, size, out, err) : status;
+}
+
+enum hr_status cursor_put_body(struct cursor *cursor, struct output *out, struct hr_error *err)
+{
+    uint32_t size = cursor->batch.body_size;
+    if (!cursor->checked && !is_trusted(cursor, 0, size, true)) {
+        enum hr_status status = verify(cursor, err);
+        if (status != HR_OK)
+            return status;
+    }
+    output_put_extent(out, segment_source(cursor->scan.segment), body_position(cursor), size);
+    return HR_OK;
+}
+
+void cursor_expect(struct cursor *cursor, uint64_t offset)
+{
+    const struct mark *mark = offset >= cursor->next.offset ? &cursor->next : &cursor->before;
+    if (cursor->scan.segment == NULL || mark->position < SEGMENT_HEADER_BYTES ||
+        mark->offset > offset)
+        return;
+    struct log *log = cursor->log;
+    pthread_mutex_lock(&log->lock);
+    bool known = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(log->hints); i++)
+        known |= log->hints[i].offset == offset;
+    if (!known)
+        log->hints[log->next_hint++ % ARRAY_LENGTH(log->hints)] =
+            (struct hint){offset, cursor->scan.segment->base, *mark};
+    pthread_mutex_unlock(&log->lock);
+}
+
+enum hr_status log_find(struct log *log, struct seek seek, uint64_t *out, struct hr_error *err)
+{
+    struct cursor cursor;
+    enum hr_status status = cursor_open(&cursor, log, seek, true, err);
+    if (status == HR_OK) {
+        status = cursor_next(&cursor, err);
+        uint64_t found = status == HR_OK ? cursor.batch.base_offset : cursor.before.offset;
+        *out = status == HR_NOT_FOUND ? cursor.committed : MAX(found, cursor.start);
+        if (status == HR_NOT_FOUND || status == HR_DAMAGED)
+            status = HR_OK;
+    }
+    cursor_close(&cursor);
+    return status;
+}

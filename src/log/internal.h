@@ -1,0 +1,132 @@
+/* What the files of this room share.
+ *
+ * Locks, in the order in which they may be taken: the store's commit lock and flush lock; a log's
+ * sync lock, write lock and lock; the store's lock. Only the first four are held during I/O, and of
+ * those a loop takes only the write lock, which others hold for an instant. */
+#pragma once
+
+#include "log/journal.h"
+#include "log/log.h"
+#include "log/segment.h"
+
+/* The end of a log at one moment. */
+struct sync_point {
+    uint64_t written;
+    uint64_t segment_base;
+    struct mark mark;
+    bool segment_is_full;
+};
+
+/* The two reasons to sync a log: an append waits for it, or time has passed. */
+enum sync_reason { SYNC_COMMIT, SYNC_FLUSH };
+
+struct sync_request {
+    struct log *log;
+    bool queued;            /* guarded by the log's lock */
+    struct list queue_link; /* by the store's */
+    struct list pass_link;  /* this and `point` belong to the pass that took the request */
+    struct sync_point point;
+};
+
+/* Where a reader that wants `offset` can begin. */
+struct hint {
+    uint64_t offset;
+    uint64_t segment_base;
+    struct mark mark;
+};
+
+struct log {
+    struct store *store;
+    struct log_config config;
+    atomic_uint references;
+    struct task task; /* writes the queue; at last, removes the files */
+
+    /* Held to sync, and to remove segments: with it, positions in `segments` stay put. */
+    pthread_mutex_t sync_lock;
+    size_t sealed_count; /* of the leading segments */
+    bool linked;         /* the directory's name is durable */
+
+    pthread_mutex_t write_lock;
+
+    pthread_mutex_t lock; /* guards the rest */
+    struct segment **segments;
+    size_t segment_count, segment_capacity;
+    struct log_start start;
+    uint64_t end, durable;
+    uint64_t records, bytes; /* of all segments, with what the start skips */
+    uint64_t append_time_us;
+    uint64_t written, durable_written; /* bytes since opening, which order waiters */
+    struct list queue;                 /* appends to write */
+    struct list waiters;               /* appends to sync */
+    bool write_posted;
+    bool deleted, offline;
+    enum hr_status failure;
+    char *failure_message;
+    struct sync_request requests[2];
+    struct hint hints[8];
+    unsigned next_hint;
+};
+
+struct store {
+    struct store_config config;
+    struct file_cache files;
+    atomic_uint_fast64_t unsynced_bytes;
+    atomic_uint_fast64_t free_bytes; /* an estimate, corrected at every flush */
+    /* Some log has failed. The journal may hold its only copy of acknowledged data, so it is kept
+     * as it is for the next start. */
+    atomic_bool has_failure;
+
+    pthread_mutex_t commit_lock;
+    struct journal journal;
+    bool recovered; /* until then, the journal may cover logs that were never opened */
+
+    pthread_mutex_t flush_lock;
+    atomic_uint_fast64_t flushes_begun, flushes_finished;
+
+    pthread_mutex_t lock; /* guards the rest */
+    struct list queues[2];
+    pthread_cond_t wake[2];
+    uint64_t queued_since_us, flushing_since_us; /* of the oldest write; 0 for none */
+    bool flush_now, stopping;
+    pthread_t threads[2];
+    unsigned thread_count;
+};
+
+/* These need the log's lock. */
+uint64_t log_committed(const struct log *log);
+struct segment *log_last_segment(const struct log *log);
+MUST_USE bool log_add_segment(struct log *log, struct segment *segment);
+void log_recount(struct log *log);
+MUST_USE enum hr_status log_failure(const struct log *log, struct hr_error *err);
+struct sync_point log_sync_point(const struct log *log);
+void store_request_sync(struct log *log, enum sync_reason reason);
+
+/* NULL beyond the last. Takes the log's lock; the result lasts while the sync lock is held. */
+struct segment *log_segment_at(struct log *log, size_t index);
+
+/* Makes the log read-only until the next start, and fails the appends that wait. */
+void log_fail(struct log *log, const struct hr_error *cause);
+
+void log_finish_append(struct log_append *append, enum hr_status status);
+
+/* Publishes that all before `point` is durable, and completes the appends that waited for it. */
+void log_reach(struct log *log, const struct sync_point *point);
+
+enum sync_step { SYNC_FILES = 1, SYNC_RECORD = 2 };
+
+/* Syncs the files up to `point`, records that they are synced, or both. Fails the log on an error.
+ * Needs the sync lock. */
+enum hr_status log_sync_to(struct log *log, const struct sync_point *point, unsigned steps,
+                           struct hr_error *err);
+
+void log_start_writeback(struct log *log);
+
+/* Adds what is not yet durable before `point` to the journal's group. */
+MUST_USE enum hr_status log_journal_to(struct log *log, const struct sync_point *point,
+                                       struct hr_error *err);
+
+/* Whether this many more bytes leave the floor of free space. */
+bool store_has_room(struct store *store, uint64_t size);
+
+/* Flushes every log and removes the journal. Needs the commit lock. */
+MUST_USE enum hr_status store_drain_journal(struct store *store, struct hr_error *err);

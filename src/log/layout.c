@@ -1,0 +1,151 @@
+#include "log/layout.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/checksum.h"
+
+#define SEGMENT_MAGIC "HRSEGMNT"
+#define START_MAGIC "HRLSTART"
+#define START_NAME "start"
+
+enum {
+    VERSION = 1,
+    SLOT_SPACING = 512,
+    SLOT_BYTES = 64 + MARK_BYTES,
+    START_BYTES = 48,
+    FLAG_SEALED = 1,
+};
+
+struct disk_path layout_dir(uint64_t log_id)
+{
+    return disk_path(LAYOUT_LOGS_DIR "/%016" PRIx64, log_id);
+}
+
+struct disk_path layout_segment(uint64_t log_id, uint64_t base)
+{
+    return disk_path("%s/%020" PRIu64 ".segment", layout_dir(log_id).text, base);
+}
+
+struct disk_path layout_index(uint64_t log_id, uint64_t base)
+{
+    return disk_path("%s/%020" PRIu64 ".index", layout_dir(log_id).text, base);
+}
+
+bool layout_parse_dir(const char *name, uint64_t *log_id)
+{
+    *log_id = strtoull(name, NULL, 16);
+    return strcmp(name, strrchr(layout_dir(*log_id).text, '/') + 1) == 0;
+}
+
+bool layout_parse_segment(const char *name, uint64_t *base)
+{
+    *base = strtoull(name, NULL, 10);
+    return strcmp(name, strrchr(layout_segment(0, *base).text, '/') + 1) == 0;
+}
+
+/* Both records open with a checksum of the rest, a magic word and a version. */
+static void close_record(uint8_t *record, size_t size, const char *magic, uint64_t seed)
+{
+    memcpy(record + 8, magic, 8);
+    store_u32(record + 16, VERSION);
+    store_u64(record, checksum_seeded(record + 8, size - 8, seed));
+}
+
+static enum hr_status check_record(const uint8_t *record, size_t size, const char *magic,
+                                   uint64_t seed)
+{
+    if (memcmp(record + 8, magic, 8) != 0 ||
+        load_u64(record) != checksum_seeded(record + 8, size - 8, seed))
+        return HR_DAMAGED;
+    return load_u32(record + 16) == VERSION ? HR_OK : HR_UNSUPPORTED;
+}
+
+static void store_identity(uint8_t out[32], const struct segment_identity *identity)
+{
+    store_u128(out, identity->cluster_id);
+    store_u64(out + 16, identity->log_id);
+    store_u64(out + 24, identity->base);
+}
+
+enum hr_status layout_write_header(struct disk_file *file, const struct segment_identity *identity,
+                                   const struct segment_header *header, struct hr_error *err)
+{
+    uint8_t slot[SLOT_BYTES];
+    store_u32(slot + 20, header->sealed ? FLAG_SEALED : 0);
+    store_u64(slot + 24, header->sequence);
+    store_identity(slot + 32, identity);
+    mark_encode(&header->mark, slot + 64);
+    close_record(slot, sizeof slot, SEGMENT_MAGIC, 0);
+    return disk_write(file, (struct bytes){slot, sizeof slot}, header->sequence % 2 * SLOT_SPACING,
+                      err);
+}
+
+enum hr_status layout_read_header(struct disk_file *file, const struct segment_identity *identity,
+                                  struct segment_header *out, struct hr_error *err)
+{
+    uint8_t slots[SEGMENT_HEADER_BYTES] = {0};
+    size_t size = 0;
+    enum hr_status status = disk_read(file, slots, sizeof slots, 0, &size, err);
+    if (status != HR_OK)
+        return status;
+    uint8_t expected[32];
+    store_identity(expected, identity);
+    *out = (struct segment_header){.mark = mark_first(identity->base)};
+    for (const uint8_t *slot = slots; slot < slots + sizeof slots; slot += SLOT_SPACING) {
+        status = check_record(slot, SLOT_BYTES, SEGMENT_MAGIC, 0);
+        if (status == HR_UNSUPPORTED)
+            return error_set(err, HR_UNSUPPORTED, "%s has a newer format", file->path.text);
+        if (status != HR_OK || load_u64(slot + 24) < out->sequence)
+            continue;
+        if (memcmp(slot + 32, expected, sizeof expected) != 0)
+            return error_set(err, HR_DAMAGED, "%s belongs to another log or server",
+                             file->path.text);
+        *out = (struct segment_header){.sequence = load_u64(slot + 24),
+                                       .mark = mark_decode(slot + 64),
+                                       .sealed = load_u32(slot + 20) & FLAG_SEALED};
+    }
+    return HR_OK;
+}
+
+enum hr_status layout_write_start(struct disk *disk, uint64_t log_id, const struct log_start *start,
+                                  struct hr_error *err)
+{
+    /* Twice, because it may be all that is left to say where the log's offsets go on. */
+    uint8_t copies[2 * START_BYTES];
+    store_u32(copies + 20, start->skipped_bytes);
+    store_u64(copies + 24, start->offset);
+    store_u64(copies + 32, start->segment_base);
+    store_u64(copies + 40, start->skipped_records);
+    close_record(copies, START_BYTES, START_MAGIC, log_id);
+    memcpy(copies + START_BYTES, copies, START_BYTES);
+    return disk_replace_file(disk, layout_dir(log_id).text, START_NAME,
+                             (struct bytes){copies, sizeof copies}, err);
+}
+
+enum hr_status layout_read_start(struct disk *disk, uint64_t log_id, struct log_start *out,
+                                 struct hr_error *err)
+{
+    *out = (struct log_start){0};
+    struct disk_path path = disk_path("%s/" START_NAME, layout_dir(log_id).text);
+    struct buffer file = {0};
+    enum hr_status status = disk_read_file(disk, path.text, (size_t)2 * START_BYTES, &file, err);
+    if (status != HR_OK) {
+        buffer_free(&file);
+        return status == HR_NOT_FOUND ? HR_OK : status;
+    }
+    status = HR_DAMAGED;
+    for (size_t at = 0; status == HR_DAMAGED && at + START_BYTES <= file.size; at += START_BYTES) {
+        const uint8_t *copy = file.data + at;
+        status = check_record(copy, START_BYTES, START_MAGIC, log_id);
+        *out = (struct log_start){.skipped_bytes = load_u32(copy + 20),
+                                  .offset = load_u64(copy + 24),
+                                  .segment_base = load_u64(copy + 32),
+                                  .skipped_records = load_u64(copy + 40)};
+    }
+    buffer_free(&file);
+    if (status == HR_OK)
+        return HR_OK;
+    return error_set(err, status, "%s %s", path.text,
+                     status == HR_DAMAGED ? "is damaged" : "has a newer format");
+}

@@ -1,0 +1,52 @@
+/* Where a log's files lie, and the two small records that describe them: a segment's header and the
+ * log's start. docs/storage-format.md gives their bytes. */
+#pragma once
+
+#include "disk/disk.h"
+#include "log/mark.h"
+
+#define LAYOUT_LOGS_DIR "logs"
+
+struct disk_path layout_dir(uint64_t log_id);
+struct disk_path layout_segment(uint64_t log_id, uint64_t base);
+struct disk_path layout_index(uint64_t log_id, uint64_t base);
+
+/* From a name in a listing. False for any other file. */
+MUST_USE bool layout_parse_dir(const char *name, uint64_t *log_id);
+MUST_USE bool layout_parse_segment(const char *name, uint64_t *base);
+
+struct segment_identity {
+    struct u128 cluster_id;
+    uint64_t log_id;
+    uint64_t base;
+};
+
+struct segment_header {
+    uint64_t sequence; /* the higher of the two slots counts */
+    struct mark mark;  /* all before it is durable */
+    bool sealed;       /* and nothing after it belongs to the log */
+};
+
+/* Writes the slot that `sequence` selects, leaving the other intact in case this write tears. */
+MUST_USE enum hr_status layout_write_header(struct disk_file *file,
+                                            const struct segment_identity *identity,
+                                            const struct segment_header *header,
+                                            struct hr_error *err);
+
+/* With no sound slot, says that nothing is durable. Fails for a file of another log or format. */
+MUST_USE enum hr_status layout_read_header(struct disk_file *file,
+                                           const struct segment_identity *identity,
+                                           struct segment_header *out, struct hr_error *err);
+
+/* Zeroed memory is the start of a log that was never trimmed. */
+struct log_start {
+    uint64_t offset;
+    uint64_t segment_base; /* older segments are to be removed */
+    uint64_t skipped_records;
+    uint32_t skipped_bytes; /* both in that segment, below `offset` */
+};
+
+MUST_USE enum hr_status layout_write_start(struct disk *disk, uint64_t log_id,
+                                           const struct log_start *start, struct hr_error *err);
+MUST_USE enum hr_status layout_read_start(struct disk *disk, uint64_t log_id, struct log_start *out,
+                                          struct hr_error *err);

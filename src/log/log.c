@@ -1,0 +1,185 @@
+/* A log's life and its state in memory. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "log/internal.h"
+
+struct log *log_create(struct store *store, const struct log_config *config)
+{
+    struct log *log = calloc(1, sizeof *log);
+    if (log == NULL)
+        return NULL;
+    log->store = store;
+    log->config = *config;
+    atomic_init(&log->references, 1);
+    pthread_mutex_init(&log->sync_lock, NULL);
+    pthread_mutex_init(&log->write_lock, NULL);
+    pthread_mutex_init(&log->lock, NULL);
+    list_init(&log->queue);
+    list_init(&log->waiters);
+    log->requests[SYNC_COMMIT].log = log->requests[SYNC_FLUSH].log = log;
+    return log;
+}
+
+void log_retain(struct log *log)
+{
+    atomic_fetch_add(&log->references, 1);
+}
+
+static void remove_deleted(struct task *task)
+{
+    struct log *log = CONTAINER_OF(task, struct log, task);
+    store_remove(log->store, log->config.id);
+    free(log);
+}
+
+void log_release(struct log *log)
+{
+    if (log == NULL || atomic_fetch_sub(&log->references, 1) > 1)
+        return;
+    atomic_fetch_sub(&log->store->unsynced_bytes, log->written - log->durable_written);
+    for (size_t i = 0; i < log->segment_count; i++)
+        segment_release(log->segments[i]);
+    free(log->segments);
+    free(log->failure_message);
+    pthread_mutex_destroy(&log->lock);
+    pthread_mutex_destroy(&log->write_lock);
+    pthread_mutex_destroy(&log->sync_lock);
+    if (log->deleted)
+        executor_post(log->store->config.remover, &log->task, remove_deleted);
+    else
+        free(log);
+}
+
+/* Needs the lock. */
+static void fail_waiters(struct log *log)
+{
+    for (struct list *link; (link = list_shift(&log->waiters)) != NULL;) {
+        struct log_append *append = CONTAINER_OF(link, struct log_append, link);
+        log_finish_append(append, log_failure(log, append->err));
+    }
+}
+
+void log_delete(struct log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    log->deleted = true;
+    fail_waiters(log);
+    pthread_mutex_unlock(&log->lock);
+}
+
+void log_fail(struct log *log, const struct hr_error *cause)
+{
+    atomic_store(&log->store->has_failure, true);
+    pthread_mutex_lock(&log->lock);
+    bool first = log->failure == HR_OK;
+    bool offline = log->offline;
+    if (first) {
+        log->failure = cause->status == HR_NOT_FOUND ? HR_DAMAGED : cause->status;
+        log->failure_message = strdup(cause->message);
+        /* It will never be synced, and must not hold the other logs back. */
+        atomic_fetch_sub(&log->store->unsynced_bytes, log->written - log->durable_written);
+        log->durable_written = log->written;
+    }
+    fail_waiters(log);
+    pthread_mutex_unlock(&log->lock);
+    if (first)
+        logger_error(log->store->config.logger, "%s is %s until the server restarts: %s",
+                     layout_dir(log->config.id).text, offline ? "offline" : "read-only",
+                     cause->message);
+}
+
+enum hr_status log_failure(const struct log *log, struct hr_error *err)
+{
+    if (log->deleted)
+        return error_set(err, HR_PARTITION_NOT_FOUND, "the partition was deleted or purged");
+    if (log->failure == HR_OK)
+        return HR_OK;
+    return error_set(err, log->failure, "the partition is %s until the server restarts: %s",
+                     log->offline ? "offline" : "read-only",
+                     log->failure_message != NULL ? log->failure_message : "see the server's log");
+}
+
+uint64_t log_committed(const struct log *log)
+{
+    return log->config.persisted ? log->durable : log->end;
+}
+
+struct segment *log_last_segment(const struct log *log)
+{
+    return log->segment_count > 0 ? log->segments[log->segment_count - 1] : NULL;
+}
+
+struct segment *log_segment_at(struct log *log, size_t index)
+{
+    pthread_mutex_lock(&log->lock);
+    struct segment *segment = index < log->segment_count ? log->segments[index] : NULL;
+    pthread_mutex_unlock(&log->lock);
+    return segment;
+}
+
+bool log_add_segment(struct log *log, struct segment *segment)
+{
+    if (!array_reserve(&log->segments, &log->segment_capacity, log->segment_count + 1,
+                       sizeof(struct segment *)))
+        return false;
+    if (log->segment_count > 0)
+        log_last_segment(log)->full = true;
+    log->segments[log->segment_count++] = segment;
+    return true;
+}
+
+void log_recount(struct log *log)
+{
+    log->records = log->bytes = 0;
+    for (size_t i = 0; i < log->segment_count; i++) {
+        const struct mark *end = &log->segments[i]->end;
+        log->records += end->records;
+        log->bytes += end->position - SEGMENT_HEADER_BYTES;
+        log->append_time_us = MAX(log->append_time_us, end->append_time_us);
+    }
+}
+
+struct log_state log_state(struct log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    struct log_state state = {
+        .start = log->start.offset,
+        .committed = log_committed(log),
+        .durable = log->durable,
+        .end = log->end,
+        .records = log->records - MIN(log->records, log->start.skipped_records),
+        .bytes = log->bytes - MIN(log->bytes, log->start.skipped_bytes),
+        .segments = (uint32_t)log->segment_count,
+        .offline = log->offline,
+    };
+    pthread_mutex_unlock(&log->lock);
+    return state;
+}
+
+bool log_full_segment(struct log *log, size_t index, struct segment_summary *out)
+{
+    pthread_mutex_lock(&log->lock);
+    const struct segment *segment = index < log->segment_count ? log->segments[index] : NULL;
+    bool found = segment != NULL && segment->full;
+    if (found) {
+        uint32_t bytes = segment->end.position - SEGMENT_HEADER_BYTES;
+        *out = (struct segment_summary){
+            .end_offset =
+                index + 1 < log->segment_count ? log->segments[index + 1]->base : log->end,
+            .bytes = bytes - (index == 0 ? MIN(bytes, log->start.skipped_bytes) : 0),
+            .append_time_us = segment->end.append_time_us,
+        };
+    }
+    pthread_mutex_unlock(&log->lock);
+    return found;
+}
+
+void log_tidy(struct log *log)
+{
+    pthread_mutex_lock(&log->sync_lock);
+    for (size_t i = 0; i < log->sealed_count; i++)
+        index_tidy(log_segment_at(log, i));
+    pthread_mutex_unlock(&log->sync_lock);
+}

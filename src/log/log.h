@@ -1,0 +1,109 @@
+/* The append-only log of one partition.
+ *
+ * Thread: any. Functions that say so block, and must not be called on an event loop.
+ *
+ * Invariants:
+ * 1. start <= committed <= end, and durable <= end. Readers stop at committed, which is durable in
+ *    a persisted log and end in any other.
+ * 2. Offsets rise and may have holes. Append times and leader epochs never fall.
+ * 3. Bytes that a reader could have seen are never overwritten.
+ * 4. Segments become durable in order, and each records how far it is durable only after it is.
+ * 5. A failed sync makes the log read-only, because a retry could report success for pages that
+ *    the kernel has already dropped. */
+#pragma once
+
+#include "base/list.h"
+#include "log/mark.h"
+#include "log/store.h"
+
+struct log;
+
+struct log_config {
+    uint64_t id; /* never used twice in a data directory */
+    uint32_t segment_bytes;
+    bool persisted;
+    bool preallocate;
+    bool internal; /* may use the space below the store's floor */
+};
+
+/* A new log. It has no files until its first append, so this does not block. NULL if out of memory.
+ */
+MUST_USE struct log *log_create(struct store *store, const struct log_config *config);
+
+/* Recovers a log from its files, if it has any. Blocks. One that cannot be read is logged, and
+ * returned offline: it refuses every call with the cause. NULL if out of memory. */
+MUST_USE struct log *log_open(struct store *store, const struct log_config *config);
+
+/* Both of those give the caller one reference. log_release() accepts NULL. */
+void log_retain(struct log *log);
+void log_release(struct log *log);
+
+/* Refuses further appends, and has the files removed once the last reference is gone. */
+void log_delete(struct log *log);
+
+struct log_state {
+    uint64_t start, committed, durable, end;
+    uint64_t records, bytes;
+    uint32_t segments;
+    bool offline; /* then the rest is unknown */
+};
+
+struct log_state log_state(struct log *log);
+
+struct log_append {
+    /* The log sets the base offset, append time and leader epoch, unless asked to keep them. */
+    struct envelope envelope;
+    struct bytes body;
+    bool keep_offset; /* which must not be below the end */
+    bool durable;     /* wait for the sync, even in a log that is not persisted */
+    /* Optional. Called on any thread once those fields are set, and may then change the bytes of
+     * the extensions, but not their size. */
+    void (*stamp)(struct log_append *append);
+
+    struct executor *executor;
+    void (*done)(struct log_append *append); /* runs on `executor` */
+    struct hr_error *err;
+    enum hr_status status;
+
+    /* The log's own. */
+    struct list link;
+    struct task task;
+    uint64_t ticket;
+    bool is_barrier;
+};
+
+/* Queues the batch. Batches land in the order of these calls, and those queued in one pass of a
+ * loop share one write, which runs on one of their executors. The caller keeps `append`, its bytes
+ * and a reference to the log until `done`. A deleted log answers HR_PARTITION_NOT_FOUND. */
+void log_append(struct log *log, struct log_append *append);
+
+/* Like an append with no batch: done once all that was queued before it is durable. */
+void log_barrier(struct log *log, struct log_append *append);
+
+/* Makes all that is written durable. Blocks. */
+MUST_USE enum hr_status log_sync(struct log *log, struct hr_error *err);
+
+/* The offset at which the batch sought begins, but not below the start; or the committed offset if
+ * there is no such batch. Damage that could hold the batch counts as holding it. Blocks. */
+MUST_USE enum hr_status log_find(struct log *log, struct seek seek, uint64_t *out,
+                                 struct hr_error *err);
+
+/* Durably raises the start, at most to the committed offset, and removes the segments that lie
+ * wholly below it. Blocks. */
+MUST_USE enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err);
+
+struct segment_summary {
+    uint64_t end_offset;
+    uint64_t bytes;
+    uint64_t append_time_us; /* of its last batch */
+};
+
+/* Describes a segment that takes no more appends, counting from the oldest. */
+MUST_USE bool log_full_segment(struct log *log, size_t index, struct segment_summary *out);
+
+/* Durably removes the batch that holds `offset`, and all after it. No append may be under way, and
+ * HR_IN_USE says that a reader still holds a segment that would go. Blocks. */
+MUST_USE enum hr_status log_cut_tail(struct log *log, uint64_t offset, struct hr_error *err);
+
+/* Frees the indexes that nobody has used since the last call. Blocks. */
+void log_tidy(struct log *log);

@@ -1,0 +1,38 @@
+/* A place between two batches of a segment, with a summary of all that lies before it there. An
+ * index entry, a segment's durable point and its end are all marks. */
+#pragma once
+
+#include "base/reader.h"
+#include "record/envelope.h"
+
+enum { MARK_BYTES = 40, SEGMENT_HEADER_BYTES = 1024 };
+
+struct mark {
+    uint64_t offset; /* no batch after the mark begins below it */
+    uint64_t records;
+    uint64_t append_time_us; /* of the last batch */
+    int64_t max_record_time_us;
+    uint32_t position;
+    uint32_t leader_epoch; /* of the last batch */
+};
+
+/* Before the first batch of the segment with this base offset. */
+struct mark mark_first(uint64_t base);
+
+struct mark mark_after(struct mark before, const struct envelope *batch);
+
+void mark_encode(const struct mark *mark, uint8_t out[MARK_BYTES]);
+struct mark mark_decode(const uint8_t in[MARK_BYTES]);
+
+/* Something to look for in a log: the first batch that ... */
+struct seek {
+    enum {
+        SEEK_OFFSET,      /* ends above `value` */
+        SEEK_APPEND_TIME, /* was appended at `value` or later */
+        SEEK_EPOCH_END,   /* has a leader epoch above `value` */
+    } key;
+    uint64_t value;
+};
+
+/* Whether the batch sought lies before the mark. */
+bool mark_is_past(const struct mark *mark, struct seek seek);

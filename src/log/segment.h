@@ -1,0 +1,63 @@
+/* One file of a log: a header, then batches back to back. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/output.h"
+#include "base/task.h"
+#include "log/file_cache.h"
+#include "log/index.h"
+#include "log/layout.h"
+#include "log/trust.h"
+
+struct segment {
+    struct source source;
+    struct store *store;
+    struct log *log; /* whoever holds the segment also keeps the log alive */
+    uint64_t log_id;
+    uint64_t base; /* where the segment before it ends */
+    atomic_uint references;
+    struct cached_file file;
+    struct task removal;
+
+    /* Guarded by the log's lock. */
+    struct mark end;
+    uint32_t durable_position; /* in this file or in the journal */
+    bool full;                 /* `end` is final */
+    bool discarded;            /* the last release removes its files */
+    struct index index;
+    struct trust trust;
+    uint32_t reported_place; /* 1 + the position of the damage that was logged last */
+
+    /* Guarded by the log's sync lock. */
+    struct segment_header recorded;
+    bool linked; /* its name is durable */
+};
+
+/* Touches no file. The caller gets one reference; NULL if out of memory. */
+MUST_USE struct segment *segment_new(struct log *log, uint64_t base);
+
+void segment_retain(struct segment *segment);
+
+/* Accepts NULL. */
+void segment_release(struct segment *segment);
+
+/* A reference to the segment and its log, for an extent. */
+struct source *segment_source(struct segment *segment);
+
+struct segment_identity segment_identity(const struct segment *segment);
+
+/* Brackets every use of the file. */
+MUST_USE enum hr_status segment_open_file(struct segment *segment, struct disk_file **out,
+                                          struct hr_error *err);
+void segment_close_file(struct segment *segment);
+
+MUST_USE enum hr_status segment_create_file(struct segment *segment, struct hr_error *err);
+
+/* Notes in the header that all before `mark` is durable, which it must be. Does not sync the note:
+ * losing it only makes recovery read more. */
+MUST_USE enum hr_status segment_record(struct segment *segment, const struct mark *mark,
+                                       bool sealed, struct hr_error *err);
+
+MUST_USE enum hr_status segment_remove_files(struct disk *disk, uint64_t log_id, uint64_t base,
+                                             struct hr_error *err);
