@@ -113,6 +113,13 @@ void permissions_free(struct permissions *permissions)
     *permissions = (struct permissions){0};
 }
 
+bool permissions_equal(const struct permissions *a, const struct permissions *b)
+{
+    return a->global == b->global && a->grant_count == b->grant_count &&
+           (a->grant_count == 0 ||
+            memcmp(a->grants, b->grants, a->grant_count * sizeof *a->grants) == 0);
+}
+
 static unsigned granted(const struct permissions *permissions, uint32_t stream, uint32_t topic)
 {
     struct grant key = {.stream = stream, .topic = topic};

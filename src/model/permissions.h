@@ -40,6 +40,7 @@ MUST_USE enum hr_status permissions_decode(struct bytes encoded, struct permissi
                                            struct hr_error *err);
 void permissions_encode(const struct permissions *permissions, struct buffer *out);
 void permissions_free(struct permissions *permissions);
+bool permissions_equal(const struct permissions *a, const struct permissions *b);
 
 /* All the rights that cover the scope, those of wider scopes included. */
 unsigned permissions_rights(const struct permissions *permissions, uint32_t stream, uint32_t topic);

@@ -114,6 +114,15 @@ void topic_options_set(struct topic_options *options, enum topic_option option, 
     options->values[option] = value;
 }
 
+bool topic_options_equal(const struct topic_options *a, const struct topic_options *b)
+{
+    for (enum topic_option option = 0; option < TOPIC_OPTION_COUNT; option++)
+        if (a->is_set[option] != b->is_set[option] ||
+            topic_options_get(a, option) != topic_options_get(b, option))
+            return false;
+    return true;
+}
+
 static size_t size_of_kind(uint8_t kind)
 {
     switch (kind) {

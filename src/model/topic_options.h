@@ -33,6 +33,8 @@ struct topic_options {
 uint64_t topic_options_get(const struct topic_options *options, enum topic_option option);
 void topic_options_set(struct topic_options *options, enum topic_option option, uint64_t value);
 
+bool topic_options_equal(const struct topic_options *a, const struct topic_options *b);
+
 /* Applies a block of pairs, whose values may be text such as "7 days". Unless `creating`, only the
  * options that can be updated are accepted. On failure `options` is unchanged. */
 MUST_USE enum hr_status topic_options_apply(struct topic_options *options, struct bytes block,

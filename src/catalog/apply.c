@@ -1,0 +1,384 @@
+#include "catalog/apply.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+
+struct change {
+    struct catalog_state *state;
+    struct catalog_watcher *watcher;
+    const uint64_t *key;
+    struct reader body;
+    bool removes;
+};
+
+static struct reference by_id(uint64_t id)
+{
+    return (struct reference){.id = (uint32_t)id};
+}
+
+/* Gives the item `id`, which is made if it is NULL, the name that the body begins with. */
+static void *put_item(struct item_table *table, void *existing, uint64_t id, size_t size,
+                      struct reader *body)
+{
+    struct bytes name = reader_sized8(body);
+    struct item *item = existing;
+    if (item != NULL && bytes_equal(item->name, name))
+        return item;
+    uint8_t *copy = name.size > 0 ? malloc(name.size) : NULL;
+    if (copy == NULL)
+        return NULL;
+    memcpy(copy, name.data, name.size);
+    if (item == NULL) {
+        item = calloc(1, size);
+        if (item != NULL)
+            item->id = (uint32_t)id;
+        if (item == NULL || !map_add(&table->by_id, &item->by_id, MAP_KEY(item->id))) {
+            free(item);
+            free(copy);
+            return NULL;
+        }
+        table->id_limit = MAX(table->id_limit, item->id + 1);
+        table->first_free = item_table_lowest_free_id(table);
+    } else {
+        map_remove(&table->by_name, &item->by_name);
+        free((void *)item->name.data);
+    }
+    item->name = (struct bytes){copy, name.size};
+    return map_add(&table->by_name, &item->by_name, item->name) ? item : NULL;
+}
+
+static void free_item(struct item_table *table, struct item *item)
+{
+    map_remove(&table->by_id, &item->by_id);
+    if (item->by_name.hh.tbl != NULL)
+        map_remove(&table->by_name, &item->by_name);
+    table->first_free = MIN(table->first_free, item->id);
+    free((void *)item->name.data);
+    free(item);
+}
+
+static void *first_item(const struct item_table *table)
+{
+    return table->by_id.first != NULL ? CONTAINER_OF(table->by_id.first, struct item, by_id) : NULL;
+}
+
+static bool apply_head(struct change *change)
+{
+    struct catalog_head *head = &change->state->head;
+    head->cluster_id = reader_u128(&change->body);
+    head->op = reader_u64(&change->body);
+    head->op_time_us = reader_u64(&change->body);
+    head->next_log_id = reader_u64(&change->body);
+    head->leader_epoch = reader_u32(&change->body);
+    return true;
+}
+
+static void free_token(struct catalog_state *state, struct token *token)
+{
+    map_remove(&state->tokens, &token->by_hash);
+    map_remove(&token->user->tokens, &token->by_name);
+    free(token);
+}
+
+static void free_user(struct catalog_state *state, struct user *user)
+{
+    while (user->tokens.first != NULL)
+        free_token(state, CONTAINER_OF(user->tokens.first, struct token, by_name));
+    permissions_free(&user->permissions);
+    free_item(&state->users, &user->item);
+}
+
+static bool apply_user(struct change *change)
+{
+    struct catalog_state *state = change->state;
+    struct user *user = state_user(state, by_id(change->key[0]));
+    if (change->removes) {
+        if (user != NULL)
+            free_user(state, user);
+        return user != NULL;
+    }
+    struct reader *body = &change->body;
+    user = put_item(&state->users, user, change->key[0], sizeof *user, body);
+    if (user == NULL)
+        return false;
+    user->created_op = reader_u64(body);
+    user->created_us = reader_u64(body);
+    user->status = reader_u8(body) == USER_ACTIVE ? USER_ACTIVE : USER_INACTIVE;
+    struct bytes hash = reader_sized8(body);
+    struct bytes permissions = reader_sized32(body);
+    if (body->failed || hash.size >= sizeof user->password.text)
+        return false;
+    user->password = (struct password_hash){0};
+    memcpy(user->password.text, hash.data, hash.size);
+    permissions_free(&user->permissions);
+    user->has_permissions = permissions.size > 0;
+    return !user->has_permissions ||
+           permissions_decode(permissions, &user->permissions, NULL) == HR_OK;
+}
+
+static bool add_token(struct catalog_state *state, struct user *user, uint64_t created_op,
+                      struct reader *body)
+{
+    struct bytes name = reader_sized8(body);
+    uint64_t expires_us = reader_u64(body);
+    struct bytes hash = reader_bytes(body, TOKEN_HASH_BYTES);
+    struct token *token = body->failed ? NULL : malloc(sizeof *token + name.size);
+    if (token == NULL)
+        return false;
+    *token = (struct token){.user = user,
+                            .created_op = created_op,
+                            .expires_us = expires_us,
+                            .name = {memcpy(token + 1, name.data, name.size), name.size}};
+    memcpy(token->hash, hash.data, hash.size);
+    if (map_add(&state->tokens, &token->by_hash, MAP_KEY(token->hash))) {
+        if (map_add(&user->tokens, &token->by_name, token->name))
+            return true;
+        map_remove(&state->tokens, &token->by_hash);
+    }
+    free(token);
+    return false;
+}
+
+static bool apply_token(struct change *change)
+{
+    struct user *user = state_user(change->state, by_id(change->key[0]));
+    if (user == NULL)
+        return false;
+    if (!change->removes)
+        return add_token(change->state, user, change->key[1], &change->body);
+    MAP_EACH (entry, &user->tokens) {
+        struct token *token = CONTAINER_OF(entry, struct token, by_name);
+        if (token->created_op == change->key[1]) {
+            free_token(change->state, token);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool apply_session(struct change *change)
+{
+    struct catalog_state *state = change->state;
+    if (change->removes) {
+        struct session *session = state_session(state, change->key[0]);
+        if (session == NULL)
+            return false;
+        map_remove(&state->sessions, &session->by_id);
+        free(session);
+        return true;
+    }
+    struct user *user = state_user(state, by_id(reader_u32(&change->body)));
+    struct session *session = user != NULL ? malloc(sizeof *session) : NULL;
+    if (session == NULL)
+        return false;
+    *session = (struct session){
+        .id = change->key[0], .user = user, .client_id = reader_u128(&change->body)};
+    if (map_add(&state->sessions, &session->by_id, MAP_KEY(session->id)))
+        return true;
+    free(session);
+    return false;
+}
+
+static void count_memberships(struct catalog_state *state, const struct group *group, bool joined)
+{
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        struct session *session = state_session(state, group->members[i].session);
+        if (session != NULL)
+            session->membership_count += joined ? 1 : UINT32_MAX;
+    }
+}
+
+static void free_group(struct catalog_state *state, struct group *group)
+{
+    count_memberships(state, group, false);
+    list_remove(&group->active_link);
+    free(group->members);
+    free(group->shares);
+    free_item(&group->topic->groups, &group->item);
+}
+
+static void free_topic(struct catalog_state *state, struct topic *topic)
+{
+    for (struct group *group; (group = first_item(&topic->groups)) != NULL;)
+        free_group(state, group);
+    free(topic->partitions);
+    free_item(&topic->stream->topics, &topic->item);
+}
+
+static void free_stream(struct catalog_state *state, struct stream *stream)
+{
+    for (struct topic *topic; (topic = first_item(&stream->topics)) != NULL;)
+        free_topic(state, topic);
+    free_item(&state->streams, &stream->item);
+}
+
+static bool apply_stream(struct change *change)
+{
+    struct catalog_state *state = change->state;
+    struct stream *stream = state_stream(state, by_id(change->key[0]));
+    if (change->removes) {
+        if (stream != NULL)
+            free_stream(state, stream);
+        return stream != NULL;
+    }
+    stream = put_item(&state->streams, stream, change->key[0], sizeof *stream, &change->body);
+    if (stream == NULL)
+        return false;
+    stream->created_op = reader_u64(&change->body);
+    stream->created_us = reader_u64(&change->body);
+    return true;
+}
+
+static struct topic *topic_of(const struct change *change)
+{
+    struct stream *stream = state_stream(change->state, by_id(change->key[0]));
+    return stream != NULL ? state_topic(stream, by_id(change->key[1])) : NULL;
+}
+
+static bool apply_topic(struct change *change)
+{
+    struct stream *stream = state_stream(change->state, by_id(change->key[0]));
+    struct topic *topic = topic_of(change);
+    if (change->removes || stream == NULL) {
+        if (topic != NULL)
+            free_topic(change->state, topic);
+        return topic != NULL;
+    }
+    topic = put_item(&stream->topics, topic, change->key[1], sizeof *topic, &change->body);
+    if (topic == NULL)
+        return false;
+    topic->stream = stream;
+    topic->created_op = reader_u64(&change->body);
+    topic->created_us = reader_u64(&change->body);
+    topic->next_group_id = reader_u32(&change->body);
+    topic->options = (struct topic_options){0};
+    return topic_options_apply(&topic->options, reader_sized32(&change->body), true, NULL) == HR_OK;
+}
+
+static bool apply_partition(struct change *change)
+{
+    struct topic *topic = topic_of(change);
+    uint64_t id = change->key[2];
+    if (topic == NULL || id > topic->partition_count ||
+        (change->removes && id + 1 != topic->partition_count))
+        return false;
+    if (id < topic->partition_count && change->watcher != NULL)
+        change->watcher->partition_removed(change->watcher, &topic->partitions[id]);
+    if (change->removes) {
+        topic->partition_count--;
+        return true;
+    }
+    if (!array_reserve(&topic->partitions, &topic->partition_capacity, (size_t)id + 1,
+                       sizeof *topic->partitions))
+        return false;
+    topic->partition_count += id == topic->partition_count;
+    topic->partitions[id].log_id = reader_u64(&change->body);
+    topic->partitions[id].created_us = reader_u64(&change->body);
+    topic->partitions[id].attachment = NULL;
+    if (change->watcher != NULL)
+        change->watcher->partition_added(change->watcher, topic, (uint32_t)id);
+    return true;
+}
+
+static bool read_members(struct group *group, struct reader *body)
+{
+    uint32_t count = reader_u32(body);
+    struct member *members = count <= body->left ? calloc(count + 1, sizeof *members) : NULL;
+    if (members == NULL)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        members[i].id = reader_u32(body);
+        members[i].session = reader_u64(body);
+    }
+    free(group->members);
+    group->members = members;
+    group->member_count = count;
+    return true;
+}
+
+static bool read_shares(struct group *group, struct reader *body)
+{
+    uint32_t count = reader_u32(body);
+    struct share *shares = count <= body->left ? calloc(count + 1, sizeof *shares) : NULL;
+    if (shares == NULL)
+        return false;
+    uint64_t now_us = clock_steady_us();
+    group->is_handing_over = false;
+    for (uint32_t i = 0; i < count; i++) {
+        shares[i].owner = reader_u32(body);
+        shares[i].heir = reader_u32(body);
+        if (shares[i].owner == shares[i].heir)
+            continue;
+        group->is_handing_over = true;
+        bool goes_on = i < group->share_count && group->shares[i].revoked_us != 0 &&
+                       group->shares[i].owner == shares[i].owner;
+        shares[i].revoked_us = goes_on ? group->shares[i].revoked_us : now_us;
+    }
+    free(group->shares);
+    group->shares = shares;
+    group->share_count = count;
+    return true;
+}
+
+static bool apply_group(struct change *change)
+{
+    struct topic *topic = topic_of(change);
+    struct group *group = topic != NULL ? state_group(topic, by_id(change->key[2])) : NULL;
+    if (change->removes || topic == NULL) {
+        if (group == NULL)
+            return false;
+        if (change->watcher != NULL)
+            change->watcher->group_removed(change->watcher, group);
+        free_group(change->state, group);
+        return true;
+    }
+    bool is_new = group == NULL;
+    group = put_item(&topic->groups, group, change->key[2], sizeof *group, &change->body);
+    if (group == NULL)
+        return false;
+    if (is_new)
+        list_init(&group->active_link);
+    group->topic = topic;
+    group->generation = reader_u64(&change->body);
+    count_memberships(change->state, group, false);
+    if (!read_members(group, &change->body) || !read_shares(group, &change->body))
+        return false;
+    count_memberships(change->state, group, true);
+    list_remove(&group->active_link);
+    if (group->member_count > 0)
+        list_append(&change->state->active_groups, &group->active_link);
+    return true;
+}
+
+bool state_apply(struct catalog_state *state, const struct row *row,
+                 struct catalog_watcher *watcher)
+{
+    static bool (*const appliers[])(struct change *) = {
+        [ROW_HEAD] = apply_head,           [ROW_USER] = apply_user,     [ROW_TOKEN] = apply_token,
+        [ROW_SESSION] = apply_session,     [ROW_STREAM] = apply_stream, [ROW_TOPIC] = apply_topic,
+        [ROW_PARTITION] = apply_partition, [ROW_GROUP] = apply_group,
+    };
+    if (row->key.kind < ROW_HEAD || row->key.kind >= ARRAY_LENGTH(appliers))
+        return false;
+    struct change change = {state, watcher, row->key.parts, reader_of(row->body),
+                            row->body.size == 0};
+    return appliers[row->key.kind](&change) && !change.body.failed;
+}
+
+void state_init(struct catalog_state *state)
+{
+    *state = (struct catalog_state){0};
+    list_init(&state->active_groups);
+}
+
+void state_free(struct catalog_state *state)
+{
+    for (struct stream *stream; (stream = first_item(&state->streams)) != NULL;)
+        free_stream(state, stream);
+    for (struct map_entry *entry; (entry = map_shift(&state->sessions)) != NULL;)
+        free(CONTAINER_OF(entry, struct session, by_id));
+    for (struct user *user; (user = first_item(&state->users)) != NULL;)
+        free_user(state, user);
+}

@@ -1,0 +1,149 @@
+#include "catalog/catalog.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "catalog/apply.h"
+#include "catalog/database.h"
+#include "disk/reserve.h"
+#include "support/workers.h"
+
+struct catalog {
+    struct disk *disk;
+    const struct logger *logger;
+    struct database *database;
+    struct workers *thread;
+    struct catalog_watcher *watcher;
+    bool is_failing;
+    pthread_rwlock_t lock;
+    struct catalog_state state;
+};
+
+enum hr_status catalog_open(struct disk *disk, const struct logger *logger, struct catalog **out,
+                            struct hr_error *err)
+{
+    struct catalog *catalog = calloc(1, sizeof *catalog);
+    if (catalog == NULL)
+        return error_no_memory(err);
+    catalog->disk = disk;
+    catalog->logger = logger;
+    state_init(&catalog->state);
+    pthread_rwlockattr_t preference;
+    pthread_rwlockattr_init(&preference);
+    pthread_rwlockattr_setkind_np(&preference, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&catalog->lock, &preference);
+    pthread_rwlockattr_destroy(&preference);
+
+    enum hr_status status = database_open(disk, &catalog->database, err);
+    if (status == HR_OK)
+        status = database_load(catalog->database, &catalog->state, err);
+    if (status == HR_OK)
+        status = workers_start("catalog", 1, &catalog->thread, err);
+    if (status == HR_OK)
+        *out = catalog;
+    else
+        catalog_close(catalog);
+    return status;
+}
+
+void catalog_stop(struct catalog *catalog)
+{
+    workers_stop(catalog->thread);
+    catalog->thread = NULL;
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    if (catalog == NULL)
+        return;
+    catalog_stop(catalog);
+    database_close(catalog->database);
+    state_free(&catalog->state);
+    pthread_rwlock_destroy(&catalog->lock);
+    free(catalog);
+}
+
+void catalog_watch(struct catalog *catalog, struct catalog_watcher *watcher)
+{
+    catalog->watcher = watcher;
+}
+
+static enum hr_status commit(struct catalog *catalog, struct bytes rows, struct hr_error *err)
+{
+    struct hr_error cause;
+    enum hr_status status = database_commit(catalog->database, rows, &cause);
+    if (status == HR_DISK_FULL) {
+        reserve_adjust(catalog->disk);
+        status = database_commit(catalog->database, rows, &cause);
+    }
+    if (status != HR_OK && !catalog->is_failing)
+        logger_error(catalog->logger, "the catalog cannot be changed: %s", cause.message);
+    catalog->is_failing = status != HR_OK;
+    if (status != HR_OK && err != NULL)
+        *err = cause;
+    return status;
+}
+
+static void apply(struct catalog *catalog, struct bytes rows)
+{
+    struct reader r = reader_of(rows);
+    pthread_rwlock_wrlock(&catalog->lock);
+    for (struct row row; txn_next_row(&r, &row);) {
+        if (!state_apply(&catalog->state, &row, catalog->watcher)) {
+            /* It is on disk and cannot be undone. A restart loads it; going on would serve a lie.
+             */
+            logger_error(catalog->logger, "out of memory while applying a committed operation");
+            abort();
+        }
+    }
+    pthread_rwlock_unlock(&catalog->lock);
+}
+
+enum hr_status catalog_run(struct catalog *catalog, struct catalog_job *job)
+{
+    struct txn txn = {.state = &catalog->state, .head = catalog->state.head};
+    txn.head.op++;
+    txn.head.op_time_us = MAX(txn.head.op_time_us, clock_wall_us());
+    job->op = 0;
+    enum hr_status status = job->plan(job, &txn, job->err);
+    bool changes = txn.rows.size > 0 || txn.rows.failed;
+    if (status == HR_OK && changes) {
+        txn_put_head(&txn);
+        status = txn.rows.failed ? error_no_memory(job->err)
+                                 : commit(catalog, buffer_bytes(&txn.rows), job->err);
+    }
+    if (status == HR_OK && changes) {
+        apply(catalog, buffer_bytes(&txn.rows));
+        job->op = txn.head.op;
+    }
+    buffer_free(&txn.rows);
+    return status;
+}
+
+static void run_submitted(struct task *task)
+{
+    struct catalog_job *job = CONTAINER_OF(task, struct catalog_job, task);
+    job->done(job, catalog_run(job->catalog, job));
+}
+
+void catalog_submit(struct catalog *catalog, struct catalog_job *job)
+{
+    job->catalog = catalog;
+    executor_post(workers_executor(catalog->thread), &job->task, run_submitted);
+}
+
+const struct catalog_state *catalog_read_begin(struct catalog *catalog)
+{
+    pthread_rwlock_rdlock(&catalog->lock);
+    return &catalog->state;
+}
+
+void catalog_read_end(struct catalog *catalog)
+{
+    pthread_rwlock_unlock(&catalog->lock);
+}
+
+const struct catalog_state *catalog_state(struct catalog *catalog)
+{
+    return &catalog->state;
+}

@@ -1,0 +1,98 @@
+/* The catalog's operations, with the rules that keep it consistent. Each adds rows to a transaction
+ * and changes nothing else; one that would change no value adds none. Who may do what is not
+ * decided here. Running out of memory fails the transaction. */
+#pragma once
+
+#include "catalog/rows.h"
+
+enum {
+    STREAMS_MAX = 1 << 20,
+    TOPICS_PER_STREAM_MAX = 1 << 20,
+    PARTITIONS_PER_TOPIC_MAX = 1000000,
+    PARTITIONS_PER_REQUEST_MAX = 1000,
+    USERS_MAX = 1 << 20,
+    TOKENS_PER_USER_MAX = 100,
+    USERNAME_BYTES_MIN = 3,
+    USERNAME_BYTES_MAX = 50,
+};
+
+/* Operation 1: the cluster's identity, and root. */
+MUST_USE enum hr_status edit_found(struct txn *txn, struct bytes root_name,
+                                   const struct password_hash *password, struct hr_error *err);
+
+/* At every start: raises the leader epoch, and ends the sessions of the last run. */
+void edit_restart(struct txn *txn);
+
+/* Options are blocks of pairs. */
+
+MUST_USE enum hr_status edit_create_stream(struct txn *txn, struct bytes name, struct bytes options,
+                                           struct hr_error *err);
+MUST_USE enum hr_status edit_update_stream(struct txn *txn, const struct stream *stream,
+                                           struct bytes name, struct bytes options,
+                                           struct hr_error *err);
+void edit_delete_stream(struct txn *txn, const struct stream *stream);
+void edit_purge_stream(struct txn *txn, const struct stream *stream);
+
+MUST_USE enum hr_status edit_create_topic(struct txn *txn, struct stream *stream, struct bytes name,
+                                          uint32_t partitions, struct bytes options,
+                                          struct hr_error *err);
+MUST_USE enum hr_status edit_update_topic(struct txn *txn, const struct topic *topic,
+                                          struct bytes name, struct bytes options,
+                                          struct hr_error *err);
+void edit_delete_topic(struct txn *txn, const struct topic *topic);
+void edit_purge_topic(struct txn *txn, const struct topic *topic);
+
+/* Both work at the end of the topic. */
+MUST_USE enum hr_status edit_create_partitions(struct txn *txn, const struct topic *topic,
+                                               uint32_t count, struct hr_error *err);
+MUST_USE enum hr_status edit_delete_partitions(struct txn *txn, const struct topic *topic,
+                                               uint32_t count, struct hr_error *err);
+
+MUST_USE enum hr_status edit_create_group(struct txn *txn, struct topic *topic, struct bytes name,
+                                          struct hr_error *err);
+void edit_delete_group(struct txn *txn, const struct group *group);
+void edit_join_group(struct txn *txn, const struct group *group, uint64_t session);
+MUST_USE enum hr_status edit_leave_group(struct txn *txn, const struct group *group,
+                                         uint64_t session, struct hr_error *err);
+
+/* Spreads the group over a topic that is about to have this many partitions. */
+void edit_resize_group(struct txn *txn, const struct group *group, uint32_t partition_count);
+
+/* Gives each partition that is being handed over, and that `is_ready` accepts, to its heir. */
+typedef bool handover_test(void *context, const struct group *group, uint32_t partition);
+void edit_hand_over(struct txn *txn, const struct group *group, handover_test *is_ready,
+                    void *context);
+
+/* Returns the new session's id. */
+uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id);
+
+/* Both also take the sessions out of their groups. For the second, NULL means every user. */
+void edit_close_session(struct txn *txn, const struct session *session);
+void edit_close_sessions_of(struct txn *txn, const struct user *user);
+
+/* Permissions come encoded; empty means none. */
+
+MUST_USE enum hr_status edit_create_user(struct txn *txn, struct bytes name,
+                                         const struct password_hash *password, unsigned status,
+                                         struct bytes permissions, struct hr_error *err);
+
+/* An empty name, or a status of 0, stays as it is. */
+MUST_USE enum hr_status edit_update_user(struct txn *txn, const struct user *user,
+                                         struct bytes name, unsigned status, struct hr_error *err);
+MUST_USE enum hr_status edit_delete_user(struct txn *txn, const struct user *user,
+                                         struct hr_error *err);
+MUST_USE enum hr_status edit_set_permissions(struct txn *txn, const struct user *user,
+                                             struct bytes permissions, struct hr_error *err);
+void edit_set_password(struct txn *txn, const struct user *user,
+                       const struct password_hash *password);
+
+/* Takes every user's grants on a stream or topic that is going, since its id will be used again. */
+void edit_forget_grants(struct txn *txn, uint32_t stream, uint32_t topic);
+
+/* A lifetime of 0 has no end. */
+MUST_USE enum hr_status edit_create_token(struct txn *txn, struct user *user, struct bytes name,
+                                          const uint8_t hash[TOKEN_HASH_BYTES],
+                                          uint64_t lifetime_us, struct hr_error *err);
+MUST_USE enum hr_status edit_delete_token(struct txn *txn, const struct user *user,
+                                          struct bytes name, struct hr_error *err);
+void edit_delete_expired_tokens(struct txn *txn);

@@ -1,0 +1,129 @@
+#include "catalog/rows.h"
+
+static size_t begin_row(struct txn *txn, struct row_key key)
+{
+    buffer_put_u8(&txn->rows, (uint8_t)key.kind);
+    for (size_t i = 0; i < ARRAY_LENGTH(key.parts); i++)
+        buffer_put_u64(&txn->rows, key.parts[i]);
+    return buffer_begin_sized32(&txn->rows);
+}
+
+bool txn_next_row(struct reader *rows, struct row *out)
+{
+    if (!reader_has_more(rows))
+        return false;
+    out->key.kind = reader_u8(rows);
+    for (size_t i = 0; i < ARRAY_LENGTH(out->key.parts); i++)
+        out->key.parts[i] = reader_u64(rows);
+    out->body = reader_sized32(rows);
+    return !rows->failed;
+}
+
+void txn_remove(struct txn *txn, struct row_key key)
+{
+    begin_row(txn, key);
+}
+
+void txn_put_head(struct txn *txn)
+{
+    struct buffer *out = &txn->rows;
+    size_t row = begin_row(txn, (struct row_key){ROW_HEAD, {0}});
+    buffer_put_u128(out, txn->head.cluster_id);
+    buffer_put_u64(out, txn->head.op);
+    buffer_put_u64(out, txn->head.op_time_us);
+    buffer_put_u64(out, txn->head.next_log_id);
+    buffer_put_u32(out, txn->head.leader_epoch);
+    buffer_end_sized32(out, row);
+}
+
+void txn_put_user(struct txn *txn, const struct user *user)
+{
+    struct buffer *out = &txn->rows;
+    size_t row = begin_row(txn, (struct row_key){ROW_USER, {user->item.id}});
+    buffer_put_sized8(out, user->item.name);
+    buffer_put_u64(out, user->created_op);
+    buffer_put_u64(out, user->created_us);
+    buffer_put_u8(out, (uint8_t)user->status);
+    buffer_put_sized8(out, bytes_of_text(user->password.text));
+    size_t permissions = buffer_begin_sized32(out);
+    if (user->has_permissions)
+        permissions_encode(&user->permissions, out);
+    buffer_end_sized32(out, permissions);
+    buffer_end_sized32(out, row);
+}
+
+void txn_put_token(struct txn *txn, const struct token *token)
+{
+    struct buffer *out = &txn->rows;
+    size_t row =
+        begin_row(txn, (struct row_key){ROW_TOKEN, {token->user->item.id, token->created_op}});
+    buffer_put_sized8(out, token->name);
+    buffer_put_u64(out, token->expires_us);
+    buffer_put(out, token->hash, sizeof token->hash);
+    buffer_end_sized32(out, row);
+}
+
+void txn_put_session(struct txn *txn, const struct session *session)
+{
+    struct buffer *out = &txn->rows;
+    size_t row = begin_row(txn, (struct row_key){ROW_SESSION, {session->id}});
+    buffer_put_u32(out, session->user->item.id);
+    buffer_put_u128(out, session->client_id);
+    buffer_end_sized32(out, row);
+}
+
+void txn_put_stream(struct txn *txn, const struct stream *stream)
+{
+    struct buffer *out = &txn->rows;
+    size_t row = begin_row(txn, (struct row_key){ROW_STREAM, {stream->item.id}});
+    buffer_put_sized8(out, stream->item.name);
+    buffer_put_u64(out, stream->created_op);
+    buffer_put_u64(out, stream->created_us);
+    buffer_end_sized32(out, row);
+}
+
+void txn_put_topic(struct txn *txn, const struct topic *topic)
+{
+    struct buffer *out = &txn->rows;
+    size_t row =
+        begin_row(txn, (struct row_key){ROW_TOPIC, {topic->stream->item.id, topic->item.id}});
+    buffer_put_sized8(out, topic->item.name);
+    buffer_put_u64(out, topic->created_op);
+    buffer_put_u64(out, topic->created_us);
+    buffer_put_u32(out, topic->next_group_id);
+    size_t options = buffer_begin_sized32(out);
+    topic_options_encode(&topic->options, true, out);
+    buffer_end_sized32(out, options);
+    buffer_end_sized32(out, row);
+}
+
+void txn_put_partition(struct txn *txn, const struct topic *topic, uint32_t id, uint64_t created_us)
+{
+    struct buffer *out = &txn->rows;
+    size_t row = begin_row(
+        txn, (struct row_key){ROW_PARTITION, {topic->stream->item.id, topic->item.id, id}});
+    buffer_put_u64(out, txn->head.next_log_id++);
+    buffer_put_u64(out, created_us);
+    buffer_end_sized32(out, row);
+}
+
+void txn_put_group(struct txn *txn, const struct group *group)
+{
+    struct buffer *out = &txn->rows;
+    const struct topic *topic = group->topic;
+    size_t row = begin_row(
+        txn, (struct row_key){ROW_GROUP, {topic->stream->item.id, topic->item.id, group->item.id}});
+    buffer_put_sized8(out, group->item.name);
+    buffer_put_u64(out, group->generation);
+    buffer_put_u32(out, group->member_count);
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        buffer_put_u32(out, group->members[i].id);
+        buffer_put_u64(out, group->members[i].session);
+    }
+    buffer_put_u32(out, group->share_count);
+    for (uint32_t i = 0; i < group->share_count; i++) {
+        buffer_put_u32(out, group->shares[i].owner);
+        buffer_put_u32(out, group->shares[i].heir);
+    }
+    buffer_end_sized32(out, row);
+}

@@ -1,0 +1,118 @@
+#include "catalog/state.h"
+
+/* `item` is the first member of each of its holders, so the result converts to any of them. */
+static void *find(const struct item_table *table, struct reference reference)
+{
+    if (reference_is_name(reference)) {
+        struct map_entry *entry = map_find(&table->by_name, reference.name);
+        return entry != NULL ? CONTAINER_OF(entry, struct item, by_name) : NULL;
+    }
+    struct map_entry *entry = map_find(&table->by_id, MAP_KEY(reference.id));
+    return entry != NULL ? CONTAINER_OF(entry, struct item, by_id) : NULL;
+}
+
+static void *next_by_id(const struct item_table *table, const void *after)
+{
+    uint32_t id = after != NULL ? ((const struct item *)after)->id + 1 : 0;
+    void *item = NULL;
+    for (; item == NULL && id < table->id_limit; id++)
+        item = find(table, (struct reference){.id = id});
+    return item;
+}
+
+struct stream *state_stream(const struct catalog_state *state, struct reference stream)
+{
+    return find(&state->streams, stream);
+}
+
+struct topic *state_topic(const struct stream *stream, struct reference topic)
+{
+    return find(&stream->topics, topic);
+}
+
+struct group *state_group(const struct topic *topic, struct reference group)
+{
+    return find(&topic->groups, group);
+}
+
+struct user *state_user(const struct catalog_state *state, struct reference user)
+{
+    return find(&state->users, user);
+}
+
+struct session *state_session(const struct catalog_state *state, uint64_t id)
+{
+    struct map_entry *entry = map_find(&state->sessions, MAP_KEY(id));
+    return entry != NULL ? CONTAINER_OF(entry, struct session, by_id) : NULL;
+}
+
+struct token *state_token_by_hash(const struct catalog_state *state, const uint8_t *hash)
+{
+    struct map_entry *entry = map_find(&state->tokens, (struct bytes){hash, TOKEN_HASH_BYTES});
+    return entry != NULL ? CONTAINER_OF(entry, struct token, by_hash) : NULL;
+}
+
+struct token *state_token_by_name(const struct user *user, struct bytes name)
+{
+    struct map_entry *entry = map_find(&user->tokens, name);
+    return entry != NULL ? CONTAINER_OF(entry, struct token, by_name) : NULL;
+}
+
+const struct member *state_member(const struct group *group, uint64_t session)
+{
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (group->members[i].session == session)
+            return &group->members[i];
+    return NULL;
+}
+
+struct stream *state_next_stream(const struct catalog_state *state, const struct stream *after)
+{
+    return next_by_id(&state->streams, after);
+}
+
+struct topic *state_next_topic(const struct stream *stream, const struct topic *after)
+{
+    return next_by_id(&stream->topics, after);
+}
+
+struct group *state_next_group(const struct topic *topic, const struct group *after)
+{
+    /* Their ids only rise, so the order of adding is that of the ids. */
+    struct map_entry *entry = after != NULL ? after->item.by_id.hh.next : topic->groups.by_id.first;
+    return entry != NULL ? CONTAINER_OF(entry, struct group, item.by_id) : NULL;
+}
+
+struct user *state_next_user(const struct catalog_state *state, const struct user *after)
+{
+    return next_by_id(&state->users, after);
+}
+
+struct topic *state_next_topic_anywhere(const struct catalog_state *state,
+                                        const struct topic *after)
+{
+    const struct stream *stream = after != NULL ? after->stream : NULL;
+    struct topic *topic = after != NULL ? state_next_topic(stream, after) : NULL;
+    while (topic == NULL && (stream = state_next_stream(state, stream)) != NULL)
+        topic = state_next_topic(stream, NULL);
+    return topic;
+}
+
+uint32_t item_table_count(const struct item_table *table)
+{
+    return (uint32_t)map_count(&table->by_id);
+}
+
+uint32_t item_table_lowest_free_id(const struct item_table *table)
+{
+    uint32_t id = table->first_free;
+    while (find(table, (struct reference){.id = id}) != NULL)
+        id++;
+    return id;
+}
+
+bool group_may_poll(const struct group *group, uint32_t member_id, uint32_t partition)
+{
+    return partition < group->share_count && group->shares[partition].owner == member_id &&
+           group->shares[partition].heir == member_id;
+}

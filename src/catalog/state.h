@@ -1,0 +1,151 @@
+/* The catalog in memory. Only the catalog changes it; others read it between catalog_read_begin()
+ * and catalog_read_end(), or inside a job, and keep no pointer into it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/list.h"
+#include "base/map.h"
+#include "model/permissions.h"
+#include "model/reference.h"
+#include "model/topic_options.h"
+
+enum { ROOT_USER_ID = 0, TOKEN_HASH_BYTES = 32, FIRST_PARTITION_LOG_ID = 16 };
+
+#define NO_MEMBER UINT32_MAX
+
+/* What streams, topics, groups and users begin with. */
+struct item {
+    uint32_t id;
+    struct bytes name; /* owned */
+    struct map_entry by_id, by_name;
+};
+
+/* Items by id and by name. Zeroed memory is an empty table. */
+struct item_table {
+    struct map by_id, by_name;
+    uint32_t id_limit;   /* no id in use is this high */
+    uint32_t first_free; /* no id below it is free */
+};
+
+struct partition_entry {
+    uint64_t log_id; /* its identity: never reused, and new after a purge */
+    uint64_t created_us;
+    void *attachment; /* the watcher's */
+};
+
+struct member {
+    uint32_t id;
+    uint64_t session;
+};
+
+/* One partition in a group. While the two members differ, the partition is being handed over. */
+struct share {
+    uint32_t owner, heir;
+    uint64_t revoked_us; /* steady time since which they differ; not stored */
+};
+
+struct group {
+    struct item item; /* its id is never reused within the topic */
+    struct topic *topic;
+    uint64_t generation;
+    struct member *members; /* by id */
+    uint32_t member_count;
+    struct share *shares; /* one a partition; none while there are no members */
+    uint32_t share_count;
+    bool is_handing_over;
+    struct list active_link;
+};
+
+struct topic {
+    struct item item;
+    struct stream *stream;
+    uint64_t created_op, created_us;
+    struct topic_options options;
+    uint32_t next_group_id;
+    struct item_table groups;
+    struct partition_entry *partitions;
+    size_t partition_capacity;
+    uint32_t partition_count;
+    atomic_uint turn; /* for balanced sends; the one thing that readers change */
+};
+
+struct stream {
+    struct item item;
+    uint64_t created_op, created_us;
+    struct item_table topics;
+};
+
+enum user_status { USER_ACTIVE = 1, USER_INACTIVE = 2 };
+
+struct password_hash {
+    char text[128]; /* in the PHC string format, terminated */
+};
+
+struct user {
+    struct item item;
+    uint64_t created_op, created_us;
+    enum user_status status;
+    struct password_hash password;
+    bool has_permissions;
+    struct permissions permissions;
+    struct map tokens; /* by name */
+};
+
+struct token {
+    struct map_entry by_name, by_hash;
+    struct user *user;
+    uint64_t created_op;
+    uint64_t expires_us; /* 0: never */
+    struct bytes name;
+    uint8_t hash[TOKEN_HASH_BYTES];
+};
+
+struct session {
+    struct map_entry by_id;
+    uint64_t id; /* the operation that opened it */
+    struct user *user;
+    struct u128 client_id;
+    uint32_t membership_count;
+};
+
+struct catalog_head {
+    struct u128 cluster_id;
+    uint64_t op, op_time_us; /* of the last operation; 0 in a new catalog */
+    uint64_t next_log_id;
+    uint32_t leader_epoch;
+};
+
+struct catalog_state {
+    struct catalog_head head;
+    struct item_table streams, users;
+    struct map tokens;         /* by hash */
+    struct map sessions;       /* by id */
+    struct list active_groups; /* those with members */
+};
+
+/* Each of these returns NULL if there is none. */
+struct stream *state_stream(const struct catalog_state *state, struct reference stream);
+struct topic *state_topic(const struct stream *stream, struct reference topic);
+struct group *state_group(const struct topic *topic, struct reference group);
+struct user *state_user(const struct catalog_state *state, struct reference user);
+struct session *state_session(const struct catalog_state *state, uint64_t id);
+struct token *state_token_by_hash(const struct catalog_state *state, const uint8_t *hash);
+struct token *state_token_by_name(const struct user *user, struct bytes name);
+const struct member *state_member(const struct group *group, uint64_t session);
+
+/* The one with the next higher id; with NULL, the first. */
+struct stream *state_next_stream(const struct catalog_state *state, const struct stream *after);
+struct topic *state_next_topic(const struct stream *stream, const struct topic *after);
+struct group *state_next_group(const struct topic *topic, const struct group *after);
+struct user *state_next_user(const struct catalog_state *state, const struct user *after);
+
+/* Across all streams. */
+struct topic *state_next_topic_anywhere(const struct catalog_state *state,
+                                        const struct topic *after);
+
+uint32_t item_table_count(const struct item_table *table);
+uint32_t item_table_lowest_free_id(const struct item_table *table);
+
+/* Whether the member may poll the partition: it owns it, and is not handing it over. */
+bool group_may_poll(const struct group *group, uint32_t member_id, uint32_t partition);

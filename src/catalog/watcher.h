@@ -1,0 +1,12 @@
+/* How the layer above follows the catalog. Its functions are called on the catalog's thread, while
+ * readers are kept out, and must not block. */
+#pragma once
+
+#include "catalog/state.h"
+
+struct catalog_watcher {
+    void (*partition_added)(struct catalog_watcher *watcher, struct topic *topic, uint32_t id);
+    /* A purge is a removal and an addition. */
+    void (*partition_removed)(struct catalog_watcher *watcher, struct partition_entry *partition);
+    void (*group_removed)(struct catalog_watcher *watcher, const struct group *group);
+};
