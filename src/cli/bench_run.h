@@ -1,0 +1,37 @@
+/* One timed run of a benchmark. */
+#pragma once
+
+#include "cli/bench_histogram.h"
+#include "cli/bench_sample.h"
+#include "cli/bench_settings.h"
+#include "cli/stop_signal.h"
+
+/* What the runs of a benchmark share. All clients belong to one runtime. */
+struct bench_stage {
+    const struct bench_settings *settings;
+    struct sample sample;
+    struct hr_topic_ref topic;
+    struct hr_client **clients; /* `settings->connections` of them, and then the readers */
+    size_t reader_count;        /* of an end-to-end run */
+    struct stop_signal *stop;
+};
+
+/* A run that sends needs an empty topic. Of the limits and the rate, 0 means none. */
+struct bench_plan {
+    enum bench_mode mode;
+    uint64_t duration_us;
+    uint64_t batches;
+    uint64_t rate;           /* in messages a second */
+    uint64_t stored_batches; /* for BENCH_CONSUME: how many an earlier run has sent */
+};
+
+struct bench_result {
+    uint64_t start_time_us; /* by the wall clock */
+    uint64_t elapsed_us;
+    struct histogram latency_us; /* of each batch */
+    uint64_t missed_batches;     /* due at the rate, but not started when the time was up */
+};
+
+/* Nothing is in flight when it returns. A stop signal makes it fail. */
+MUST_USE enum hr_status bench_run(const struct bench_stage *stage, struct bench_plan plan,
+                                  struct bench_result *out, struct hr_error *err);
