@@ -11,6 +11,7 @@
 
 enum {
     WATCH_INTERVAL_US = 20 * MILLISECOND_US,
+    BEHIND_WAKE_US_MIN = 100, /* so that a rate out of reach does not make this thread spin */
     UNREADABLE_US_MAX = 10 * SECOND_US, /* for a batch that has been acknowledged */
 };
 
@@ -103,6 +104,7 @@ static void finish_batch(struct slot *slot)
     uint64_t now_us = clock_steady_us();
     histogram_add(&run->result->latency_us, now_us - slot->due_us);
     run->result->elapsed_us = now_us - run->started_us;
+    list_remove(&slot->link);
     list_append(&run->idle_slots, &slot->link);
 }
 
@@ -167,17 +169,14 @@ static void follow_tail(struct partition *partition)
 
 static void finish_read_batches(struct partition *partition)
 {
-    struct list waiting;
-    list_init(&waiting);
-    list_splice(&waiting, &partition->unread);
-    for (struct list *link; (link = list_shift(&waiting)) != NULL;) {
+    struct list *unread = &partition->unread;
+    for (struct list *link = unread->next, *next; link != unread; link = next) {
+        next = link->next;
         struct slot *slot = CONTAINER_OF(link, struct slot, link);
         if (slot->end <= partition->read)
             finish_batch(slot);
         else if (clock_steady_us() - slot->acknowledged_us > UNREADABLE_US_MAX)
             fail_check(partition, partition->read, "was acknowledged but cannot be read");
-        else
-            list_append(&partition->unread, link);
     }
 }
 
@@ -309,7 +308,7 @@ static uint64_t next_wake_us(const struct run *run, uint64_t now_us)
     /* Behind the schedule, callbacks start the batches; this is for when they have caught up. */
     uint64_t step_us = (uint64_t)interval_us(run) + 1;
     uint64_t next_slot_us = step_us - (now_us - next_due_us(run)) % step_us;
-    return now_us + MIN(next_slot_us, wait_us);
+    return now_us + MIN(MAX(next_slot_us, (uint64_t)BEHIND_WAKE_US_MIN), wait_us);
 }
 
 static void drive(struct run *run)

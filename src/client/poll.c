@@ -111,7 +111,8 @@ static enum hr_status build(struct hr_topic_ref topic, const struct hr_poll_opti
                                            [HR_FROM_FIRST] = POLL_FROM_FIRST,
                                            [HR_FROM_LAST] = POLL_FROM_LAST};
     struct hr_poll_options chosen;
-    struct iggy_poll_query query = {.target = {.consumer.kind = CONSUMER_SINGLE}};
+    struct iggy_poll_query query = {.target.consumer.kind = CONSUMER_SINGLE,
+                                    .from = POLL_FROM_OFFSET};
     enum hr_status status = argument_read_struct(&chosen, sizeof chosen, options, err);
     if (status == HR_OK)
         status = argument_read_topic(topic, &query.target.stream, &query.target.topic, err);

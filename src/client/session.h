@@ -16,7 +16,7 @@ struct request;
 struct request_kind {
     const char *action; /* "create stream", for errors */
     enum iggy_operation operation;
-    enum iggy_code code; /* with IGGY_OP_READ */
+    uint32_t code; /* an enum iggy_code with IGGY_OP_READ, else 0 */
 
     /* Optional. Decodes a reply of success, all of `body`, and may move `frame` away to keep it.
      * Failing the reader ends the session, as the server has broken the protocol; returning an
@@ -56,7 +56,7 @@ struct session_limits {
     uint64_t max_in_flight;
 };
 
-/* Starts to connect; a failure to shows in the first request. Retains `runtime`. */
+/* Starts to connect; a failure shows in the first request. Retains `runtime`. */
 MUST_USE enum hr_status session_open(struct hr_runtime *runtime, const struct address *address,
                                      struct session_limits limits, struct session **out,
                                      struct hr_error *err);

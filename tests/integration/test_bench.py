@@ -145,13 +145,13 @@ def test_a_rate_is_never_exceeded(server, mode):
 
 
 def test_at_a_rate_too_high_latency_includes_the_wait_to_start(server):
-    flags = "--connections 1 --batch-size 1 --bytes 200KiB --rate 1000000000 --json".split()
-    result = json.loads(bench(server.url, "produce", *flags))
+    flags = "--connections 1 --batch-size 1 --bytes 200KiB --rate 1000000000 --json"
+    result = json.loads(bench(server.url, "produce", *flags.split()))
     # Every batch was due at once, so the last has waited for the whole run.
     assert result["latency_us"]["max"] == pytest.approx(result["seconds"] * 1e6, abs=2)
 
-    flags = "--batch-size 1 --duration 50ms --rate 1000000000 --json".split()
-    result = json.loads(bench(server.url, "produce", *flags))
+    flags = "--batch-size 1 --duration 50ms --rate 1000000000 --json"
+    result = json.loads(bench(server.url, "produce", *flags.split()))
     assert result["messages"] + result["missed_messages"] == pytest.approx(50_000_000, abs=1)
 
 
