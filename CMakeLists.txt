@@ -40,12 +40,8 @@ if(HAVE_XXH_DISPATCH)
     target_compile_definitions(base PRIVATE HAVE_XXH_DISPATCH)
 endif()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/CMakeLists.txt)
 add_subdirectory(src/cli)
-endif()
-if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
 add_subdirectory(bench)
-endif()
 
 if(HEADRACE_TESTS)
     enable_testing()

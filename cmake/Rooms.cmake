@@ -14,10 +14,6 @@ endfunction()
 function(headrace_room name)
     cmake_parse_arguments(ROOM "" "" "USES;PRIVATE" ${ARGN})
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
-    if(NOT sources) # EMPTY-ROOM
-        file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.c CONTENT "typedef int empty;") # EMPTY-ROOM
-        set(sources ${PROJECT_BINARY_DIR}/empty.c) # EMPTY-ROOM
-    endif() # EMPTY-ROOM
     add_library(${name} STATIC ${sources})
     headrace_room_include_dir(${name} dir)
     target_include_directories(${name} PUBLIC ${dir} ${PROJECT_SOURCE_DIR}/include)

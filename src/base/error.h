@@ -10,7 +10,8 @@ void error_format(struct hr_error *err, enum hr_status status, const char *forma
     PRINTF_LIKE(3);
 
 /* Yields `status`, which it evaluates twice. A macro so that static analysis sees the result. */
-#define error_set(err, status, ...) (error_format(err, status, __VA_ARGS__), (status))
+#define error_set(err, status, ...) \
+    (error_format(err, status, __VA_ARGS__), (enum hr_status)(status))
 
 #define error_no_memory(err) error_set(err, HR_NO_MEMORY, "out of memory")
 

@@ -8,6 +8,8 @@
 /* A smaller batch is read whole and verified every time, which costs less than knowing better. */
 enum { TRUSTED_BODY_BYTES_MIN = 32 * 1024 };
 
+enum { QUICK_READ_BYTES_MAX = 2 << 20 };
+
 /* The position in `segments` of the first that begins above `offset`. Needs the lock. */
 static size_t count_segments_up_to(const struct log *log, uint64_t offset)
 {
@@ -232,6 +234,8 @@ enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, 
                            struct hr_error *err)
 {
     assert((uint64_t)from + size <= cursor->batch.body_size);
+    if (size > QUICK_READ_BYTES_MAX && !cursor->scan.may_block)
+        return HR_WOULD_BLOCK;
     uint32_t position = body_position(cursor) + from;
     if (!cursor->checked && is_trusted(cursor, from, size, false)) {
         /* A read that finds the bytes gone from memory withdraws the trust, so ask again. */
@@ -243,15 +247,17 @@ enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, 
     return status == HR_OK ? scan_bytes(&cursor->scan, position, size, out, err) : status;
 }
 
-enum hr_status cursor_put_body(struct cursor *cursor, struct output *out, struct hr_error *err)
+enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t size,
+                                 struct output *out, struct hr_error *err)
 {
-    uint32_t size = cursor->batch.body_size;
-    if (!cursor->checked && !is_trusted(cursor, 0, size, true)) {
+    assert((uint64_t)from + size <= cursor->batch.body_size);
+    if (!cursor->checked && !is_trusted(cursor, from, size, true)) {
         enum hr_status status = verify(cursor, err);
         if (status != HR_OK)
             return status;
     }
-    output_put_extent(out, segment_source(cursor->scan.segment), body_position(cursor), size);
+    output_put_extent(out, segment_source(cursor->scan.segment), body_position(cursor) + from,
+                      size);
     return HR_OK;
 }
 

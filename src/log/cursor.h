@@ -2,8 +2,8 @@
  *
  * Thread: one at a time. No lock is held during I/O.
  * Every byte that it hands out was checked against its checksum, unless this process wrote it and
- * it has been in memory since. Without `may_block`, a call that would wait for the disk, or verify
- * a large batch, gives HR_WOULD_BLOCK: open another cursor on a worker. */
+ * it has been in memory since. Without `may_block`, a call that would wait for the disk, or go
+ * through a large batch, gives HR_WOULD_BLOCK: open another cursor on a worker. */
 #pragma once
 
 #include "base/output.h"
@@ -37,9 +37,9 @@ MUST_USE enum hr_status cursor_next(struct cursor *cursor, struct hr_error *err)
 MUST_USE enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size,
                                     struct bytes *out, struct hr_error *err);
 
-/* Adds the whole body to `out` as an extent, which keeps its file alive. */
-MUST_USE enum hr_status cursor_put_body(struct cursor *cursor, struct output *out,
-                                        struct hr_error *err);
+/* Adds part of the body to `out` as an extent, which keeps its file alive. */
+MUST_USE enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t size,
+                                          struct output *out, struct hr_error *err);
 
 /* Says where this reader will go on, so that it then needs no search. */
 void cursor_expect(struct cursor *cursor, uint64_t offset);

@@ -157,7 +157,7 @@ static size_t take_frames(struct connection *c, const uint8_t *data, size_t size
             if (size - taken < c->handler->prefix_size)
                 break;
             c->assembly.expected = c->handler->measure(c->context, data + taken);
-            assert(c->assembly.expected >= c->handler->prefix_size || c->state != OPEN);
+            assert(c->assembly.expected >= c->handler->prefix_size || !may_deliver(c));
             continue; /* `measure` may have paused or closed the connection */
         }
         size_t step = MIN(size - taken, assembly_missing(&c->assembly));

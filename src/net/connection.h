@@ -18,7 +18,7 @@ struct connection_handler {
 
     /* Returns the size of the frame that starts with `prefix`, at least `prefix_size`. Called once
      * a frame, after the frame before it was delivered and never while paused. To refuse the frame,
-     * end or close the connection and return 0. */
+     * end or close the connection, or pause it for good, and return 0. */
     size_t (*measure)(void *context, const uint8_t *prefix);
 
     /* Takes over the content of `frame`: copy the struct to keep it. */

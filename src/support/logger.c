@@ -44,3 +44,14 @@ void logger_write(const struct logger *logger, enum logger_level level, const ch
     while (write(logger->fd, line, used) < 0 && errno == EINTR)
         continue;
 }
+
+bool logger_limit_allows(struct logger_limit *limit)
+{
+    uint64_t now_us = clock_steady_us();
+    if (limit->count == 0 || now_us - limit->since_us >= 10 * SECOND_US)
+        *limit = (struct logger_limit){.since_us = now_us};
+    if (limit->count == 10)
+        return false;
+    limit->count++;
+    return true;
+}

@@ -4,6 +4,8 @@
  * they are. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/compiler.h"
 
 enum logger_level { LOGGER_DEBUG, LOGGER_INFO, LOGGER_WARN, LOGGER_ERROR };
@@ -17,6 +19,16 @@ struct logger {
 
 void logger_write(const struct logger *logger, enum logger_level level, const char *format, ...)
     PRINTF_LIKE(3);
+
+/* Keeps what clients can cause from flooding the log. One thread's; zeroed memory is a fresh one.
+ */
+struct logger_limit {
+    uint64_t since_us;
+    unsigned count;
+};
+
+/* True ten times in ten seconds. */
+bool logger_limit_allows(struct logger_limit *limit);
 
 #define logger_debug(logger, ...) logger_write(logger, LOGGER_DEBUG, __VA_ARGS__)
 #define logger_info(logger, ...) logger_write(logger, LOGGER_INFO, __VA_ARGS__)

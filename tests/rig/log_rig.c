@@ -128,8 +128,8 @@ enum hr_status rig_check_body(struct cursor *cursor, bool by_extent, bool *intac
     rig_body(cursor->batch.producer_id, size, &expected);
     struct output out = {0};
     struct bytes body = {0};
-    enum hr_status status =
-        by_extent ? cursor_put_body(cursor, &out, err) : cursor_read(cursor, 0, size, &body, err);
+    enum hr_status status = by_extent ? cursor_put_extent(cursor, 0, size, &out, err)
+                                      : cursor_read(cursor, 0, size, &body, err);
     if (status == HR_OK && by_extent && size > 0) {
         struct source *source = out.extents[0].source;
         uint8_t *bytes = buffer_extend(&out.bytes, size);

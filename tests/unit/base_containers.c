@@ -1,13 +1,13 @@
 #include "rig/check.h"
 
 #include "base/list.h"
-#include "base/table.h"
+#include "base/map.h"
 #include "base/task.h"
 
 struct item {
     int key;
     struct list link;
-    UT_hash_handle hh;
+    struct map_entry entry;
 };
 
 /* `expected` has one digit for each key. */
@@ -71,22 +71,21 @@ static void a_task_queue_is_first_in_first_out(void **state)
     }
 }
 
-static void a_table_finds_what_was_added(void **state)
+static void a_map_finds_what_was_added_and_keeps_its_order(void **state)
 {
     (void)state;
-    struct item items[1000];
-    struct item *table = NULL;
+    static struct item items[1000];
+    struct map map = {0};
     for (int i = 0; i < 1000; i++) {
-        struct item *item = &items[i];
-        item->key = 2 * i;
-        HASH_ADD_INT(table, key, item);
+        items[i].key = 2 * i;
+        assert_true(map_add(&map, &items[i].entry, MAP_KEY(items[i].key)));
     }
-    for (int key = 0; key < 2000; key++) {
-        struct item *found;
-        HASH_FIND_INT(table, &key, found);
-        assert_ptr_equal(found, key % 2 == 0 ? &items[key / 2] : NULL);
-    }
-    HASH_CLEAR(hh, table);
+    for (int key = 0; key < 2000; key++)
+        assert_ptr_equal(map_find(&map, MAP_KEY(key)), key % 2 == 0 ? &items[key / 2].entry : NULL);
+    assert_int_equal(map_count(&map), 1000);
+    for (int i = 0; i < 1000; i++)
+        assert_ptr_equal(map_shift(&map), &items[i].entry);
+    assert_null(map_shift(&map));
 }
 
 int main(void)
@@ -95,7 +94,7 @@ int main(void)
         cmocka_unit_test(a_list_keeps_its_order),
         cmocka_unit_test(a_splice_empties_its_source),
         cmocka_unit_test(a_task_queue_is_first_in_first_out),
-        cmocka_unit_test(a_table_finds_what_was_added),
+        cmocka_unit_test(a_map_finds_what_was_added_and_keeps_its_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

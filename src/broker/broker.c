@@ -1,0 +1,254 @@
+/* Starting and stopping, and keeping the partitions in step with the catalog. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "broker/internal.h"
+#include "catalog/edit.h"
+#include "disk/reserve.h"
+
+enum { HASHER_THREADS = 2, READER_THREADS = 4, JANITOR_THREADS = 2 };
+
+static void run_done(struct task *task)
+{
+    struct broker_call *call = CONTAINER_OF(task, struct broker_call, task);
+    call->done(call);
+}
+
+void call_finish(struct broker_call *call, enum hr_status status)
+{
+    call->status = status;
+    executor_post(call->executor, &call->task, run_done);
+}
+
+static void partition_added(struct catalog_watcher *watcher, struct topic *topic, uint32_t id)
+{
+    struct broker *broker = CONTAINER_OF(watcher, struct broker, watcher);
+    topic->partitions[id].attachment = partition_new(broker->store, topic, id, false);
+}
+
+static void partition_removed(struct catalog_watcher *watcher, struct partition_entry *entry)
+{
+    (void)watcher;
+    struct partition *partition = entry->attachment;
+    if (partition != NULL)
+        log_delete(partition->log);
+    partition_release(partition);
+}
+
+static void group_removed(struct catalog_watcher *watcher, const struct group *group)
+{
+    (void)watcher;
+    struct consumer_key key = consumer_key_of_group(group->item.id);
+    for (uint32_t id = 0; id < group->topic->partition_count; id++) {
+        struct partition *partition = group->topic->partitions[id].attachment;
+        if (partition == NULL)
+            continue;
+        pthread_mutex_lock(&partition->lock);
+        struct position *position = position_find(partition, &key);
+        if (position != NULL)
+            position_remove(partition, position);
+        pthread_mutex_unlock(&partition->lock);
+    }
+}
+
+struct beginning {
+    struct catalog_job job;
+    struct broker *broker;
+};
+
+static enum hr_status plan_beginning(struct catalog_job *job, struct txn *txn, struct hr_error *err)
+{
+    struct broker *broker = CONTAINER_OF(job, struct beginning, job)->broker;
+    const struct broker_config *config = &broker->config;
+    if (txn->state->head.op > 0) {
+        edit_restart(txn);
+        return HR_OK;
+    }
+    struct secret_text generated = secret_generate();
+    const char *password = config->root_password != NULL ? config->root_password : generated.text;
+    struct password_hash hash;
+    enum hr_status status = password_hash(&broker->secrets, bytes_of_text(password), &hash, err);
+    if (status == HR_OK)
+        status = edit_found(txn, bytes_of_text(config->root_username), &hash, err);
+    if (status == HR_OK && config->root_password == NULL)
+        config->show_root_password(config->root_username, password);
+    explicit_bzero(&generated, sizeof generated);
+    return status;
+}
+
+/* The ids of the logs that have files, and whether the catalog has each. */
+struct on_disk {
+    uint64_t *ids;
+    size_t count;
+    bool *claimed;
+};
+
+static int compare_ids(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static enum hr_status list_logs(struct broker *broker, struct on_disk *out, struct hr_error *err)
+{
+    free(out->ids);
+    enum hr_status status = store_list(broker->config.disk, &out->ids, &out->count, err);
+    if (status == HR_OK && out->count > 0)
+        qsort(out->ids, out->count, sizeof *out->ids, compare_ids);
+    return status;
+}
+
+/* Logs that the catalog lacks are removed as leftovers, so first make sure that it is not the
+ * catalog that is missing or out of date. */
+static enum hr_status check_catalog_covers(const struct catalog_state *state,
+                                           const struct on_disk *logs, struct hr_error *err)
+{
+    if (logs->count == 0 || logs->ids[logs->count - 1] < state->head.next_log_id)
+        return HR_OK;
+    return error_set(err, HR_DAMAGED,
+                     "logs/%016" PRIx64 " is newer than catalog.db, which has been lost or"
+                     " replaced by an older copy; nothing was removed",
+                     logs->ids[logs->count - 1]);
+}
+
+static bool claim(struct on_disk *logs, uint64_t id)
+{
+    const uint64_t *found =
+        logs->count > 0 ? bsearch(&id, logs->ids, logs->count, sizeof id, compare_ids) : NULL;
+    if (found != NULL)
+        logs->claimed[found - logs->ids] = true;
+    return found != NULL;
+}
+
+static enum hr_status open_partitions(struct broker *broker, struct on_disk *logs,
+                                      struct hr_error *err)
+{
+    const struct catalog_state *state = catalog_state(broker->catalog);
+    logs->claimed = calloc(logs->count + 1, sizeof *logs->claimed);
+    if (logs->claimed == NULL)
+        return error_no_memory(err);
+    for (struct topic *topic = NULL; (topic = state_next_topic_anywhere(state, topic)) != NULL;) {
+        for (uint32_t id = 0; id < topic->partition_count; id++) {
+            struct partition_entry *entry = &topic->partitions[id];
+            entry->attachment = partition_new(broker->store, topic, id, claim(logs, entry->log_id));
+            if (entry->attachment == NULL)
+                return error_no_memory(err);
+        }
+    }
+    for (size_t i = 0; i < logs->count; i++)
+        if (!logs->claimed[i] && logs->ids[i] >= FIRST_PARTITION_LOG_ID)
+            store_remove(broker->store, logs->ids[i]);
+    return HR_OK;
+}
+
+static enum hr_status open_store(struct broker *broker, struct hr_error *err)
+{
+    const struct catalog_head *head = &catalog_state(broker->catalog)->head;
+    struct store_config config = {.disk = broker->config.disk,
+                                  .logger = broker->config.logger,
+                                  .remover = workers_executor(broker->remover),
+                                  .cluster_id = head->cluster_id,
+                                  .leader_epoch = head->leader_epoch,
+                                  .limits = broker->config.limits};
+    return store_open(&config, &broker->store, err);
+}
+
+static enum hr_status recover(struct broker *broker, struct hr_error *err)
+{
+    const struct catalog_state *state = catalog_state(broker->catalog);
+    struct beginning beginning = {{.plan = plan_beginning, .err = err}, broker};
+    struct on_disk logs = {0};
+    enum hr_status status = list_logs(broker, &logs, err);
+    if (status == HR_OK)
+        status = check_catalog_covers(state, &logs, err);
+    if (status == HR_OK)
+        status = catalog_run(broker->catalog, &beginning.job);
+    if (status == HR_OK)
+        status = open_store(broker, err);
+    if (status == HR_OK)
+        status = list_logs(broker, &logs, err); /* the journal may have brought some back */
+    if (status == HR_OK)
+        status = check_catalog_covers(state, &logs, err);
+    if (status == HR_OK)
+        status = open_partitions(broker, &logs, err);
+    free(logs.ids);
+    free(logs.claimed);
+    if (status == HR_OK)
+        status = offset_log_open(&broker->offsets, broker->store, broker->config.logger, err);
+    if (status == HR_OK)
+        status = store_finish_recovery(broker->store, err);
+    if (status == HR_OK)
+        status = store_start(broker->store, err);
+    return status == HR_OK ? offset_log_replay(&broker->offsets, state, err) : status;
+}
+
+static enum hr_status start_workers(struct broker *broker, struct hr_error *err)
+{
+    enum hr_status status = workers_start("hasher", HASHER_THREADS, &broker->hashers, err);
+    if (status == HR_OK)
+        status = workers_start("reader", READER_THREADS, &broker->readers, err);
+    if (status == HR_OK)
+        status = workers_start("janitor", JANITOR_THREADS, &broker->janitor, err);
+    return status == HR_OK ? workers_start("remover", 1, &broker->remover, err) : status;
+}
+
+enum hr_status broker_open(const struct broker_config *config, struct broker **out,
+                           struct hr_error *err)
+{
+    struct broker *broker = calloc(1, sizeof *broker);
+    if (broker == NULL)
+        return error_no_memory(err);
+    broker->config = *config;
+    broker->watcher = (struct catalog_watcher){partition_added, partition_removed, group_removed};
+    pthread_mutex_init(&broker->clients_lock, NULL);
+    list_init(&broker->clients);
+    list_init(&broker->failed_endings);
+    reserve_adjust(config->disk);
+
+    enum hr_status status = secrets_init(&broker->secrets, err);
+    if (status == HR_OK)
+        status = start_workers(broker, err);
+    if (status == HR_OK)
+        status = catalog_open(config->disk, config->logger, &broker->catalog, err);
+    if (status == HR_OK)
+        status = recover(broker, err);
+    if (status == HR_OK) {
+        catalog_watch(broker->catalog, &broker->watcher);
+        status = upkeep_start(broker, err);
+    }
+    if (status == HR_OK)
+        *out = broker;
+    else if (broker_close(broker, NULL) != HR_OK)
+        logger_debug(config->logger, "what was recovered so far could not be synced");
+    return status;
+}
+
+static void release_partitions(const struct catalog_state *state)
+{
+    for (struct topic *topic = NULL; (topic = state_next_topic_anywhere(state, topic)) != NULL;)
+        for (uint32_t id = 0; id < topic->partition_count; id++)
+            partition_release(topic->partitions[id].attachment);
+}
+
+enum hr_status broker_close(struct broker *broker, struct hr_error *err)
+{
+    upkeep_stop(broker);
+    workers_stop(broker->hashers);
+    workers_stop(broker->readers);
+    workers_stop(broker->janitor);
+    if (broker->catalog != NULL)
+        catalog_stop(broker->catalog);
+    sessions_retry_endings(broker, true);
+    enum hr_status status = broker->store != NULL ? store_stop(broker->store, err) : HR_OK;
+    if (broker->catalog != NULL)
+        release_partitions(catalog_state(broker->catalog));
+    log_release(broker->offsets.log);
+    workers_stop(broker->remover);
+    store_close(broker->store);
+    catalog_close(broker->catalog);
+    secrets_destroy(&broker->secrets);
+    pthread_mutex_destroy(&broker->clients_lock);
+    free(broker);
+    return status;
+}

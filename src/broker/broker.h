@@ -1,0 +1,64 @@
+/* What the server does, in no protocol's terms. A front end decodes a request, calls a function of
+ * this room and encodes the answer; every rule and every permission check is in here.
+ *
+ * Thread: any. Apart from opening and closing, nothing blocks. */
+#pragma once
+
+#include "base/list.h"
+#include "log/store.h"
+
+struct broker;
+
+/* What it points to is borrowed until broker_close(). */
+struct broker_config {
+    struct disk *disk;
+    const struct logger *logger;
+    struct store_limits limits;
+    uint64_t retention_interval_us;
+    uint64_t handover_timeout_us;
+
+    /* For a new data directory. Without a password one is generated, and shown before it is stored.
+     */
+    const char *root_username;
+    const char *root_password;
+    void (*show_root_password)(const char *username, const char *password);
+};
+
+/* Recovers the data directory, or founds one, and starts the threads. */
+MUST_USE enum hr_status broker_open(const struct broker_config *config, struct broker **out,
+                                    struct hr_error *err);
+
+/* Every call must be done, every client gone and every extent released. Syncs all, and fails if
+ * that does. Frees the broker either way. */
+MUST_USE enum hr_status broker_close(struct broker *broker, struct hr_error *err);
+
+/* One connection. It is embedded in the front end's own record of it, and its calls come from one
+ * thread at a time. */
+struct broker_client {
+    struct broker *broker;
+    uint32_t id;
+    char address[56];
+    _Atomic uint64_t session; /* 0 until it logs in */
+
+    /* The broker's own. */
+    struct list link;
+    uint32_t turn;
+};
+
+void broker_connect(struct broker *broker, struct broker_client *client, const char *address);
+
+/* The client's calls must be done. Ends its session and its memberships. */
+void broker_disconnect(struct broker_client *client);
+
+/* What every asynchronous request begins with. The caller fills in the first three fields, and
+ * keeps the request and all that it points to until `done`, which runs on `executor` and never from
+ * inside the call. */
+struct broker_call {
+    struct broker_client *client;
+    struct executor *executor;
+    void (*done)(struct broker_call *call);
+    enum hr_status status;
+    struct hr_error err;
+
+    struct task task; /* the broker's own */
+};

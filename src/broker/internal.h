@@ -1,0 +1,39 @@
+/* What the files of this room share.
+ *
+ * Locks, in the order in which they may be taken: the catalog's, the list of clients, a
+ * partition's, and then those of a log. */
+#pragma once
+
+#include "broker/handover.h"
+#include "broker/offset_log.h"
+#include "broker/secrets.h"
+#include "broker/upkeep.h"
+#include "support/workers.h"
+
+struct broker {
+    struct broker_config config;
+    struct catalog *catalog;
+    struct catalog_watcher watcher;
+    struct store *store;
+    struct offset_log offsets;
+    struct secrets secrets;
+    struct upkeep upkeep;
+    atomic_bool stopping;
+
+    struct workers *hashers;
+    struct workers *readers; /* of what is not in memory */
+    struct workers *janitor; /* retention and other slow work on logs */
+    struct workers *remover; /* of files */
+
+    struct list failed_endings; /* the catalog thread's: sessions that could not be closed */
+
+    pthread_mutex_t clients_lock; /* guards the rest */
+    struct list clients;
+    uint32_t client_count, last_client_id;
+};
+
+/* Any thread. */
+void call_finish(struct broker_call *call, enum hr_status status);
+
+/* On the catalog's thread, or after it has stopped. */
+void sessions_retry_endings(struct broker *broker, bool give_up);

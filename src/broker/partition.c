@@ -1,0 +1,146 @@
+#include "broker/partition.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+
+static struct consumer_key key_of_id(enum consumer_key_kind kind, uint32_t id)
+{
+    struct consumer_key key = {.size = 1 + sizeof id, .bytes = {(uint8_t)kind}};
+    store_u32(key.bytes + 1, id);
+    return key;
+}
+
+struct consumer_key consumer_key_of_single(struct reference consumer)
+{
+    if (!reference_is_name(consumer))
+        return key_of_id(KEY_CONSUMER_ID, consumer.id);
+    size_t size = MIN(consumer.name.size, (size_t)NAME_BYTES_MAX);
+    struct consumer_key key = {.size = (uint16_t)(1 + size), .bytes = {KEY_CONSUMER_NAME}};
+    memcpy(key.bytes + 1, consumer.name.data, size);
+    return key;
+}
+
+struct consumer_key consumer_key_of_group(uint32_t group_id)
+{
+    return key_of_id(KEY_GROUP, group_id);
+}
+
+struct partition *partition_new(struct store *store, const struct topic *topic, uint32_t id,
+                                bool recover)
+{
+    const struct topic_options *options = &topic->options;
+    struct log_config config = {
+        .id = topic->partitions[id].log_id,
+        .segment_bytes = (uint32_t)topic_options_get(options, TOPIC_SEGMENT_SIZE),
+        .persisted = topic_options_get(options, TOPIC_DURABILITY) == DURABILITY_PERSISTED,
+        .preallocate = topic_options_get(options, TOPIC_PREALLOCATE),
+    };
+    struct partition *partition = calloc(1, sizeof *partition);
+    if (partition == NULL)
+        return NULL;
+    partition->log = recover ? log_open(store, &config) : log_create(store, &config);
+    if (partition->log == NULL) {
+        free(partition);
+        return NULL;
+    }
+    atomic_init(&partition->references, 1);
+    partition->id = id;
+    partition->log_id = config.id;
+    partition->offsets_persisted =
+        topic_options_get(options, TOPIC_OFFSET_DURABILITY) == DURABILITY_PERSISTED;
+    pthread_mutex_init(&partition->lock, NULL);
+    return partition;
+}
+
+enum hr_status partition_acquire(const struct topic *topic, uint32_t id, struct partition **out,
+                                 struct hr_error *err)
+{
+    if (id >= topic->partition_count)
+        return error_set(err, HR_PARTITION_NOT_FOUND, "topic '%.*s' has no partition %" PRIu32,
+                         BYTES_TEXT(topic->item.name), id);
+    struct partition *partition = topic->partitions[id].attachment;
+    if (partition == NULL)
+        return error_set(err, HR_NO_MEMORY, "memory ran out when this partition was created");
+    atomic_fetch_add(&partition->references, 1);
+    *out = partition;
+    return HR_OK;
+}
+
+void partition_release(struct partition *partition)
+{
+    if (partition == NULL || atomic_fetch_sub(&partition->references, 1) > 1)
+        return;
+    for (struct map_entry *entry; (entry = map_shift(&partition->positions)) != NULL;)
+        free(CONTAINER_OF(entry, struct position, entry));
+    log_release(partition->log);
+    pthread_mutex_destroy(&partition->lock);
+    free(partition);
+}
+
+struct position *position_find(const struct partition *partition, const struct consumer_key *key)
+{
+    struct map_entry *entry =
+        map_find(&partition->positions, (struct bytes){key->bytes, key->size});
+    return entry != NULL ? CONTAINER_OF(entry, struct position, entry) : NULL;
+}
+
+enum hr_status position_find_or_add(struct partition *partition, const struct consumer_key *key,
+                                    struct position **out, struct hr_error *err)
+{
+    *out = position_find(partition, key);
+    if (*out != NULL)
+        return HR_OK;
+    struct position *position = calloc(1, sizeof *position + key->size);
+    if (position == NULL)
+        return error_no_memory(err);
+    position->key_size = key->size;
+    memcpy(position->key, key->bytes, key->size);
+    if (!map_add(&partition->positions, &position->entry,
+                 (struct bytes){position->key, key->size})) {
+        free(position);
+        return error_no_memory(err);
+    }
+    *out = position;
+    return HR_OK;
+}
+
+void position_remove(struct partition *partition, struct position *position)
+{
+    map_remove(&partition->positions, &position->entry);
+    free(position);
+}
+
+struct consumer_key position_key(const struct position *position)
+{
+    struct consumer_key key = {.size = position->key_size};
+    memcpy(key.bytes, position->key, key.size);
+    return key;
+}
+
+bool partition_list_add(struct partition_list *list, const struct topic *topic)
+{
+    if (!array_reserve(&list->items, &list->capacity, list->count + topic->partition_count,
+                       sizeof(struct partition *)))
+        return false;
+    for (uint32_t id = 0; id < topic->partition_count; id++)
+        list->count += partition_acquire(topic, id, &list->items[list->count], NULL) == HR_OK;
+    return true;
+}
+
+bool partition_list_add_all(struct partition_list *list, const struct catalog_state *state)
+{
+    for (const struct topic *topic = NULL; (topic = state_next_topic_anywhere(state, topic));)
+        if (!partition_list_add(list, topic))
+            return false;
+    return true;
+}
+
+void partition_list_free(struct partition_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        partition_release(list->items[i]);
+    free(list->items);
+    *list = (struct partition_list){0};
+}

@@ -1,0 +1,87 @@
+/* A partition while the server runs: its log, and where its consumers stand. It hangs on the
+ * catalog's entry, and outlives it for as long as a request holds a reference. Any thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "catalog/state.h"
+#include "log/log.h"
+
+enum { POSITIONS_PER_PARTITION_MAX = 4096 };
+
+/* Stored with each offset, so the numbers are fixed. */
+enum consumer_key_kind { KEY_CONSUMER_ID = 1, KEY_CONSUMER_NAME = 2, KEY_GROUP = 3 };
+
+/* A kind, then a u32 id or a name. */
+struct consumer_key {
+    uint16_t size;
+    uint8_t bytes[1 + NAME_BYTES_MAX];
+};
+
+struct consumer_key consumer_key_of_single(struct reference consumer);
+struct consumer_key consumer_key_of_group(uint32_t group_id);
+
+/* The next offset to read, if any is stored. */
+struct stored_offset {
+    bool exists;
+    uint64_t next;
+};
+
+struct position {
+    struct map_entry entry;
+    struct stored_offset stored;
+    uint64_t version; /* changes with `stored` */
+
+    /* For a group: what the member that polled last was given, and how many polls are under way. */
+    uint64_t polled_by, polled_next;
+    uint32_t polls;
+
+    uint16_t key_size;
+    uint8_t key[];
+};
+
+struct partition {
+    atomic_uint references;
+    uint32_t id;
+    uint64_t log_id;
+    struct log *log;
+    bool offsets_persisted;
+
+    pthread_mutex_t lock; /* guards the rest */
+    struct map positions;
+    uint64_t last_version;
+};
+
+/* With `recover`, opens the log's files, and blocks. The caller gets one reference; NULL if out of
+ * memory. */
+MUST_USE struct partition *partition_new(struct store *store, const struct topic *topic,
+                                         uint32_t id, bool recover);
+
+/* Takes a reference. Needs a view of the catalog. */
+MUST_USE enum hr_status partition_acquire(const struct topic *topic, uint32_t id,
+                                          struct partition **out, struct hr_error *err);
+
+/* Accepts NULL. */
+void partition_release(struct partition *partition);
+
+/* These need the partition's lock. */
+struct position *position_find(const struct partition *partition, const struct consumer_key *key);
+MUST_USE enum hr_status position_find_or_add(struct partition *partition,
+                                             const struct consumer_key *key, struct position **out,
+                                             struct hr_error *err);
+void position_remove(struct partition *partition, struct position *position);
+struct consumer_key position_key(const struct position *position);
+
+/* References to partitions, for work that must not keep the catalog locked. */
+struct partition_list {
+    struct partition **items;
+    size_t count, capacity;
+};
+
+/* Adds all of a topic's. Needs a view of the catalog. False if out of memory. */
+MUST_USE bool partition_list_add(struct partition_list *list, const struct topic *topic);
+
+/* The same for every topic. */
+MUST_USE bool partition_list_add_all(struct partition_list *list,
+                                     const struct catalog_state *state);
+void partition_list_free(struct partition_list *list);

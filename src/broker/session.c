@@ -1,0 +1,177 @@
+#include "broker/session.h"
+
+#include <stdlib.h>
+
+#include "broker/internal.h"
+#include "catalog/edit.h"
+
+struct ending {
+    struct catalog_job job;
+    struct broker *broker;
+    uint64_t session;
+    struct broker_call *call; /* NULL if nobody waits */
+    struct list retry_link;
+};
+
+static enum hr_status plan_ending(struct catalog_job *job, struct txn *txn, struct hr_error *err)
+{
+    (void)err;
+    const struct session *session =
+        state_session(txn->state, CONTAINER_OF(job, struct ending, job)->session);
+    if (session != NULL)
+        edit_close_session(txn, session);
+    return HR_OK;
+}
+
+/* The client has lost the session in any case, but its partitions are freed only by the commit. */
+static void after_ending(struct catalog_job *job, enum hr_status status)
+{
+    struct ending *ending = CONTAINER_OF(job, struct ending, job);
+    if (status == HR_OK)
+        handover_run(ending->broker);
+    if (ending->call != NULL)
+        call_finish(ending->call, HR_OK);
+    ending->call = NULL;
+    if (status == HR_OK)
+        free(ending);
+    else
+        list_append(&ending->broker->failed_endings, &ending->retry_link);
+}
+
+static bool end_session(struct broker_client *client, struct broker_call *call)
+{
+    uint64_t session = atomic_exchange(&client->session, 0);
+    struct ending *ending = session != 0 ? malloc(sizeof *ending) : NULL;
+    if (ending == NULL)
+        return false;
+    *ending = (struct ending){.job = {.plan = plan_ending, .done = after_ending},
+                              .broker = client->broker,
+                              .session = session,
+                              .call = call};
+    catalog_submit(client->broker->catalog, &ending->job);
+    return true;
+}
+
+void sessions_retry_endings(struct broker *broker, bool give_up)
+{
+    while (!list_is_empty(&broker->failed_endings)) {
+        struct ending *ending =
+            CONTAINER_OF(list_shift(&broker->failed_endings), struct ending, retry_link);
+        if (!give_up && catalog_run(broker->catalog, &ending->job) != HR_OK) {
+            list_append(&broker->failed_endings, &ending->retry_link);
+            return;
+        }
+        free(ending);
+    }
+}
+
+void broker_logout(struct broker_call *call)
+{
+    if (!end_session(call->client, call))
+        call_finish(call, HR_OK);
+}
+
+void broker_end_session(struct broker_client *client)
+{
+    end_session(client, NULL);
+}
+
+void broker_connect(struct broker *broker, struct broker_client *client, const char *address)
+{
+    *client = (struct broker_client){.broker = broker};
+    memcpy(client->address, address, strnlen(address, sizeof client->address - 1));
+    pthread_mutex_lock(&broker->clients_lock);
+    client->id = ++broker->last_client_id;
+    list_append(&broker->clients, &client->link);
+    broker->client_count++;
+    pthread_mutex_unlock(&broker->clients_lock);
+}
+
+void broker_disconnect(struct broker_client *client)
+{
+    struct broker *broker = client->broker;
+    pthread_mutex_lock(&broker->clients_lock);
+    list_remove(&client->link);
+    broker->client_count--;
+    pthread_mutex_unlock(&broker->clients_lock);
+    end_session(client, NULL);
+}
+
+static enum hr_status refuse(const struct broker_login *login, struct hr_error *err)
+{
+    if (login->username.size == 0)
+        return error_set(err, HR_BAD_TOKEN, "the token is unknown or has expired");
+    return error_set(err, HR_BAD_CREDENTIALS, "wrong user name or password");
+}
+
+static struct user *user_of_token(const struct catalog_state *state, struct bytes secret,
+                                  uint64_t now_us)
+{
+    uint8_t hash[TOKEN_HASH_BYTES];
+    token_hash(secret, hash);
+    const struct token *token = state_token_by_hash(state, hash);
+    bool valid = token != NULL && (token->expires_us == 0 || token->expires_us > now_us);
+    return valid ? token->user : NULL;
+}
+
+static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struct hr_error *err)
+{
+    struct broker_login *login = CONTAINER_OF(job, struct broker_login, job);
+    struct user *user = NULL;
+    if (login->username.size == 0) {
+        user = user_of_token(txn->state, login->secret, txn->head.op_time_us);
+    } else {
+        /* The password may have been changed while it was being checked. */
+        user = state_user(txn->state, (struct reference){.name = login->username});
+        if (user != NULL && strcmp(user->password.text, login->checked.text) != 0)
+            user = NULL;
+    }
+    if (user == NULL || user->status != USER_ACTIVE)
+        return refuse(login, err);
+    login->user_id = user->item.id;
+    login->session = edit_open_session(txn, user, login->client_id);
+    return HR_OK;
+}
+
+static void after_login(struct catalog_job *job, enum hr_status status)
+{
+    struct broker_login *login = CONTAINER_OF(job, struct broker_login, job);
+    if (status == HR_OK)
+        login->call.client->session = login->session;
+    call_finish(&login->call, status);
+}
+
+static void submit(struct broker_login *login)
+{
+    login->job =
+        (struct catalog_job){.plan = plan_login, .done = after_login, .err = &login->call.err};
+    catalog_submit(login->call.client->broker->catalog, &login->job);
+}
+
+static void check_password(struct task *task)
+{
+    struct broker_login *login = CONTAINER_OF(task, struct broker_login, call.task);
+    if (password_matches(&login->call.client->broker->secrets, &login->checked, login->secret))
+        submit(login);
+    else
+        call_finish(&login->call, refuse(login, &login->call.err));
+}
+
+void broker_login(struct broker_login *login)
+{
+    struct broker *broker = login->call.client->broker;
+    end_session(login->call.client, NULL);
+    if (login->username.size == 0) {
+        submit(login);
+        return;
+    }
+    const struct catalog_state *state = catalog_read_begin(broker->catalog);
+    const struct user *user = state_user(state, (struct reference){.name = login->username});
+    login->checked = user != NULL ? user->password : (struct password_hash){0};
+    catalog_read_end(broker->catalog);
+    /* A known password does not queue behind a flood of wrong ones. */
+    if (password_is_remembered(&broker->secrets, &login->checked, login->secret))
+        submit(login);
+    else
+        executor_post(workers_executor(broker->hashers), &login->call.task, check_password);
+}

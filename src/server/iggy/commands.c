@@ -1,0 +1,118 @@
+#include "server/iggy/commands.h"
+
+#include <inttypes.h>
+
+#include "base/checksum.h"
+
+#define READ(name, code, action, fields, show)                                    \
+    {                                                                             \
+        name, IGGY_OP_READ, code, handle_read, action, show, fields, false, false \
+    }
+#define CHANGE(name, operation, action, fields)                               \
+    {                                                                         \
+        name, operation, 0, handle_change, action, NULL, fields, false, false \
+    }
+#define SECRET_CHANGE(name, operation, action, fields)                       \
+    {                                                                        \
+        name, operation, 0, handle_change, action, NULL, fields, false, true \
+    }
+
+/* Searched in order, so the busiest come first. */
+// clang-format off
+static const struct command commands[] = {
+    {"send",             IGGY_OP_SEND,                        .handle = handle_send},
+    {"poll",             IGGY_OP_READ, IGGY_POLL,             .handle = handle_poll},
+    {"store offset",     IGGY_OP_STORE_OFFSET,                .handle = handle_store_offset},
+    {"get offset",       IGGY_OP_READ, IGGY_GET_OFFSET,       .handle = handle_get_offset},
+    {"delete offset",    IGGY_OP_DELETE_OFFSET,               .handle = handle_delete_offset},
+    {"flush",            IGGY_OP_READ, IGGY_FLUSH,            .handle = handle_flush},
+    {"describe options", IGGY_OP_READ, IGGY_DESCRIBE_OPTIONS, .handle = handle_describe_options},
+    {"get snapshot",     IGGY_OP_READ, IGGY_GET_SNAPSHOT,     .handle = handle_snapshot},
+
+    {"ping",   IGGY_OP_READ, IGGY_PING, .handle = handle_ping,   .before_login = true},
+    {"logout", IGGY_OP_LOGOUT,          .handle = handle_logout, .before_login = true},
+    {"login",  IGGY_OP_LOGIN,           .handle = handle_login,  .before_login = true, .holds_secret = true},
+    {"login",  IGGY_OP_READ, IGGY_OLD_LOGIN,       .handle = handle_old_login, .before_login = true, .holds_secret = true},
+    {"login",  IGGY_OP_READ, IGGY_OLD_TOKEN_LOGIN, .handle = handle_old_login, .before_login = true, .holds_secret = true},
+
+    READ("get stats",   IGGY_GET_STATS,   ACTION_READ_SERVER,  "",    show_stats),
+    READ("get cluster", IGGY_GET_CLUSTER, ACTION_READ_OWN,     "",    show_cluster),
+    READ("get me",      IGGY_GET_ME,      ACTION_READ_OWN,     "",    show_me),
+    READ("get client",  IGGY_GET_CLIENT,  ACTION_READ_SERVER,  "c",   show_client),
+    READ("get clients", IGGY_GET_CLIENTS, ACTION_READ_SERVER,  "",    show_clients),
+    READ("get user",    IGGY_GET_USER,    ACTION_READ_USER,    "U",   show_user),
+    READ("get users",   IGGY_GET_USERS,   ACTION_LIST_USERS,   "",    show_users),
+    READ("get tokens",  IGGY_GET_TOKENS,  ACTION_READ_OWN,     "",    show_tokens),
+    READ("get stream",  IGGY_GET_STREAM,  ACTION_READ_STREAM,  "S",   show_stream),
+    READ("get streams", IGGY_GET_STREAMS, ACTION_LIST_STREAMS, "",    show_streams),
+    READ("get topic",   IGGY_GET_TOPIC,   ACTION_READ_TOPIC,   "ST",  show_topic),
+    READ("get topics",  IGGY_GET_TOPICS,  ACTION_LIST_TOPICS,  "S",   show_topics),
+    READ("get group",   IGGY_GET_GROUP,   ACTION_READ_GROUP,   "STG", show_group),
+    READ("get groups",  IGGY_GET_GROUPS,  ACTION_READ_TOPIC,   "ST",  show_groups),
+    READ("sync group",  IGGY_SYNC_GROUP,  ACTION_READ_GROUP,   "STG", show_assignment),
+
+    CHANGE("create stream",     IGGY_OP_CREATE_STREAM,      ACTION_CREATE_STREAM,     "no"),
+    CHANGE("update stream",     IGGY_OP_UPDATE_STREAM,      ACTION_UPDATE_STREAM,     "Sno"),
+    CHANGE("delete stream",     IGGY_OP_DELETE_STREAM,      ACTION_DELETE_STREAM,     "S"),
+    CHANGE("purge stream",      IGGY_OP_PURGE_STREAM,       ACTION_PURGE_STREAM,      "S"),
+    CHANGE("create topic",      IGGY_OP_CREATE_TOPIC,       ACTION_CREATE_TOPIC,      "Scno"),
+    CHANGE("update topic",      IGGY_OP_UPDATE_TOPIC,       ACTION_UPDATE_TOPIC,      "STno"),
+    CHANGE("delete topic",      IGGY_OP_DELETE_TOPIC,       ACTION_DELETE_TOPIC,      "ST"),
+    CHANGE("purge topic",       IGGY_OP_PURGE_TOPIC,        ACTION_PURGE_TOPIC,       "ST"),
+    CHANGE("create partitions", IGGY_OP_CREATE_PARTITIONS,  ACTION_CREATE_PARTITIONS, "STc"),
+    CHANGE("delete partitions", IGGY_OP_DELETE_PARTITIONS,  ACTION_DELETE_PARTITIONS, "STc"),
+    CHANGE("delete segments",   IGGY_OP_DELETE_SEGMENTS,    ACTION_DELETE_SEGMENTS,   "STpc"),
+    CHANGE("create group",      IGGY_OP_CREATE_GROUP,       ACTION_CREATE_GROUP,      "STn"),
+    CHANGE("delete group",      IGGY_OP_DELETE_GROUP,       ACTION_DELETE_GROUP,      "STG"),
+    CHANGE("join group",        IGGY_OP_JOIN_GROUP,         ACTION_JOIN_GROUP,        "STG"),
+    CHANGE("leave group",       IGGY_OP_LEAVE_GROUP,        ACTION_LEAVE_GROUP,       "STG"),
+    CHANGE("update user",       IGGY_OP_UPDATE_USER,        ACTION_UPDATE_USER,       "U?n?so"),
+    CHANGE("delete user",       IGGY_OP_DELETE_USER,        ACTION_DELETE_USER,       "U"),
+    CHANGE("set permissions",   IGGY_OP_UPDATE_PERMISSIONS, ACTION_SET_PERMISSIONS,   "U?P"),
+    CHANGE("create token",      IGGY_OP_CREATE_TOKEN,       ACTION_CREATE_TOKEN,      "nl"),
+    CHANGE("delete token",      IGGY_OP_DELETE_TOKEN,       ACTION_DELETE_TOKEN,      "n"),
+    SECRET_CHANGE("create user",     IGGY_OP_CREATE_USER,     ACTION_CREATE_USER,     "nws?Po"),
+    SECRET_CHANGE("change password", IGGY_OP_CHANGE_PASSWORD, ACTION_CHANGE_PASSWORD, "UWw"),
+};
+// clang-format on
+
+static const struct command *find_command(const struct iggy_request_header *header)
+{
+    for (const struct command *command = commands; command < commands + ARRAY_LENGTH(commands);
+         command++)
+        if (command->operation == header->operation &&
+            (command->operation != IGGY_OP_READ || command->code == header->code))
+            return command;
+    return NULL;
+}
+
+static enum hr_status check(struct request *request, struct hr_error *err)
+{
+    const struct iggy_request_header *header = &request->header;
+    const struct command *command = request->command;
+    bool is_open_to_all = command != NULL && command->before_login;
+    if (!is_open_to_all && request->peer->client.session == 0 &&
+        (command != NULL || header->operation == IGGY_OP_READ))
+        return error_set(err, HR_UNAUTHENTICATED, "not logged in");
+    if (command == NULL)
+        return error_set(err, HR_UNKNOWN_COMMAND, "there is no operation %u with code %" PRIu32,
+                         header->operation, header->code);
+    struct u128 sum = header->checksum;
+    if (sum.high != 0 ||
+        (sum.low != 0 && sum.low != checksum(request->body.next, request->body.left)))
+        return error_set(err, HR_MALFORMED, "the request fails its checksum");
+    if (!is_open_to_all && header->operation != IGGY_OP_READ &&
+        (header->session == 0 || header->number == 0))
+        return error_set(err, HR_MALFORMED, "a write needs a session and a request number");
+    return HR_OK;
+}
+
+void command_dispatch(struct request *request)
+{
+    request->command = find_command(&request->header);
+    enum hr_status status = check(request, &request->call.err);
+    if (status == HR_OK)
+        request->command->handle(request);
+    else
+        request_answer(request, status);
+}

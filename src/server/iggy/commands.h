@@ -1,0 +1,61 @@
+/* The table of Iggy's commands, and their handlers. A handler decodes the body, calls the broker
+ * and sees to it that the request is answered, now or later. */
+#pragma once
+
+#include "server/iggy/request.h"
+
+struct command {
+    const char *name;
+    uint8_t operation;
+    uint32_t code; /* for IGGY_OP_READ */
+    void (*handle)(struct request *request);
+    enum action action; /* for the handlers that serve several commands */
+    /* For the read handler: writes the reply while the catalog holds still. */
+    void (*show)(struct request *request, const struct view *view);
+    /* The body, a letter a field. S, T, G, U: a stream, topic, group or user. n: a name.
+     * o: options. c: a count. p: a partition. l: a lifetime. w, W: the new and the old password.
+     * s: a status. P: permissions. ?: a flag says whether the next is there. */
+    const char *fields;
+    bool before_login;
+    bool holds_secret;
+};
+
+/* Checks what the command's row asks for, and runs its handler. */
+void command_dispatch(struct request *request);
+
+void handle_ping(struct request *request);
+void handle_login(struct request *request);
+void handle_old_login(struct request *request);
+void handle_logout(struct request *request);
+void handle_snapshot(struct request *request);
+void handle_describe_options(struct request *request);
+
+void handle_change(struct request *request);
+void handle_read(struct request *request);
+
+void handle_send(struct request *request);
+void handle_flush(struct request *request);
+void handle_poll(struct request *request);
+void handle_get_offset(struct request *request);
+void handle_store_offset(struct request *request);
+void handle_delete_offset(struct request *request);
+
+void show_stats(struct request *request, const struct view *view);
+void show_cluster(struct request *request, const struct view *view);
+void show_me(struct request *request, const struct view *view);
+void show_client(struct request *request, const struct view *view);
+void show_clients(struct request *request, const struct view *view);
+void show_user(struct request *request, const struct view *view);
+void show_users(struct request *request, const struct view *view);
+void show_tokens(struct request *request, const struct view *view);
+void show_stream(struct request *request, const struct view *view);
+void show_streams(struct request *request, const struct view *view);
+void show_topic(struct request *request, const struct view *view);
+void show_topics(struct request *request, const struct view *view);
+void show_group(struct request *request, const struct view *view);
+void show_groups(struct request *request, const struct view *view);
+void show_assignment(struct request *request, const struct view *view);
+
+/* What Iggy's clients are told: the release whose protocol this is, and ours as its build. */
+#define IGGY_SERVER_VERSION "0.9.0+headrace." HEADRACE_VERSION
+enum { IGGY_SERVER_SEMVER = 9000 };

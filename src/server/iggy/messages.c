@@ -1,0 +1,149 @@
+/* Sends, polls and consumer offsets. Iggy stores the last offset read, and the broker the next. */
+#include "server/iggy/commands.h"
+#include "server/iggy/poll_encoder.h"
+#include "server/iggy/records.h"
+
+enum { POLL_PREFIX_BYTES = 16, BATCH_COUNT_AT = 48 };
+
+static struct place read_place(struct reader *r)
+{
+    struct place place = {.stream = iggy_read_reference(r)};
+    place.topic = iggy_read_reference(r);
+    return place;
+}
+
+static void after_send(struct broker_call *call)
+{
+    struct request *request = request_of(call);
+    struct buffer *out = &request->reply.bytes;
+    if (call->status == HR_OK) {
+        buffer_put_u32(out, 1);
+        buffer_put_u32(out, request->send.stream_id);
+        buffer_put_u32(out, request->send.topic_id);
+        buffer_put_u32(out, request->send.partition_id);
+        buffer_put_u64(out, request->send.base_offset);
+    }
+    request_answer(request, call->status);
+}
+
+void handle_send(struct request *request)
+{
+    struct broker_send *send = &request->send;
+    struct reader metadata = reader_of(reader_sized32(&request->body));
+    send->place = read_place(&metadata);
+    send->partitioning = iggy_read_partitioning(&metadata);
+    uint32_t count = reader_u32(&metadata);
+    send->batch = reader_rest(&request->body);
+    reader_require(&request->body,
+                   reader_finish(&metadata) && send->batch.size >= IGGY_BATCH_HEADER_BYTES);
+    if (!request_body_is_sound(request))
+        return;
+    if (count != load_u32(send->batch.data + BATCH_COUNT_AT)) {
+        request_answer(request, error_set(&send->call.err, HR_INVALID_MESSAGE_COUNT,
+                                          "the request and its batch claim different counts"));
+        return;
+    }
+    send->call.done = after_send;
+    broker_send(send);
+}
+
+void handle_flush(struct request *request)
+{
+    struct broker_send *send = &request->send;
+    send->place = read_place(&request->body);
+    send->partitioning =
+        (struct partitioning){.kind = PARTITIONING_ID, .id = reader_u32(&request->body)};
+    reader_flag(&request->body); /* whether to sync: nothing else is ever left to do */
+    if (request_body_is_sound(request))
+        broker_flush(send);
+}
+
+static struct seat read_seat(struct reader *r)
+{
+    struct iggy_target target = iggy_read_target(r);
+    return (struct seat){.place = {.stream = target.stream, .topic = target.topic},
+                         .consumer = target.consumer,
+                         .has_partition = target.has_partition,
+                         .partition = target.partition};
+}
+
+static void after_poll(struct broker_call *call)
+{
+    struct request *request = request_of(call);
+    struct broker_poll *poll = &request->poll;
+    if (call->status == HR_PARTITION_NOT_OWNED) { /* makes the client fetch its assignment */
+        poll->partition_id = IGGY_PARTITION_NOT_OWNED;
+        poll->end_offset = poll->count = 0;
+        call->status = HR_OK;
+    }
+    if (call->status == HR_OK && !request->reply.bytes.failed) {
+        uint8_t *prefix = request->reply.bytes.data + IGGY_HEADER_BYTES;
+        store_u32(prefix, poll->partition_id);
+        store_u64(prefix + 4, newest_offset(poll->end_offset));
+        store_u32(prefix + 12, poll->count);
+    }
+    request_answer(request, call->status);
+}
+
+void handle_poll(struct request *request)
+{
+    struct broker_poll *poll = &request->poll;
+    struct reader *body = &request->body;
+    poll->seat = read_seat(body);
+    uint8_t from = reader_u8(body);
+    reader_require(body, from >= POLL_FROM_OFFSET && from <= POLL_FROM_NEXT);
+    poll->from = (enum poll_from)from;
+    poll->value = reader_u64(body);
+    poll->count_max = reader_u32(body);
+    poll->auto_commit = reader_flag(body);
+    if (!request_body_is_sound(request))
+        return;
+    buffer_put_zeros(&request->reply.bytes, POLL_PREFIX_BYTES);
+    poll->encode = poll_encode;
+    poll->out = &request->reply;
+    poll->bytes_max = IGGY_FRAME_BYTES_MAX;
+    poll->call.done = after_poll;
+    broker_poll(poll);
+}
+
+void handle_get_offset(struct request *request)
+{
+    struct seat seat = read_seat(&request->body);
+    if (!request_body_is_sound(request))
+        return;
+    struct offset_reading reading = {0};
+    enum hr_status status =
+        broker_get_offset(&request->peer->client, &seat, &reading, &request->call.err);
+    if (status == HR_OK && reading.stored.exists && reading.stored.next > 0) {
+        buffer_put_u32(&request->reply.bytes, reading.partition_id);
+        buffer_put_u64(&request->reply.bytes, newest_offset(reading.end_offset));
+        buffer_put_u64(&request->reply.bytes, reading.stored.next - 1);
+    }
+    bool is_missing = status == HR_STREAM_NOT_FOUND || status == HR_TOPIC_NOT_FOUND ||
+                      status == HR_PARTITION_NOT_FOUND || status == HR_GROUP_NOT_FOUND;
+    request_answer(request, is_missing ? HR_OK : status);
+}
+
+static void commit_offset(struct request *request, bool stores)
+{
+    struct broker_commit *commit = &request->commit_offset;
+    commit->seat = read_seat(&request->body);
+    commit->value = (struct stored_offset){0};
+    if (stores) {
+        uint64_t last_read = reader_u64(&request->body);
+        commit->value = (struct stored_offset){true, last_read + (last_read < UINT64_MAX)};
+    }
+    reader_flag(&request->body); /* whether a quorum must have it, which is this one node */
+    if (request_body_is_sound(request))
+        broker_commit(commit);
+}
+
+void handle_store_offset(struct request *request)
+{
+    commit_offset(request, true);
+}
+
+void handle_delete_offset(struct request *request)
+{
+    commit_offset(request, false);
+}

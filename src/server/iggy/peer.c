@@ -1,0 +1,298 @@
+/* One connection: which of its requests may begin, and the order of their replies.
+ *
+ * Sends may follow each other without waiting, up to a bound. Any other request runs alone, so each
+ * sees the effects of all before it. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "server/iggy/commands.h"
+
+enum {
+    ANONYMOUS_FRAME_BYTES_MAX = 8 * 1024,
+    PIPELINED_SENDS_MAX = 256,
+    PIPELINED_BYTES_MAX = 8 << 20,
+    UNSENT_BYTES_MAX = 1 << 20, /* no request begins beyond it, or beyond 4 KiB before the login */
+};
+
+void peer_set_logged_in(struct iggy_peer *peer, bool logged_in)
+{
+    if (logged_in)
+        peer->login_deadline_us = 0;
+    else if (peer->login_deadline_us == 0)
+        peer->login_deadline_us =
+            clock_steady_us() + peer->front->settings->connections_login_timeout_us;
+}
+
+static bool is_anonymous(const struct iggy_peer *peer)
+{
+    return peer->login_deadline_us != 0;
+}
+
+static struct request *oldest_request(const struct iggy_peer *peer)
+{
+    return peer->request_count > 0 ? CONTAINER_OF(peer->requests.next, struct request, link) : NULL;
+}
+
+static bool may_begin(const struct iggy_peer *peer, uint8_t operation)
+{
+    size_t unsent_max = is_anonymous(peer) ? 4096 : UNSENT_BYTES_MAX;
+    if (peer->connection == NULL || connection_unsent(peer->connection) >= unsent_max)
+        return false;
+    const struct request *oldest = oldest_request(peer);
+    return oldest == NULL ||
+           (operation == IGGY_OP_SEND && oldest->header.operation == IGGY_OP_SEND &&
+            peer->request_count < PIPELINED_SENDS_MAX && peer->request_bytes < PIPELINED_BYTES_MAX);
+}
+
+/* Takes over the frame, of which only the header need be there. NULL if out of memory. */
+static struct request *add_request(struct iggy_peer *peer, const uint8_t *header,
+                                   struct frame *frame)
+{
+    struct request *request = malloc(sizeof *request);
+    if (request != NULL) {
+        *request = (struct request){.peer = peer,
+                                    .frame = *frame,
+                                    .header = iggy_request_header_decode(header),
+                                    .call = {.client = &peer->client,
+                                             .executor = loop_executor(peer->front->loop),
+                                             .done = request_call_done}};
+        size_t result_bytes = iggy_reply_has_result(request->header.operation) ? 4 : 0;
+        buffer_put_zeros(&request->reply.bytes, IGGY_HEADER_BYTES + result_bytes);
+    }
+    if (request == NULL || request->reply.bytes.failed) {
+        free(request);
+        frame_free(frame);
+        connection_close(peer->connection);
+        peer->input_ended = true;
+        return NULL;
+    }
+    *frame = (struct frame){0};
+    peer->client_id = request->header.client;
+    list_append(&peer->requests, &request->link);
+    peer->request_count++;
+    peer->request_bytes += request->frame.size;
+    return request;
+}
+
+static void begin_held(struct iggy_peer *peer)
+{
+    struct request *request = add_request(peer, peer->held.data, &peer->held);
+    peer->held = (struct frame){0};
+    if (request == NULL)
+        return;
+    request->body = reader_of((struct bytes){request->frame.data + IGGY_HEADER_BYTES,
+                                             request->frame.size - IGGY_HEADER_BYTES});
+    command_dispatch(request);
+}
+
+static void drop_held(struct iggy_peer *peer)
+{
+    if (peer->held.data != NULL)
+        frame_free(&peer->held);
+    peer->held = (struct frame){0};
+}
+
+static void send_answers(struct iggy_peer *peer)
+{
+    for (struct request *request;
+         (request = oldest_request(peer)) != NULL && request->is_answered;) {
+        list_shift(&peer->requests);
+        peer->request_count--;
+        peer->request_bytes -= request->frame.size;
+        if (peer->connection != NULL)
+            connection_send(peer->connection, &request->reply);
+        if (request->ends_connection) {
+            peer->input_ended = true;
+            drop_held(peer);
+        }
+        if (request->command != NULL && request->command->holds_secret)
+            explicit_bzero(request->frame.data, request->frame.size);
+        if (request->frame.data != NULL)
+            frame_free(&request->frame);
+        output_free(&request->reply);
+        free(request);
+    }
+}
+
+static void free_peer(struct iggy_peer *peer)
+{
+    struct iggy_front *front = peer->front;
+    drop_held(peer);
+    broker_disconnect(&peer->client);
+    list_remove(&peer->link);
+    free(peer);
+    front_peer_gone(front);
+}
+
+/* Does all that has become possible. The peer may be gone afterwards. */
+static void advance(struct iggy_peer *peer)
+{
+    if (peer->advancing) /* a handler has answered at once, and the loop below goes on */
+        return;
+    peer->advancing = true;
+    send_answers(peer);
+    if (peer->held.data != NULL &&
+        may_begin(peer, iggy_request_header_decode(peer->held.data).operation)) {
+        begin_held(peer);
+        send_answers(peer);
+    }
+    peer->advancing = false;
+
+    bool is_idle = peer->request_count == 0 && peer->held.data == NULL;
+    if (peer->connection == NULL) {
+        if (peer->request_count == 0)
+            free_peer(peer);
+    } else if (peer->input_ended && is_idle && connection_unsent(peer->connection) == 0) {
+        connection_end(peer->connection);
+    } else if (!peer->input_ended && peer->held.data == NULL && may_begin(peer, IGGY_OP_SEND)) {
+        connection_resume(peer->connection);
+    } else {
+        connection_pause(peer->connection);
+    }
+}
+
+void peer_answered(struct iggy_peer *peer)
+{
+    peer->heard_us = clock_steady_us(); /* it cannot be silent while it waits for us */
+    advance(peer);
+}
+
+/* Nothing after a bad header can be trusted to be a frame, so it is answered and then we close. */
+static void refuse_frame(struct iggy_peer *peer, const uint8_t *header, bool for_lack_of_login)
+{
+    peer->input_ended = true;
+    connection_pause(peer->connection);
+    struct request *request = add_request(peer, header, &(struct frame){0});
+    if (request == NULL)
+        return;
+    enum hr_status status = for_lack_of_login ? HR_UNAUTHENTICATED : HR_MALFORMED;
+    request_answer(request, error_set(&request->call.err, status,
+                                      "a frame of kind %u and %" PRIu32 " bytes is not accepted%s",
+                                      iggy_frame_kind(header), iggy_frame_size(header),
+                                      for_lack_of_login ? " before the login" : ""));
+}
+
+static size_t measure(void *context, const uint8_t *header)
+{
+    struct iggy_peer *peer = context;
+    uint32_t size = iggy_frame_size(header);
+    bool is_sound = iggy_frame_kind(header) == IGGY_FRAME_REQUEST && size >= IGGY_HEADER_BYTES &&
+                    size <= IGGY_FRAME_BYTES_MAX;
+    if (is_sound && (size <= ANONYMOUS_FRAME_BYTES_MAX || !is_anonymous(peer)))
+        return size;
+    refuse_frame(peer, header, is_sound);
+    return 0;
+}
+
+static void received(void *context, struct frame *frame)
+{
+    struct iggy_peer *peer = context;
+    peer->held = *frame;
+    advance(peer);
+}
+
+static void drained(void *context)
+{
+    advance(context);
+}
+
+static void finished(void *context)
+{
+    struct iggy_peer *peer = context;
+    peer->input_ended = true;
+    advance(peer);
+}
+
+static void closed(void *context, const struct hr_error *cause)
+{
+    struct iggy_peer *peer = context;
+    struct iggy_front *front = peer->front;
+    bool is_notable =
+        cause != NULL && cause->status == HR_TLS && logger_limit_allows(&front->warnings);
+    logger_write(front->logger, is_notable ? LOGGER_WARN : LOGGER_DEBUG, "%s: disconnected%s%s",
+                 peer->client.address, cause != NULL ? ": " : "",
+                 cause != NULL ? cause->message : "");
+    peer->connection = NULL;
+    advance(peer);
+}
+
+static const struct connection_handler handler = {
+    .prefix_size = IGGY_HEADER_BYTES,
+    .measure = measure,
+    .received = received,
+    .drained = drained,
+    .finished = finished,
+    .closed = closed,
+};
+
+void peer_open(struct iggy_front *front, int socket, const struct address *remote)
+{
+    struct hr_error err;
+    struct iggy_peer *peer = calloc(1, sizeof *peer);
+    enum hr_status status = HR_OK;
+    if (peer == NULL) {
+        close(socket);
+        status = error_no_memory(&err);
+    } else {
+        peer->local.size = sizeof peer->local.storage;
+        getsockname(socket, (struct sockaddr *)&peer->local.storage, &peer->local.size);
+        status = connection_accept(front->loop, socket, front->tls, &handler, peer,
+                                   &peer->connection, &err);
+    }
+    if (status != HR_OK) {
+        if (logger_limit_allows(&front->warnings))
+            logger_warn(front->logger, "%s: not accepted: %s", address_format(remote).text,
+                        err.message);
+        free(peer);
+        front_peer_gone(front);
+        return;
+    }
+    peer->front = front;
+    list_init(&peer->requests);
+    list_append(&front->peers, &peer->link);
+    peer_set_logged_in(peer, false);
+    broker_connect(front->broker, &peer->client, address_format(remote).text);
+    logger_debug(front->logger, "%s: connected", peer->client.address);
+}
+
+void peer_end(struct iggy_peer *peer)
+{
+    peer->input_ended = true;
+    drop_held(peer);
+    if (peer->connection != NULL)
+        advance(peer);
+}
+
+static void evict_for_silence(struct iggy_peer *peer)
+{
+    logger_info(peer->front->logger, "%s: evicted from its groups, for sending no heartbeat",
+                peer->client.address);
+    struct output eviction = {0};
+    uint8_t *header = buffer_extend(&eviction.bytes, IGGY_HEADER_BYTES);
+    if (header != NULL)
+        iggy_eviction_encode(peer->client_id, IGGY_EVICT_STALE_CLIENT, header);
+    connection_send(peer->connection, &eviction);
+    broker_end_session(&peer->client);
+    peer_end(peer);
+}
+
+void peer_patrol(struct iggy_peer *peer, uint64_t now_us)
+{
+    const struct server_settings *settings = peer->front->settings;
+    if (peer->connection == NULL || peer->request_count > 0)
+        return;
+    uint64_t stalled_since_us = connection_stalled_since_us(peer->connection);
+    uint64_t patience_us =
+        peer->front->stopping ? SECOND_US : settings->connections_stall_timeout_us;
+    bool is_stalled = stalled_since_us != 0 && now_us >= stalled_since_us + patience_us;
+    if (is_stalled || (is_anonymous(peer) && now_us >= peer->login_deadline_us)) {
+        logger_debug(peer->front->logger, "%s: closed, as it %s", peer->client.address,
+                     is_stalled ? "has stalled" : "did not log in");
+        connection_close(peer->connection);
+    } else if (now_us >= peer->heard_us + settings->groups_heartbeat_timeout_us &&
+               view_is_member(&peer->client)) {
+        evict_for_silence(peer);
+    }
+}

@@ -1,0 +1,98 @@
+#include "server/iggy/poll_encoder.h"
+
+#include "record/iggy_body.h"
+
+/* Below this, a copy costs less than one more system call. */
+enum { EXTENT_BYTES_MIN = 32 * 1024 };
+
+/* `frames` may be left empty if they are to go from the file. */
+static enum hr_status put_batch(struct broker_poll *poll, struct cursor *cursor,
+                                const struct iggy_batch_header *header, struct body_range range,
+                                struct bytes frames)
+{
+    struct buffer *out = &poll->out->bytes;
+    uint8_t *encoded = buffer_extend(out, IGGY_BATCH_HEADER_BYTES);
+    if (encoded == NULL)
+        return error_no_memory(&poll->call.err);
+    iggy_batch_header_encode(header, encoded);
+    if (frames.size > 0 && frames.size < EXTENT_BYTES_MIN) {
+        buffer_put(out, frames.data, frames.size);
+        return HR_OK;
+    }
+    enum hr_status status =
+        cursor_put_extent(cursor, range.from, range.size, poll->out, &poll->call.err);
+    if (status != HR_OK)
+        out->size -= IGGY_BATCH_HEADER_BYTES;
+    return status;
+}
+
+/* The run of `frames` that the portion wants. Its checksums go into the digest. */
+static struct bytes select_frames(struct reader *frames, uint64_t base_offset,
+                                  struct portion *portion, struct iggy_digest *digest)
+{
+    struct bytes run = {0};
+    for (struct iggy_message message; iggy_message_next(frames, &message);) {
+        uint64_t offset = base_offset + message.offset_delta;
+        if (offset < portion->from_offset)
+            continue;
+        bool fits = IGGY_BATCH_HEADER_BYTES + run.size + message.frame.size <= portion->bytes_max ||
+                    (portion->must_progress && portion->count == 0);
+        if (!fits || portion->count == portion->count_max) {
+            portion->next_offset = offset;
+            break;
+        }
+        if (portion->count++ == 0)
+            run.data = message.frame.data;
+        run.size += message.frame.size;
+        iggy_digest_add(digest, message.checksum);
+        if (portion->count == portion->count_max)
+            portion->next_offset = offset + 1;
+    }
+    return run;
+}
+
+static enum hr_status put_selection(struct broker_poll *poll, struct cursor *cursor,
+                                    struct portion *portion, struct iggy_batch_header *header)
+{
+    uint32_t first =
+        (uint32_t)(MAX(portion->from_offset, header->base_offset) - header->base_offset);
+    bool has_holes = cursor->batch.record_count != cursor->batch.offset_span;
+    struct body_range range = iggy_body_range(
+        &cursor->batch, first, has_holes ? UINT64_MAX : (uint64_t)first + portion->count_max);
+    struct bytes nearby = {0};
+    enum hr_status status = cursor_read(cursor, range.from, range.size, &nearby, &poll->call.err);
+    if (status != HR_OK)
+        return status;
+
+    struct reader frames = reader_of(nearby);
+    struct iggy_digest digest = {0};
+    struct bytes run = select_frames(&frames, header->base_offset, portion, &digest);
+    header->count = portion->count;
+    header->size = IGGY_BATCH_HEADER_BYTES + run.size;
+    header->checksum = iggy_digest_checksum(&digest, header);
+    if (frames.failed)
+        status = error_set(&poll->call.err, HR_DAMAGED, "a stored message is malformed");
+    else if (digest.input.failed)
+        status = error_no_memory(&poll->call.err);
+    buffer_free(&digest.input);
+    if (status != HR_OK || run.size == 0)
+        return status;
+    range =
+        (struct body_range){range.from + (uint32_t)(run.data - nearby.data), (uint32_t)run.size};
+    return put_batch(poll, cursor, header, range, run);
+}
+
+enum hr_status poll_encode(struct broker_poll *poll, struct cursor *cursor, struct portion *portion)
+{
+    const struct envelope *batch = &cursor->batch;
+    if (batch->encoding != BODY_IGGY)
+        return error_set(&poll->call.err, HR_UNSUPPORTED, "a batch is not in Iggy's encoding");
+    struct iggy_batch_header header = iggy_body_header(batch, poll->partition_id);
+    bool is_whole = portion->from_offset <= batch->base_offset &&
+                    header.count <= portion->count_max && header.size <= portion->bytes_max;
+    if (!is_whole || !iggy_body_checksum(batch, &header.checksum))
+        return put_selection(poll, cursor, portion, &header);
+    portion->count = header.count;
+    return put_batch(poll, cursor, &header, (struct body_range){0, batch->body_size},
+                     (struct bytes){0});
+}

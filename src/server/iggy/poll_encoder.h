@@ -1,0 +1,9 @@
+/* Turns stored batches into those of a poll's reply. Any thread. */
+#pragma once
+
+#include "broker/consume.h"
+
+/* The `encode` of a broker_poll. Message frames always go out as they came in; only the header in
+ * front of them is written here. */
+enum hr_status poll_encode(struct broker_poll *poll, struct cursor *cursor,
+                           struct portion *portion);

@@ -1,0 +1,88 @@
+#include "server/iggy/records.h"
+
+void put_stream(struct buffer *out, const struct stream *stream)
+{
+    struct usage usage = view_stream_usage(stream);
+    buffer_put_u32(out, stream->item.id);
+    buffer_put_u64(out, stream->created_us);
+    buffer_put_u32(out, item_table_count(&stream->topics));
+    buffer_put_u64(out, usage.bytes);
+    buffer_put_u64(out, usage.messages);
+    buffer_put_sized8(out, stream->item.name);
+    buffer_put_u32(out, 0); /* no options */
+}
+
+static void put_options(struct buffer *out, const struct topic_options *options, bool set)
+{
+    size_t block = buffer_begin_sized32(out);
+    topic_options_encode(options, set, out);
+    buffer_end_sized32(out, block);
+}
+
+void put_topic(struct buffer *out, const struct topic *topic, bool with_details)
+{
+    struct usage usage = view_topic_usage(topic);
+    buffer_put_u32(out, topic->item.id);
+    buffer_put_u64(out, topic->created_us);
+    buffer_put_u32(out, topic->partition_count);
+    buffer_put_u64(out, topic_options_get(&topic->options, TOPIC_EXPIRY));
+    buffer_put_u8(out, (uint8_t)topic_options_get(&topic->options, TOPIC_COMPRESSION));
+    buffer_put_u64(out, topic_options_get(&topic->options, TOPIC_MAX_SIZE));
+    buffer_put_u64(out, usage.bytes);
+    buffer_put_u64(out, usage.messages);
+    buffer_put_sized8(out, topic->item.name);
+    put_options(out, &topic->options, true);
+    put_options(out, &topic->options, false);
+    for (uint32_t id = 0; with_details && id < topic->partition_count; id++) {
+        uint64_t end_offset = 0;
+        usage = view_partition_usage(topic, id, &end_offset);
+        buffer_put_u32(out, id);
+        buffer_put_u64(out, topic->partitions[id].created_us);
+        buffer_put_u32(out, (uint32_t)usage.segments);
+        buffer_put_u64(out, newest_offset(end_offset));
+        buffer_put_u64(out, usage.bytes);
+        buffer_put_u64(out, usage.messages);
+    }
+}
+
+void put_partitions_of(struct buffer *out, const struct group *group, uint32_t member_id,
+                       bool only_pollable)
+{
+    buffer_put_u32(out, 0);
+    size_t first = out->size;
+    for (uint32_t id = 0; id < group->share_count; id++)
+        if (only_pollable ? group_may_poll(group, member_id, id)
+                          : group->shares[id].owner == member_id)
+            buffer_put_u32(out, id);
+    if (!out->failed)
+        store_u32(out->data + first - 4, (uint32_t)((out->size - first) / 4));
+}
+
+void put_group(struct buffer *out, const struct group *group, bool with_details)
+{
+    buffer_put_u32(out, group->item.id);
+    buffer_put_u32(out, group->topic->partition_count);
+    buffer_put_u32(out, group->member_count);
+    buffer_put_sized8(out, group->item.name);
+    for (uint32_t i = 0; with_details && i < group->member_count; i++) {
+        buffer_put_u32(out, group->members[i].id);
+        put_partitions_of(out, group, group->members[i].id, false);
+    }
+}
+
+void put_user(struct buffer *out, const struct user *user, bool with_details)
+{
+    buffer_put_u32(out, user->item.id);
+    buffer_put_u64(out, user->created_us);
+    buffer_put_u8(out, (uint8_t)user->status);
+    buffer_put_sized8(out, user->item.name);
+    buffer_put_u32(out, 0); /* no options */
+    if (with_details && user->has_permissions) {
+        buffer_put_u8(out, 1);
+        size_t permissions = buffer_begin_sized32(out);
+        permissions_encode(&user->permissions, out);
+        buffer_end_sized32(out, permissions);
+    } else if (with_details) {
+        buffer_put_u32(out, 0);
+    }
+}

@@ -1,0 +1,85 @@
+#include "server/iggy/request.h"
+
+#include "base/clock.h"
+#include "server/iggy/commands.h"
+#include "wire/iggy/codes.h"
+
+/* Only a number reaches the client, so the log is the one place that has the cause. */
+static void log_refusal(struct request *request, enum hr_status status)
+{
+    struct iggy_front *front = request->peer->front;
+    bool concerns_operator = status == HR_IO || status == HR_DISK_FULL || status == HR_NO_MEMORY ||
+                             status == HR_DAMAGED || status == HR_BAD_CREDENTIALS ||
+                             status == HR_BAD_TOKEN || status == HR_INCOMPATIBLE_VERSION;
+    enum logger_level level =
+        concerns_operator && logger_limit_allows(&front->warnings) ? LOGGER_WARN : LOGGER_DEBUG;
+    logger_write(front->logger, level, "%s: %s refused: %s", request->peer->client.address,
+                 request->command != NULL ? request->command->name : "request",
+                 request->call.err.message);
+}
+
+static void finish(struct request *request)
+{
+    request->is_answered = true;
+    peer_answered(request->peer);
+}
+
+void request_evict(struct request *request, enum iggy_eviction reason)
+{
+    log_refusal(request, request->call.err.status);
+    output_rewind(&request->reply, IGGY_HEADER_BYTES);
+    iggy_eviction_encode(request->header.client, reason, request->reply.bytes.data);
+    finish(request);
+}
+
+/* Iggy answers a write to anything that is missing with one general code. */
+static enum hr_status as_iggy_says_it(const struct request *request, enum hr_status status)
+{
+    bool is_missing = status == HR_STREAM_NOT_FOUND || status == HR_TOPIC_NOT_FOUND ||
+                      status == HR_PARTITION_NOT_FOUND;
+    return is_missing && request->header.operation >= IGGY_OP_SEND ? HR_NOT_FOUND : status;
+}
+
+void request_answer(struct request *request, enum hr_status status)
+{
+    struct output *reply = &request->reply;
+    const struct iggy_request_header *header = &request->header;
+    if (status == HR_OK && reply->bytes.failed)
+        status = error_no_memory(&request->call.err);
+    if (status == HR_OK && output_size(reply) > IGGY_FRAME_BYTES_MAX)
+        status = error_set(&request->call.err, HR_TOO_LARGE, "the reply would not fit in a frame");
+    if (status == HR_UNAUTHENTICATED)
+        peer_set_logged_in(request->peer, false);
+    if (status == HR_UNAUTHENTICATED && header->operation != IGGY_OP_READ) {
+        request_evict(request, IGGY_EVICT_NO_SESSION);
+        return;
+    }
+    if (status != HR_OK) {
+        log_refusal(request, status);
+        output_rewind(reply, IGGY_HEADER_BYTES);
+    }
+    iggy_reply_header_encode(&(struct iggy_reply_header){.size = (uint32_t)output_size(reply),
+                                                         .client = header->client,
+                                                         .request_checksum = header->checksum,
+                                                         .commit = request->commit,
+                                                         .time_us = clock_wall_us(),
+                                                         .number = header->number,
+                                                         .operation = header->operation,
+                                                         .status = iggy_code_of_status(
+                                                             as_iggy_says_it(request, status))},
+                             reply->bytes.data);
+    finish(request);
+}
+
+bool request_body_is_sound(struct request *request)
+{
+    if (reader_finish(&request->body))
+        return true;
+    request_answer(request, error_set(&request->call.err, HR_MALFORMED, "the body is malformed"));
+    return false;
+}
+
+void request_call_done(struct broker_call *call)
+{
+    request_answer(request_of(call), call->status);
+}

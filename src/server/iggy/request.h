@@ -1,0 +1,85 @@
+/* One request, from its frame to its reply, and the connection that it came on. Thread: the loop's.
+ */
+#pragma once
+
+#include "broker/change.h"
+#include "broker/consume.h"
+#include "broker/send.h"
+#include "broker/session.h"
+#include "broker/view.h"
+#include "net/connection.h"
+#include "server/iggy/front.h"
+#include "wire/iggy/fields.h"
+#include "wire/iggy/frame.h"
+
+struct iggy_peer {
+    struct broker_client client;
+    struct iggy_front *front;
+    struct list link;
+    struct connection *connection; /* NULL once it has closed */
+    struct address local;
+    struct u128 client_id; /* of its last request */
+
+    struct list requests; /* begun and not yet answered, in order */
+    unsigned request_count;
+    size_t request_bytes;
+    struct frame held; /* has arrived, and may not begin yet */
+
+    uint64_t heard_us;
+    uint64_t login_deadline_us; /* 0 while logged in */
+    bool input_ended;           /* close once all is answered */
+    bool advancing;
+};
+
+struct request {
+    struct iggy_peer *peer;
+    struct list link;
+    struct frame frame;
+    struct iggy_request_header header;
+    const struct command *command;
+    struct reader body;
+
+    struct output reply; /* begins with room for the header, and the result section if it has one */
+    uint64_t commit;
+    bool is_answered;
+    bool ends_connection;
+
+    /* Each of these begins with a broker_call, so `call.err` serves every request. */
+    union {
+        struct broker_call call;
+        struct broker_login login;
+        struct broker_change change;
+        struct broker_send send;
+        struct broker_poll poll;
+        struct broker_commit commit_offset;
+    };
+};
+
+static inline struct request *request_of(struct broker_call *call)
+{
+    return CONTAINER_OF(call, struct request, call);
+}
+
+/* One of these two ends every request, which is gone afterwards. A failure drops what was written
+ * to the reply, and logs `call.err`. */
+void request_answer(struct request *request, enum hr_status status);
+void request_evict(struct request *request, enum iggy_eviction reason);
+
+/* Answers that the body is malformed, unless all of it has been read without a fault. */
+MUST_USE bool request_body_is_sound(struct request *request);
+
+/* A `done` for a call whose reply has no content. */
+void request_call_done(struct broker_call *call);
+
+/* For request.c: the request's reply is ready to go, in its turn. */
+void peer_answered(struct iggy_peer *peer);
+
+/* For front.c. */
+void peer_open(struct iggy_front *front, int socket, const struct address *remote);
+void peer_patrol(struct iggy_peer *peer, uint64_t now_us);
+void peer_end(struct iggy_peer *peer);
+
+/* For peer.c. */
+void front_peer_gone(struct iggy_front *front);
+
+void peer_set_logged_in(struct iggy_peer *peer, bool logged_in);

@@ -1,0 +1,296 @@
+#include "server/server.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "disk/posix.h"
+#include "net/listener.h"
+#include "server/iggy/front.h"
+#include "support/workers.h"
+
+/* Descriptors for the catalog, the journal, passing opens and the standard streams; and a loop's.
+ */
+enum { SPARE_DESCRIPTORS = 32, DESCRIPTORS_PER_LOOP = 6 };
+
+/* One event loop and its thread. */
+struct lane {
+    struct iggy_front iggy;
+    atomic_uint connections;
+    struct task stop;
+    pthread_t thread;
+    bool is_open, is_running;
+};
+
+struct server {
+    const struct server_settings *settings;
+    const struct logger *logger;
+    struct process process;
+    struct tls_context *tls;
+    struct disk *disk;
+    struct broker *broker;
+    uint64_t open_files_max, connections_max;
+
+    /* These belong to the first lane's thread once it runs. */
+    struct listener *listener;
+    struct logger_limit warnings;
+    struct task stop;
+
+    struct address_text address;
+    size_t lane_count;
+    struct lane lanes[];
+};
+
+struct arrival {
+    struct task task;
+    struct lane *lane;
+    int socket;
+    struct address remote;
+};
+
+static void adopt(struct task *task)
+{
+    struct arrival *arrival = CONTAINER_OF(task, struct arrival, task);
+    iggy_front_adopt(&arrival->lane->iggy, arrival->socket, &arrival->remote);
+    free(arrival);
+}
+
+static void accepted(void *context, int socket, const struct address *remote)
+{
+    struct server *server = context;
+    struct lane *quietest = &server->lanes[0];
+    uint64_t total = 0;
+    for (struct lane *lane = server->lanes; lane < server->lanes + server->lane_count; lane++) {
+        total += lane->connections;
+        if (lane->connections < quietest->connections)
+            quietest = lane;
+    }
+    struct arrival *arrival = total < server->connections_max ? malloc(sizeof *arrival) : NULL;
+    if (arrival == NULL) {
+        close(socket);
+        if (logger_limit_allows(&server->warnings))
+            logger_warn(server->logger,
+                        "%s: turned away, with %" PRIu64 " connections open (connections.max)",
+                        address_format(remote).text, total);
+        return;
+    }
+    *arrival = (struct arrival){.lane = quietest, .socket = socket, .remote = *remote};
+    quietest->connections++;
+    executor_post(loop_executor(quietest->iggy.loop), &arrival->task, adopt);
+}
+
+static void accept_failed(void *context, const struct hr_error *err)
+{
+    struct server *server = context;
+    if (logger_limit_allows(&server->warnings))
+        logger_warn(server->logger, "%s", err->message);
+}
+
+static const struct listener_handler listener_handler = {accepted, accept_failed};
+
+static void departed(struct iggy_front *front)
+{
+    CONTAINER_OF(front, struct lane, iggy)->connections--;
+}
+
+static void stopped(struct iggy_front *front)
+{
+    loop_stop(front->loop);
+}
+
+static void *run_lane(void *argument)
+{
+    loop_run(((struct lane *)argument)->iggy.loop);
+    return NULL;
+}
+
+static void stop_lane(struct task *task)
+{
+    iggy_front_stop(&CONTAINER_OF(task, struct lane, stop)->iggy);
+}
+
+/* On the first lane, so that each stop comes behind the sockets that it has passed on. */
+static void stop_all_lanes(struct task *task)
+{
+    struct server *server = CONTAINER_OF(task, struct server, stop);
+    listener_close(server->listener);
+    for (struct lane *lane = server->lanes; lane < server->lanes + server->lane_count; lane++)
+        if (lane->is_open)
+            executor_post(loop_executor(lane->iggy.loop), &lane->stop, stop_lane);
+}
+
+static size_t count_lanes(const struct server_settings *settings)
+{
+    cpu_set_t cores;
+    if (settings->threads > 0)
+        return (size_t)settings->threads;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+}
+
+/* Clients must never take the descriptors that a sync needs. */
+static enum hr_status share_descriptors(struct server *server, struct hr_error *err)
+{
+    const struct server_settings *settings = server->settings;
+    struct rlimit limit;
+    uint64_t all = getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
+    uint64_t fixed = SPARE_DESCRIPTORS + DESCRIPTORS_PER_LOOP * server->lane_count;
+    if (all < fixed + 16)
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "only %" PRIu64 " files may be open (ulimit -n), and %" PRIu64
+                         " are needed",
+                         all, fixed + 16);
+    server->open_files_max = MIN(settings->storage_max_open_files, (all - fixed) / 2);
+    server->connections_max = MIN(settings->connections_max, all - fixed - server->open_files_max);
+    if (server->connections_max < settings->connections_max ||
+        server->open_files_max < settings->storage_max_open_files)
+        logger_info(server->logger,
+                    "the limit of %" PRIu64 " descriptors (ulimit -n) allows %" PRIu64
+                    " connections and %" PRIu64 " open log files",
+                    all, server->connections_max, server->open_files_max);
+    return HR_OK;
+}
+
+static enum hr_status open_lane(struct server *server, struct lane *lane, struct hr_error *err)
+{
+    lane->iggy = (struct iggy_front){.tls = server->tls,
+                                     .process = &server->process,
+                                     .settings = server->settings,
+                                     .logger = server->logger,
+                                     .departed = departed,
+                                     .stopped = stopped};
+    enum hr_status status = loop_create(&lane->iggy.loop, err);
+    if (status == HR_OK)
+        status = iggy_front_open(&lane->iggy, err);
+    lane->is_open = status == HR_OK;
+    return status;
+}
+
+static enum hr_status open_listener(struct server *server, struct hr_error *err)
+{
+    if (strcmp(server->settings->listen, "off") == 0)
+        return HR_OK;
+    struct address address;
+    enum hr_status status = address_resolve(server->settings->listen, &address, err);
+    if (status == HR_OK)
+        status = listener_open(server->lanes[0].iggy.loop, &address, &listener_handler, server,
+                               &server->listener, err);
+    if (status == HR_OK)
+        server->address = address_format(listener_address(server->listener));
+    return status;
+}
+
+/* On standard output, to keep it out of the log. */
+static void show_root_password(const char *username, const char *password)
+{
+    (void)printf("This is shown only once. The generated password for user '%s': %s\n", username,
+                 password);
+    (void)fflush(stdout);
+}
+
+static enum hr_status open_broker(struct server *server, struct hr_error *err)
+{
+    const struct server_settings *settings = server->settings;
+    struct broker_config config = {
+        .disk = server->disk,
+        .logger = server->logger,
+        .limits = {.sync_interval_us = settings->storage_sync_interval_us,
+                   .unsynced_bytes_max = settings->storage_max_unsynced_bytes,
+                   .free_bytes_min = settings->storage_min_free_bytes,
+                   .open_files_max = (size_t)server->open_files_max},
+        .retention_interval_us = settings->retention_interval_us,
+        .handover_timeout_us = settings->groups_handover_timeout_us,
+        .root_username = settings->root_username,
+        .root_password = settings->root_password,
+        .show_root_password = show_root_password,
+    };
+    enum hr_status status = broker_open(&config, &server->broker, err);
+    if (status != HR_OK)
+        error_prefix(err, "open the data directory %s", settings->data_dir);
+    return status;
+}
+
+/* What is quick to fail comes first, before anything is written or a password is shown. */
+static enum hr_status start(struct server *server, struct hr_error *err)
+{
+    const struct server_settings *settings = server->settings;
+    enum hr_status status = share_descriptors(server, err);
+    if (status == HR_OK && settings->tls_cert_file != NULL)
+        status = tls_context_for_server(settings->tls_cert_file, settings->tls_key_file,
+                                        &server->tls, err);
+    if (status == HR_OK)
+        status = disk_posix_open(settings->data_dir, &server->disk, err);
+    for (size_t i = 0; status == HR_OK && i < server->lane_count; i++)
+        status = open_lane(server, &server->lanes[i], err);
+    if (status == HR_OK)
+        status = open_listener(server, err);
+    if (status == HR_OK)
+        status = open_broker(server, err);
+    /* The first lane, which accepts, goes last. */
+    for (size_t i = server->lane_count; status == HR_OK && i-- > 0;) {
+        struct lane *lane = &server->lanes[i];
+        lane->iggy.broker = server->broker;
+        status = workers_start_thread("loop", run_lane, lane, &lane->thread, err);
+        lane->is_running = status == HR_OK;
+    }
+    return status;
+}
+
+enum hr_status server_start(const struct server_settings *settings, const struct logger *logger,
+                            struct server **out, struct hr_error *err)
+{
+    size_t lane_count = count_lanes(settings);
+    struct server *server = calloc(1, sizeof *server + lane_count * sizeof(struct lane));
+    if (server == NULL)
+        return error_no_memory(err);
+    server->settings = settings;
+    server->logger = logger;
+    server->lane_count = lane_count;
+    process_init(&server->process);
+    enum hr_status status = start(server, err);
+    if (status != HR_OK) {
+        struct hr_error also;
+        if (server_stop(server, &also) != HR_OK)
+            logger_error(logger, "%s", also.message);
+        return status;
+    }
+    logger_info(logger, "Headrace " HEADRACE_VERSION " has its data in %s", settings->data_dir);
+    if (server_iggy_address(server) != NULL)
+        logger_info(logger, "listening for Iggy clients on %s%s", server->address.text,
+                    server->tls != NULL ? " with TLS" : "");
+    *out = server;
+    return HR_OK;
+}
+
+const char *server_iggy_address(const struct server *server)
+{
+    return server->address.text[0] != '\0' ? server->address.text : NULL;
+}
+
+enum hr_status server_stop(struct server *server, struct hr_error *err)
+{
+    struct lane *end = server->lanes + server->lane_count;
+    if (server->lanes[0].is_running)
+        executor_post(loop_executor(server->lanes[0].iggy.loop), &server->stop, stop_all_lanes);
+    else
+        stop_all_lanes(&server->stop);
+    for (struct lane *lane = server->lanes; lane < end; lane++) {
+        if (lane->is_running)
+            pthread_join(lane->thread, NULL);
+        else if (lane->is_open)
+            loop_run(lane->iggy.loop);
+    }
+    /* The broker first: one of its threads may still be inside the post that ended a loop's work.
+     */
+    enum hr_status status = server->broker != NULL ? broker_close(server->broker, err) : HR_OK;
+    for (struct lane *lane = server->lanes; lane < end; lane++)
+        loop_destroy(lane->iggy.loop);
+    disk_posix_close(server->disk);
+    tls_context_free(server->tls);
+    process_destroy(&server->process);
+    free(server);
+    return status;
+}
