@@ -54,12 +54,9 @@ bool balance_shares(struct share *shares, uint32_t share_count, const struct mem
     for (uint32_t i = 0; i < member_count; i++)
         loads.items[members[i].id].is_member = true;
     struct share *end = shares + share_count;
-    for (struct share *share = shares; share < end; share++) {
-        if (load_of(loads, share->heir) == NULL)
-            share->heir = share->owner;
+    for (struct share *share = shares; share < end; share++)
         if (load_of(loads, share->heir) != NULL)
             loads.items[share->heir].held++;
-    }
     set_quotas(loads, share_count, member_count);
 
     for (struct share *share = shares; share < end; share++)

@@ -12,10 +12,12 @@
 
 /* Both expect a `struct hr_error err` in scope. */
 #define assert_ok(call) assert_status(call, HR_OK)
-#define assert_status(call, expected)                                                 \
-    do {                                                                              \
-        enum hr_status actual_ = (call);                                              \
-        if (actual_ != (expected))                                                    \
-            fail_msg("%s: expected %s, got %s (%s)", #call, hr_status_name(expected), \
-                     hr_status_name(actual_), actual_ == HR_OK ? "" : err.message);   \
+#define assert_status(call, expected) assert_status_of(err, call, expected)
+
+#define assert_status_of(error, call, expected)                                         \
+    do {                                                                                \
+        enum hr_status actual_ = (call);                                                \
+        if (actual_ != (expected))                                                      \
+            fail_msg("%s: expected %s, got %s (%s)", #call, hr_status_name(expected),   \
+                     hr_status_name(actual_), actual_ == HR_OK ? "" : (error).message); \
     } while (0)

@@ -5,6 +5,8 @@
 
 #include "base/checksum.h"
 #include "base/clock.h"
+#include "log/layout.h"
+#include "rig/check.h"
 
 struct log_rig *log_rig_create(size_t log_count, uint32_t segment_bytes, bool persisted)
 {
@@ -141,4 +143,57 @@ enum hr_status rig_check_body(struct cursor *cursor, bool by_extent, bool *intac
     output_free(&out);
     buffer_free(&expected);
     return status;
+}
+
+struct rig_reading log_rig_read(struct log_rig *rig, size_t log, uint64_t from_offset)
+{
+    struct rig_reading reading = {0};
+    struct hr_error err;
+    struct cursor cursor;
+    assert_ok(
+        cursor_open(&cursor, rig->logs[log], (struct seek){SEEK_OFFSET, from_offset}, true, &err));
+    for (enum hr_status status; (status = cursor_next(&cursor, &err)) != HR_NOT_FOUND;) {
+        bool intact = false;
+        if (status == HR_OK)
+            status = rig_check_body(&cursor, reading.batches % 2 == 0, &intact, &err);
+        if (status == HR_DAMAGED) {
+            reading.damaged++;
+            reading.last_damage = err;
+            continue;
+        }
+        assert_ok(status);
+        assert_true(intact);
+        if (reading.batches < ARRAY_LENGTH(reading.tags))
+            reading.tags[reading.batches] = cursor.batch.producer_id;
+        reading.batches++;
+    }
+    cursor_close(&cursor);
+    return reading;
+}
+
+struct disk_path rig_segment_path(size_t log, uint64_t base)
+{
+    return layout_segment(RIG_FIRST_LOG_ID + log, base);
+}
+
+struct log_rig *log_rig_start(size_t logs, uint32_t segment_bytes, bool persisted)
+{
+    struct hr_error err;
+    struct log_rig *rig = log_rig_create(logs, segment_bytes, persisted);
+    assert_ok(log_rig_open(rig, &err));
+    return rig;
+}
+
+void log_rig_fill(struct log_rig *rig, unsigned batches, uint32_t records, uint32_t size)
+{
+    struct hr_error err;
+    for (unsigned tag = 1; tag <= batches; tag++)
+        assert_ok(log_rig_append(rig, 0, tag, records, size, &err));
+}
+
+void log_rig_reopen(struct log_rig *rig)
+{
+    struct hr_error err;
+    log_rig_close(rig);
+    assert_ok(log_rig_open(rig, &err));
 }

@@ -53,3 +53,21 @@ enum hr_status log_rig_append(struct log_rig *rig, size_t log, uint64_t tag, uin
 /* Reads the cursor's batch, by extent or from memory, and says whether it is what its tag gives. */
 enum hr_status rig_check_body(struct cursor *cursor, bool by_extent, bool *intact,
                               struct hr_error *err);
+
+/* What a read of a log came to, from some place to its end. */
+struct rig_reading {
+    uint64_t tags[64]; /* of the first batches */
+    unsigned batches, damaged;
+    struct hr_error last_damage;
+};
+
+/* Fails the test if a body that was served is not intact. */
+struct rig_reading log_rig_read(struct log_rig *rig, size_t log, uint64_t from_offset);
+
+struct disk_path rig_segment_path(size_t log, uint64_t base);
+
+/* These fail the test if they fail. The first creates and opens; the second appends to log 0, with
+ * tags from 1 up. */
+struct log_rig *log_rig_start(size_t logs, uint32_t segment_bytes, bool persisted);
+void log_rig_fill(struct log_rig *rig, unsigned batches, uint32_t records, uint32_t size);
+void log_rig_reopen(struct log_rig *rig);
