@@ -2,7 +2,7 @@
 
 #include "base/checksum.h"
 
-enum { BATCH_FIELD_BYTES = 52, DIGEST_PREFIX_BYTES = 44 };
+enum { BATCH_FIELD_BYTES = 52, DIGEST_PREFIX_BYTES = 44, PREFETCH_MESSAGES = 8 };
 
 static void store_leading_fields(const struct iggy_batch_header *header, uint8_t *out)
 {
@@ -52,6 +52,12 @@ bool iggy_message_next(struct reader *frames, struct iggy_message *out)
     reader_require(frames, size <= frames->left);
     if (frames->failed)
         return false;
+    /* Each header says where the next is, so the walk would wait on memory at every step. Messages
+     * of one batch tend to have one size, which is enough to guess where a later one begins. */
+    if (size * (PREFETCH_MESSAGES + 1) <= frames->left) {
+        __builtin_prefetch(at + size * PREFETCH_MESSAGES);
+        __builtin_prefetch(at + size * PREFETCH_MESSAGES + IGGY_MESSAGE_HEADER_BYTES - 1);
+    }
     const uint8_t *payload = at + IGGY_MESSAGE_HEADER_BYTES;
     *out = (struct iggy_message){.checksum = load_u64(at),
                                  .id = load_u128(at + 8),
