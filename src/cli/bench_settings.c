@@ -61,7 +61,7 @@ const struct settings_table bench_settings_table = {
                "\n"
                "The modes are:\n"
                "  produce     Send batches. Latency is until the acknowledgement.\n"
-               "  consume     Store up to 1 GB, then poll it over and over.\n"
+               "  consume     Store up to 1 GB as `persisted`, then poll it over and over.\n"
                "  end-to-end  Send batches and poll for them at the same time (the default).\n"
                "              Latency is until a batch is both acknowledged and read.",
     .rows = rows,

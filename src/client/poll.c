@@ -206,12 +206,19 @@ bool hr_polled_next(struct hr_polled *polled, struct hr_polled_message *message)
         polled->messages = reader_of(iggy_batch_read(&polled->batches, &polled->batch));
     }
     const struct iggy_batch_header *batch = &polled->batch;
-    struct hr_polled_message view = {.payload = next.payload.data,
-                                     .payload_size = next.payload.size,
-                                     .id = {next.id.low, next.id.high},
-                                     .offset = batch->base_offset + next.offset_delta,
-                                     .append_time_us = batch->append_time_us,
-                                     .origin_time_us = batch->origin_time_us + next.time_delta_us};
-    argument_write_struct(message, &view, sizeof view);
+    /* In place if the caller's struct is ours, as a copy would be most of a message's cost. */
+    struct hr_polled_message other;
+    struct hr_polled_message *view =
+        message != NULL && message->struct_size == sizeof other ? message : &other;
+    *view =
+        (struct hr_polled_message){.struct_size = sizeof other,
+                                   .payload = next.payload.data,
+                                   .payload_size = next.payload.size,
+                                   .id = {next.id.low, next.id.high},
+                                   .offset = batch->base_offset + next.offset_delta,
+                                   .append_time_us = batch->append_time_us,
+                                   .origin_time_us = batch->origin_time_us + next.time_delta_us};
+    if (view != message)
+        argument_write_struct(message, view, sizeof *view);
     return true;
 }

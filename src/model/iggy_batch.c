@@ -2,7 +2,7 @@
 
 #include "base/checksum.h"
 
-enum { BATCH_FIELD_BYTES = 52, DIGEST_PREFIX_BYTES = 44, PREFETCH_MESSAGES = 8 };
+enum { BATCH_FIELD_BYTES = 52, DIGEST_PREFIX_BYTES = 44 };
 
 static void store_leading_fields(const struct iggy_batch_header *header, uint8_t *out)
 {
@@ -35,40 +35,6 @@ struct bytes iggy_batch_read(struct reader *r, struct iggy_batch_header *out)
     reader_require(r, bytes_are_zero(reserved.data, reserved.size) &&
                           out->size >= IGGY_BATCH_HEADER_BYTES && out->size <= UINT32_MAX);
     return reader_bytes(r, (size_t)(out->size - IGGY_BATCH_HEADER_BYTES));
-}
-
-bool iggy_message_next(struct reader *frames, struct iggy_message *out)
-{
-    if (!reader_has_more(frames))
-        return false;
-    /* The hottest loop of the server: one bounds check, then fixed positions. */
-    const uint8_t *at = frames->next;
-    reader_require(frames, frames->left >= IGGY_MESSAGE_HEADER_BYTES && load_u64(at + 40) == 0);
-    if (frames->failed)
-        return false;
-    uint32_t headers_size = load_u32(at + 32);
-    uint32_t payload_size = load_u32(at + 36);
-    uint64_t size = (uint64_t)IGGY_MESSAGE_HEADER_BYTES + payload_size + headers_size;
-    reader_require(frames, size <= frames->left);
-    if (frames->failed)
-        return false;
-    /* Each header says where the next is, so the walk would wait on memory at every step. Messages
-     * of one batch tend to have one size, which is enough to guess where a later one begins. */
-    if (size * (PREFETCH_MESSAGES + 1) <= frames->left) {
-        __builtin_prefetch(at + size * PREFETCH_MESSAGES);
-        __builtin_prefetch(at + size * PREFETCH_MESSAGES + IGGY_MESSAGE_HEADER_BYTES - 1);
-    }
-    const uint8_t *payload = at + IGGY_MESSAGE_HEADER_BYTES;
-    *out = (struct iggy_message){.checksum = load_u64(at),
-                                 .id = load_u128(at + 8),
-                                 .offset_delta = load_u32(at + 24),
-                                 .time_delta_us = load_u32(at + 28),
-                                 .payload = {payload, payload_size},
-                                 .headers = {payload + payload_size, headers_size},
-                                 .frame = {at, (size_t)size}};
-    frames->next += size;
-    frames->left -= (size_t)size;
-    return true;
 }
 
 uint64_t iggy_message_checksum(struct bytes frame)

@@ -38,8 +38,42 @@ struct iggy_message {
     struct bytes frame; /* all of the message */
 };
 
-/* False at the end of the frames, and at a malformed one, which fails the reader. */
-MUST_USE bool iggy_message_next(struct reader *frames, struct iggy_message *out);
+enum { IGGY_PREFETCH_MESSAGES = 8 };
+
+/* False at the end of the frames, and at a malformed one, which fails the reader. Inline, as it
+ * runs for every message that the server stores and that a client reads. */
+MUST_USE static inline bool iggy_message_next(struct reader *frames, struct iggy_message *out)
+{
+    if (!reader_has_more(frames))
+        return false;
+    const uint8_t *at = frames->next;
+    reader_require(frames, frames->left >= IGGY_MESSAGE_HEADER_BYTES && load_u64(at + 40) == 0);
+    if (frames->failed)
+        return false;
+    uint32_t headers_size = load_u32(at + 32);
+    uint32_t payload_size = load_u32(at + 36);
+    uint64_t size = (uint64_t)IGGY_MESSAGE_HEADER_BYTES + payload_size + headers_size;
+    reader_require(frames, size <= frames->left);
+    if (frames->failed)
+        return false;
+    /* Each header says where the next is, so the walk would wait on memory at every step. Messages
+     * of one batch tend to have one size, which is enough to guess where a later one begins. */
+    if (size * (IGGY_PREFETCH_MESSAGES + 1) <= frames->left) {
+        __builtin_prefetch(at + size * IGGY_PREFETCH_MESSAGES);
+        __builtin_prefetch(at + size * IGGY_PREFETCH_MESSAGES + IGGY_MESSAGE_HEADER_BYTES - 1);
+    }
+    const uint8_t *payload = at + IGGY_MESSAGE_HEADER_BYTES;
+    *out = (struct iggy_message){.checksum = load_u64(at),
+                                 .id = load_u128(at + 8),
+                                 .offset_delta = load_u32(at + 24),
+                                 .time_delta_us = load_u32(at + 28),
+                                 .payload = {payload, payload_size},
+                                 .headers = {payload + payload_size, headers_size},
+                                 .frame = {at, (size_t)size}};
+    frames->next += size;
+    frames->left -= (size_t)size;
+    return true;
+}
 
 /* What the checksum field of `frame` should hold. */
 uint64_t iggy_message_checksum(struct bytes frame);
