@@ -18,6 +18,11 @@ void map_remove(struct map *map, struct map_entry *entry)
     HASH_DELETE(hh, map->first, entry);
 }
 
+struct map_entry *map_first(const struct map *map)
+{
+    return map->first;
+}
+
 struct map_entry *map_shift(struct map *map)
 {
     struct map_entry *entry = map->first;

@@ -32,6 +32,9 @@ MUST_USE bool map_add(struct map *map, struct map_entry *entry, struct bytes key
 struct map_entry *map_find(const struct map *map, struct bytes key);
 void map_remove(struct map *map, struct map_entry *entry);
 
+/* NULL if it is empty. */
+struct map_entry *map_first(const struct map *map);
+
 /* Removes and returns the first entry, or NULL. */
 struct map_entry *map_shift(struct map *map);
 

@@ -61,7 +61,8 @@ static void free_item(struct item_table *table, struct item *item)
 
 static void *first_item(const struct item_table *table)
 {
-    return table->by_id.first != NULL ? CONTAINER_OF(table->by_id.first, struct item, by_id) : NULL;
+    struct map_entry *entry = map_first(&table->by_id);
+    return entry != NULL ? CONTAINER_OF(entry, struct item, by_id) : NULL;
 }
 
 static bool apply_head(struct change *change)
@@ -84,8 +85,8 @@ static void free_token(struct catalog_state *state, struct token *token)
 
 static void free_user(struct catalog_state *state, struct user *user)
 {
-    while (user->tokens.first != NULL)
-        free_token(state, CONTAINER_OF(user->tokens.first, struct token, by_name));
+    for (struct map_entry *entry; (entry = map_first(&user->tokens)) != NULL;)
+        free_token(state, CONTAINER_OF(entry, struct token, by_name));
     permissions_free(&user->permissions);
     free_item(&state->users, &user->item);
 }

@@ -95,9 +95,9 @@ static float percent(uint64_t part, uint64_t whole)
 
 struct process_figures process_measure(struct process *process)
 {
-    pthread_mutex_lock(&process->lock);
     struct cpu_sample now = sample_cpu();
-    if (now.time_us - process->newer.time_us >= SECOND_US) {
+    pthread_mutex_lock(&process->lock);
+    if (now.time_us >= process->newer.time_us + SECOND_US) {
         process->older = process->newer;
         process->newer = now;
     }

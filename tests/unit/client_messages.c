@@ -81,7 +81,7 @@ static void hear_batch(struct mock *mock, struct bytes metadata, uint32_t count,
     assert_int_equal(header.count, count);
 
     struct iggy_digest digest = {0};
-    struct iggy_message message;
+    struct iggy_message message = {0};
     uint64_t last_id = 0;
     for (uint32_t i = 0; i < count; i++, last_id = message.id.low) {
         assert_true(iggy_message_next(&frames, &message));

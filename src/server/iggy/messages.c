@@ -90,9 +90,8 @@ void handle_poll(struct request *request)
     struct broker_poll *poll = &request->poll;
     struct reader *body = &request->body;
     poll->seat = read_seat(body);
-    uint8_t from = reader_u8(body);
-    reader_require(body, from >= POLL_FROM_OFFSET && from <= POLL_FROM_NEXT);
-    poll->from = (enum poll_from)from;
+    poll->from = reader_u8(body);
+    reader_require(body, poll->from >= POLL_FROM_OFFSET && poll->from <= POLL_FROM_NEXT);
     poll->value = reader_u64(body);
     poll->count_max = reader_u32(body);
     poll->auto_commit = reader_flag(body);

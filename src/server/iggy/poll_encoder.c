@@ -75,7 +75,7 @@ static enum hr_status put_selection(struct broker_poll *poll, struct cursor *cur
     else if (digest.input.failed)
         status = error_no_memory(&poll->call.err);
     buffer_free(&digest.input);
-    if (status != HR_OK || run.size == 0)
+    if (status != HR_OK || run.data == NULL)
         return status;
     range =
         (struct body_range){range.from + (uint32_t)(run.data - nearby.data), (uint32_t)run.size};
