@@ -98,7 +98,7 @@ def test_a_first_start_may_be_killed_at_any_moment(new_server):
 
         client = server.login()
         assert client.send(client.make_topic(), [b"first"]).offset == 0
-        server.stop()
+        server.close()
 
 
 def test_below_the_floor_of_free_space_only_sends_fail(server, client):

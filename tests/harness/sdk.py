@@ -63,7 +63,8 @@ async def read_together(
 
     async def read(source: AsyncIterator[ReceiveMessage], into: list[ReceiveMessage]) -> None:
         while sum(map(len, received)) < total:
-            into.append(await asyncio.wait_for(anext(source), DEADLINE_SECONDS))
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                into.append(await anext(source))
 
     tasks = [
         asyncio.create_task(read(consumer.iter_messages(), into))

@@ -130,13 +130,11 @@ class Server:
             raise ServerError(f"the server exited with code {code} on {number.name}")
 
     def close(self) -> None:
-        """Stops the server with its clients still connected, and judges how its runs went."""
-        try:
-            if self._process:
-                self.stop()
-        finally:
-            for client in self._clients:
-                client.close()
+        """Closes the clients, stops the server, and judges how its runs went."""
+        for client in self._clients:
+            client.close()
+        if self._process:
+            self.stop()
         if report := _SANITIZER_REPORT.search(self.whole_log):
             raise ServerError(f"a sanitizer reported: {report[0]}")
 

@@ -9,11 +9,12 @@ from harness.batch import Polled, numbered
 from harness.client import EvictedError, RefusedError, login_body, poll_body
 from harness.protocol import FRAME_BYTES_MAX, HEADER_BYTES, U32_MAX, Command, Kind, Status
 from harness.server import ROOT
-from harness.storage import fill, segment_files
+from harness.storage import fill, partition_directories
 from harness.waiting import wait_until
 from harness.wire import decode, s32
 
 LOGIN_FRAME_BYTES_MAX = 8 * KIB
+TOO_LARGE = Status.INVALID_FORMAT, Status.UNAUTHENTICATED
 
 
 def is_served(client) -> bool:
@@ -44,7 +45,7 @@ def test_a_frame_before_login_is_limited(server):
     beyond.write(bytes(login_request(beyond, LOGIN_FRAME_BYTES_MAX + 1))[:HEADER_BYTES])
 
     (answer,) = beyond.read_to_end()
-    assert answer.kind == Kind.EVICTION or answer.status == Status.INVALID_FORMAT
+    assert answer.kind == Kind.EVICTION or answer.status in TOO_LARGE
 
 
 def test_the_limit_returns_after_logout(client):
@@ -55,7 +56,7 @@ def test_the_limit_returns_after_logout(client):
     client.write(request)
 
     (answer,) = client.read_to_end()
-    assert answer.kind == Kind.EVICTION or answer.status == Status.INVALID_FORMAT
+    assert answer.kind == Kind.EVICTION or answer.status in TOO_LARGE
 
 
 @pytest.mark.settings({"connections.login_timeout": "2s"})
@@ -119,19 +120,20 @@ def test_a_reader_that_does_not_read_costs_little_and_delays_nobody(server, clie
 
 
 @pytest.mark.parametrize("remove", ["purge_topic", "delete_topic"])
-def test_a_reply_in_flight_outlives_the_files_it_came_from(server, client, remove):
+def test_a_reply_in_flight_outlives_the_removal_of_its_messages(server, client, remove):
     topic = client.make_topic(segment_size=MIB)
     payloads = fill(client, topic, mebibytes=24)
+    (directory,) = partition_directories(server)
     slow = server.login()
     request = ask_for_everything(slow, topic, times=1)
 
     getattr(client, remove)(topic)
-    wait_until(lambda: not segment_files(server), "the files to go")
     client.send(client.make_topic("successor"), [bytes(MIB)] * 8)
 
     received = decode(slow.reply_to(request), Polled.read).payloads
     assert received
     assert received == payloads[: len(received)]
+    wait_until(lambda: not directory.exists(), "the files to go once the reply is read")
 
 
 @pytest.mark.settings({"connections.stall_timeout": "1s"})

@@ -1,8 +1,10 @@
 """What the server says about itself and its clients."""
 
 import os
+import re
 import shutil
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -73,16 +75,21 @@ def test_stats_count_what_is_stored(server, client):
     assert counts() == (1, 1, 2, 0, 0)
 
 
-def test_stats_count_bytes_written_and_read(client, topic):
-    before = client.stats()
+def test_stats_give_the_disk_traffic_that_the_kernel_counts(server, client, topic):
+    def kernel_count(name: str) -> int:
+        return int(re.search(rf"\n{name}: (\d+)", Path(f"/proc/{server.pid}/io").read_text())[1])
 
     fill(client, topic, mebibytes=4)
+    client.flush(topic)
+    with segment_files(server)[0].open("rb") as segment:
+        os.posix_fadvise(segment.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     client.read_all(topic)
+    read, written = kernel_count("read_bytes"), kernel_count("write_bytes")
 
-    after = client.stats()
-    assert after.written_bytes - before.written_bytes >= 4 * MIB
-    assert after.read_bytes - before.read_bytes >= 4 * MIB
-    assert after.run_time > before.run_time
+    stats = client.stats()
+
+    assert read <= stats.read_bytes <= kernel_count("read_bytes")
+    assert written <= stats.written_bytes <= kernel_count("write_bytes")
 
 
 def test_stats_describe_this_process_and_machine(new_server):

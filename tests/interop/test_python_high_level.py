@@ -22,15 +22,16 @@ from harness.waiting import DEADLINE_SECONDS, wait_until
 from harness.wire import Group, TopicPath
 
 TOPIC = TopicPath("shop", "events")
+ON_POLL = AutoCommit.When(AutoCommitWhen.PollingMessages())
 
 
-async def join(sdk, topic, auto_commit=None):
+async def join(sdk, topic, auto_commit=ON_POLL):
     return await sdk.consumer_group(
         "readers",
         *topic,
         polling_strategy=PollingStrategy.Next(),
         batch_length=10,
-        auto_commit=auto_commit or AutoCommit.When(AutoCommitWhen.PollingMessages()),
+        auto_commit=auto_commit,
         poll_interval=timedelta(milliseconds=1),
         polling_retry_interval=PROMPTLY,
     )
