@@ -55,10 +55,11 @@ enum hr_status offset_log_write(struct offset_log *offsets, struct offset_write 
                                 struct partition *partition, const struct consumer_key *key,
                                 struct stored_offset value)
 {
-    if (map_count(&partition->positions) >= POSITIONS_PER_PARTITION_MAX &&
+    if (key->bytes[0] != KEY_GROUP && partition->single_count >= SINGLE_CONSUMERS_MAX &&
         position_find(partition, key) == NULL)
-        return error_set(write->err, HR_TOO_MANY_OFFSETS, "a partition keeps %d offsets at most",
-                         POSITIONS_PER_PARTITION_MAX);
+        return error_set(write->err, HR_TOO_MANY_OFFSETS,
+                         "a partition keeps the offsets of %d single consumers at most",
+                         SINGLE_CONSUMERS_MAX);
     write->record = (struct buffer){0};
     put_record(&write->record, partition->log_id, key, value);
     struct position *position = NULL;

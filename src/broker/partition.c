@@ -102,12 +102,14 @@ enum hr_status position_find_or_add(struct partition *partition, const struct co
         free(position);
         return error_no_memory(err);
     }
+    partition->single_count += key->bytes[0] != KEY_GROUP;
     *out = position;
     return HR_OK;
 }
 
 void position_remove(struct partition *partition, struct position *position)
 {
+    partition->single_count -= position->key[0] != KEY_GROUP;
     map_remove(&partition->positions, &position->entry);
     free(position);
 }

@@ -7,7 +7,7 @@
 #include "catalog/state.h"
 #include "log/log.h"
 
-enum { POSITIONS_PER_PARTITION_MAX = 4096 };
+enum { SINGLE_CONSUMERS_MAX = 4096 };
 
 /* Stored with each offset, so the numbers are fixed. */
 enum consumer_key_kind { KEY_CONSUMER_ID = 1, KEY_CONSUMER_NAME = 2, KEY_GROUP = 3 };
@@ -49,6 +49,7 @@ struct partition {
 
     pthread_mutex_t lock; /* guards the rest */
     struct map positions;
+    uint32_t single_count;
     uint64_t last_version;
 };
 

@@ -195,8 +195,9 @@ enum hr_status edit_create_group(struct txn *txn, struct topic *topic, struct by
         return error_set(err, HR_INVALID_GROUP_NAME, "a name is 1 to 255 bytes of UTF-8");
     if (state_group(topic, (struct reference){.name = name}) != NULL)
         return error_set(err, HR_GROUP_EXISTS, "group '%.*s' exists", BYTES_TEXT(name));
-    if (topic->next_group_id == UINT32_MAX)
-        return error_set(err, HR_TOO_LARGE, "the topic has used up its group ids");
+    if (item_table_count(&topic->groups) >= GROUPS_PER_TOPIC_MAX ||
+        topic->next_group_id == UINT32_MAX)
+        return error_set(err, HR_TOO_LARGE, "a topic has %d groups at most", GROUPS_PER_TOPIC_MAX);
     struct topic changed = stored_fields(topic);
     changed.next_group_id++;
     txn_put_topic(txn, &changed);

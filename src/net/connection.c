@@ -48,6 +48,7 @@ struct connection {
     struct assembly assembly;
     struct buffer held; /* read but not taken: part of a prefix, or what a pause cut off */
     size_t held_next;
+    size_t read_limit;        /* 0: none */
     enum transfer_next input; /* what reading last came to */
     bool paused;
     bool muted; /* the peer sent while paused, so its socket is not watched */
@@ -229,7 +230,8 @@ static size_t read_through_scratch(struct connection *c)
     if (kept > 0)
         memcpy(scratch, c->held.data + c->held_next, kept);
     drop_held(c);
-    size_t size = read_some(c, scratch + kept, LOOP_SCRATCH_SIZE - kept);
+    size_t limit = c->read_limit > 0 ? c->read_limit : LOOP_SCRATCH_SIZE;
+    size_t size = read_some(c, scratch + kept, limit - kept);
     size_t taken = take_frames(c, scratch, kept + size);
     if (c->state == OPEN)
         buffer_put(&c->held, scratch + taken, kept + size - taken);
@@ -291,6 +293,12 @@ static void catch_up(struct chore *chore)
         note_input_stall(c);
     }
     settle_later(c);
+}
+
+void connection_limit_reads(struct connection *c, size_t size)
+{
+    assert(size == 0 || size > c->handler->prefix_size);
+    c->read_limit = MIN(size, (size_t)LOOP_SCRATCH_SIZE);
 }
 
 void connection_pause(struct connection *c)

@@ -60,6 +60,9 @@ size_t connection_unsent(const struct connection *connection);
 void connection_pause(struct connection *connection);
 void connection_resume(struct connection *connection);
 
+/* Bounds one read, and so what a pause can leave held. More than the prefix; 0 lifts the bound. */
+void connection_limit_reads(struct connection *connection, size_t size);
+
 /* The steady time since which a half-received frame, a handshake or unsent output has made no
  * progress, or 0 if there is none. Input does not stall while paused. */
 uint64_t connection_stalled_since_us(const struct connection *connection);

@@ -11,13 +11,16 @@
 
 enum {
     ANONYMOUS_FRAME_BYTES_MAX = 8 * 1024,
+    ANONYMOUS_BUFFER_BYTES_MAX = 2 * 1024, /* of input, and of unsent replies */
     PIPELINED_SENDS_MAX = 256,
     PIPELINED_BYTES_MAX = 8 << 20,
-    UNSENT_BYTES_MAX = 1 << 20, /* no request begins beyond it, or beyond 4 KiB before the login */
+    UNSENT_BYTES_MAX = 1 << 20, /* no request begins beyond it */
 };
 
 void peer_set_logged_in(struct iggy_peer *peer, bool logged_in)
 {
+    if (peer->connection != NULL)
+        connection_limit_reads(peer->connection, logged_in ? 0 : ANONYMOUS_BUFFER_BYTES_MAX);
     if (logged_in)
         peer->login_deadline_us = 0;
     else if (peer->login_deadline_us == 0)
@@ -37,7 +40,7 @@ static struct request *oldest_request(const struct iggy_peer *peer)
 
 static bool may_begin(const struct iggy_peer *peer, uint8_t operation)
 {
-    size_t unsent_max = is_anonymous(peer) ? 4096 : UNSENT_BYTES_MAX;
+    size_t unsent_max = is_anonymous(peer) ? ANONYMOUS_BUFFER_BYTES_MAX : UNSENT_BYTES_MAX;
     if (peer->connection == NULL || connection_unsent(peer->connection) >= unsent_max)
         return false;
     const struct request *oldest = oldest_request(peer);
