@@ -1,6 +1,8 @@
 """Polling by each strategy. The client verifies the checksums of every reply."""
 
 import random
+import re
+from pathlib import Path
 
 import pytest
 
@@ -152,3 +154,19 @@ def test_a_huge_poll_returns_fewer_messages_and_commits_only_those(client, topic
 
     assert 0 < len(pages[0]) < len(payloads)
     assert [offset for page in pages for offset in page] == list(range(len(payloads)))
+
+
+@pytest.mark.parametrize(("batch", "by_sendfile"), [(1000, True), (4, False)])
+def test_large_batches_go_by_sendfile(server, client, topic, batch, by_sendfile):
+    def bytes_written() -> int:
+        """The kernel counts sendfile here, and not sendmsg."""
+        return int(re.search(r"wchar: (\d+)", Path(f"/proc/{server.pid}/io").read_text())[1])
+
+    payloads = numbered(2000, size=KIB)
+    for start in range(0, len(payloads), batch):
+        client.send(topic, payloads[start : start + batch])
+    before = bytes_written()
+
+    assert client.poll(topic, Strategy.OFFSET, 500, count=1500).payloads == payloads[500:]
+
+    assert (bytes_written() - before >= 1500 * KIB) == by_sendfile

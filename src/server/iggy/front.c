@@ -56,6 +56,6 @@ void iggy_front_stop(struct iggy_front *front)
     front->stopping = true;
     front->stop_deadline_us = clock_steady_us() + STOP_GRACE_US;
     LIST_EACH (link, &front->peers)
-        peer_end(CONTAINER_OF(link, struct iggy_peer, link));
+        peer_stop(CONTAINER_OF(link, struct iggy_peer, link));
     rest_if_empty(front);
 }

@@ -158,7 +158,7 @@ static void advance(struct iggy_peer *peer)
 
 void peer_answered(struct iggy_peer *peer)
 {
-    peer->heard_us = clock_steady_us(); /* it cannot be silent while it waits for us */
+    peer->heard_us = clock_steady_us();
     advance(peer);
 }
 
@@ -198,7 +198,9 @@ static void received(void *context, struct frame *frame)
 
 static void drained(void *context)
 {
-    advance(context);
+    struct iggy_peer *peer = context;
+    peer->heard_us = clock_steady_us(); /* it cannot be silent while it waits for us */
+    advance(peer);
 }
 
 static void finished(void *context)
@@ -260,12 +262,23 @@ void peer_open(struct iggy_front *front, int socket, const struct address *remot
     logger_debug(front->logger, "%s: connected", peer->client.address);
 }
 
-void peer_end(struct iggy_peer *peer)
+static void end_input(struct iggy_peer *peer)
 {
     peer->input_ended = true;
     drop_held(peer);
-    if (peer->connection != NULL)
-        advance(peer);
+    advance(peer);
+}
+
+void peer_stop(struct iggy_peer *peer)
+{
+    if (peer->connection == NULL)
+        return;
+    /* Waiting for the client to close protects its last reply, which a quiet one has long had. */
+    bool is_quiet = peer->request_count == 0 && connection_unsent(peer->connection) == 0 &&
+                    clock_steady_us() - peer->heard_us >= SECOND_US / 2;
+    if (is_quiet)
+        connection_close(peer->connection);
+    end_input(peer);
 }
 
 static void evict_for_silence(struct iggy_peer *peer)
@@ -278,7 +291,7 @@ static void evict_for_silence(struct iggy_peer *peer)
         iggy_eviction_encode(peer->client_id, IGGY_EVICT_STALE_CLIENT, header);
     connection_send(peer->connection, &eviction);
     broker_end_session(&peer->client);
-    peer_end(peer);
+    end_input(peer);
 }
 
 void peer_patrol(struct iggy_peer *peer, uint64_t now_us)

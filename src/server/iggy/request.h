@@ -77,7 +77,7 @@ void peer_answered(struct iggy_peer *peer);
 /* For front.c. */
 void peer_open(struct iggy_front *front, int socket, const struct address *remote);
 void peer_patrol(struct iggy_peer *peer, uint64_t now_us);
-void peer_end(struct iggy_peer *peer);
+void peer_stop(struct iggy_peer *peer);
 
 /* For peer.c. */
 void front_peer_gone(struct iggy_front *front);

@@ -1,0 +1,155 @@
+"""Reads a data directory as docs/storage-format.md describes it, with none of the server's code."""
+
+import sqlite3
+import struct
+from collections import namedtuple
+from contextlib import closing
+
+import pytest
+from xxhash import xxh3_64_intdigest as checksum
+
+from harness import KIB, MIB
+from harness.batch import encode_message, numbered
+from harness.server import ServerError
+from harness.storage import fill, partition_directories
+
+Mark = namedtuple("Mark", "offset records append_time max_record_time position epoch")
+Envelope = namedtuple(
+    "Envelope",
+    "checksum magic version encoding size flags body_checksum body_size records base span epoch"
+    " append_time base_record_time max_record_time producer producer_epoch sequence",
+)
+MARK = struct.Struct("<QQQqII")
+ENVELOPE = struct.Struct("<Q2sBBHHQIIQIIQqqQII")
+FIRST_LOG = 16
+
+
+def read_header(segment: bytes) -> tuple[int, bytes, int, int, Mark]:
+    slots = []
+    for slot in (segment[:104], segment[512:616]):
+        stored, magic, version, flags, sequence, *identity = struct.unpack_from(
+            "<Q8sIIQ16sQQ", slot
+        )
+        if stored == checksum(slot[8:]):
+            assert (magic, version) == (b"HRSEGMNT", 1)
+            slots.append((sequence, flags, *identity, Mark(*MARK.unpack_from(slot, 64))))
+    return max(slots)[1:]
+
+
+def read_batches(segment: bytes, log: int) -> list[tuple[Envelope, dict[int, bytes], bytes]]:
+    batches, position = [], 1024
+    while position < len(segment):
+        envelope = Envelope(*ENVELOPE.unpack_from(segment, position))
+        end = position + envelope.size
+        body = segment[end : end + envelope.body_size]
+        assert (envelope.magic, envelope.version, envelope.flags) == (b"HB", 1, 0)
+        assert envelope.checksum == checksum(segment[position + 8 : end], seed=log)
+        assert envelope.body_checksum == checksum(body)
+        extensions, position = {}, position + ENVELOPE.size
+        while position < end:
+            kind, size = struct.unpack_from("<HH", segment, position)
+            extensions[kind] = segment[position + 4 : position + 4 + size]
+            position += 4 + size
+        batches.append((envelope, extensions, body))
+        position += len(body)
+    return batches
+
+
+def read_catalog(server) -> dict[tuple[int, ...], bytes]:
+    path = server.data_dir / "catalog.db"
+    with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as db:
+        assert db.execute("PRAGMA application_id").fetchone() == (0x48524345,)
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        total, *rows = db.execute("SELECT * FROM entries ORDER BY kind").fetchall()
+    for *key, body, stored in rows:
+        assert stored % 2**64 == checksum(body, seed=checksum(struct.pack("<BQQQ", *key)))
+    assert (sum(row[-1] for row in rows) - total[-1]) % 2**64 == 0
+    return {tuple(row[:4]): row[4] for row in rows}
+
+
+def test_segments_indexes_and_the_catalog(server, client, topic):
+    small, large = numbered(2), numbered(40, size=4 * KIB)
+    client.send(topic, small)
+    client.send(topic, large)
+    server.stop()
+
+    catalog = read_catalog(server)
+    assert catalog[6, 0, 0, 0].startswith(bytes([len(topic[1])]) + topic[1].encode())
+    assert struct.unpack_from("<Q", catalog[7, 0, 0, 0]) == (FIRST_LOG,)
+    assert b"$argon2id$" in catalog[2, 0, 0, 0]
+
+    (directory,) = partition_directories(server)
+    segment = (directory / f"{0:020}.segment").read_bytes()
+    sealed, cluster, log, base, mark = read_header(segment)
+    assert (sealed, cluster, log, base) == (0, catalog[1, 0, 0, 0][:16], FIRST_LOG, 0)
+    assert (mark.offset, mark.records, mark.position, mark.epoch) == (42, 42, len(segment), 1)
+
+    (first, no_extensions, body), (second, extensions, large_body) = read_batches(segment, log)
+    assert (first.encoding, first.base, first.span, first.records) == (1, 0, 2, 2)
+    assert (second.base, second.span, second.append_time) == (2, 40, mark.append_time)
+    assert (no_extensions, body) == ({}, b"".join(map(encode_message, range(2), small)))
+    assert sorted(extensions) == [1, 2]
+    for delta, position in struct.iter_unpack("<II", extensions[2]):
+        assert large_body[position:].startswith(encode_message(delta, large[delta]))
+
+
+def test_the_index_and_the_start(server, client):
+    topic = client.make_topic(segment_size=MIB)
+    fill(client, topic, mebibytes=3)
+    client.delete_segments(topic, 1)
+    first_kept = client.read_all(topic)[0].offset
+    server.stop()
+
+    (directory,) = partition_directories(server)
+    start = (directory / "start").read_bytes()
+    assert start[:48] == start[48:]
+    assert struct.unpack("<Q8sIIQQQ", start[:48]) == (
+        checksum(start[8:48], seed=FIRST_LOG),
+        *(b"HRLSTART", 1, 0, first_kept, first_kept, 0),
+    )
+    segment = (directory / f"{first_kept:020}.segment").read_bytes()
+    assert read_header(segment)[0] == 1
+    index = (directory / f"{first_kept:020}.index").read_bytes()
+    assert len(index) > 48
+    for entry, stored in struct.iter_unpack("<40sQ", index):
+        assert stored == checksum(entry, seed=FIRST_LOG ^ (first_kept << 20))
+        mark = Mark(*MARK.unpack(entry))
+        if mark.position < len(segment):
+            assert Envelope(*ENVELOPE.unpack_from(segment, mark.position)).base == mark.offset
+
+
+def test_consumer_offsets(server, client, topic):
+    client.send(topic, numbered(5))
+    client.store_offset(topic, "audit", 3)
+    server.stop()
+
+    segment = (server.data_dir / "logs" / f"{1:016x}" / f"{0:020}.segment").read_bytes()
+    ((envelope, _, body),) = read_batches(segment, 1)
+    assert envelope.encoding == 3
+    assert body == struct.pack("<IQBB5sBQ", 24, FIRST_LOG, 2, 5, b"audit", 1, 4)
+
+
+def test_the_journal(server, client):
+    client.send(client.make_topic(durability="persisted"), numbered(1))
+    server.kill()
+
+    journal = (server.data_dir / "journal-0").read_bytes()
+    stored, magic, version, _, salt = struct.unpack_from("<Q8sIIQ", journal)
+    assert (stored, magic, version) == (checksum(journal[8:32]), b"HRJOURNL", 1)
+    stored, *place, size = struct.unpack_from("<QQQII", journal, 32)
+    assert (stored, place) == (checksum(journal[40:], seed=salt), [FIRST_LOG, 0, 1024])
+    (directory,) = partition_directories(server)
+    assert journal[64 : 64 + size] == (directory / f"{0:020}.segment").read_bytes()[1024:]
+
+
+def test_a_newer_format_is_refused_and_left_untouched(server):
+    server.stop()
+    with closing(sqlite3.connect(server.data_dir / "catalog.db")) as db:
+        db.execute("PRAGMA user_version = 2")
+    before = (server.data_dir / "catalog.db").read_bytes()
+
+    with pytest.raises(ServerError, match="exited with code 1 "):
+        server.start()
+
+    assert "has format 2, and this release knows format 1" in server.log
+    assert (server.data_dir / "catalog.db").read_bytes() == before
