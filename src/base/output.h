@@ -10,7 +10,8 @@ struct source {
     const struct source_ops *ops;
 };
 
-/* `send` and `read` return the bytes moved, which may be fewer than asked, or -errno. */
+/* `send` and `read` return the bytes moved, which may be fewer than asked, or -errno.
+ * -EINPROGRESS says that the bytes are being fetched: ask again shortly. */
 struct source_ops {
     ssize_t (*send)(struct source *source, int socket, uint64_t position, size_t size);
     ssize_t (*read)(struct source *source, void *out, uint64_t position, size_t size);

@@ -61,6 +61,16 @@ static enum hr_status plan_beginning(struct catalog_job *job, struct txn *txn, s
     struct broker *broker = CONTAINER_OF(job, struct beginning, job)->broker;
     const struct broker_config *config = &broker->config;
     if (txn->state->head.op > 0) {
+        const struct user *root = state_user(txn->state, (struct reference){.id = ROOT_USER_ID});
+        if (config->unsafe_root_password != NULL &&
+            password_matches(&broker->secrets, &root->password,
+                             bytes_of_text(config->unsafe_root_password)))
+            return error_set(err, HR_DENIED,
+                             "root still has the password of --dev, and others could connect:"
+                             " change it on a loopback address first, or use a new directory");
+        if (config->root_password != NULL)
+            logger_info(config->logger,
+                        "root keeps its password: root.password is for a new directory");
         edit_restart(txn);
         return HR_OK;
     }
@@ -148,7 +158,8 @@ static enum hr_status open_store(struct broker *broker, struct hr_error *err)
     struct store_config config = {.disk = broker->config.disk,
                                   .logger = broker->config.logger,
                                   .remover = workers_executor(broker->remover),
-                                  .cluster_id = head->cluster_id,
+                                  .reader = workers_executor(broker->readers),
+                                  .cluster = {head->cluster_id, head->cluster_salt},
                                   .leader_epoch = head->leader_epoch,
                                   .limits = broker->config.limits};
     return store_open(&config, &broker->store, err);
@@ -204,7 +215,7 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
     pthread_mutex_init(&broker->clients_lock, NULL);
     list_init(&broker->clients);
     list_init(&broker->failed_endings);
-    reserve_adjust(config->disk);
+    reserve_refill(config->disk);
 
     enum hr_status status = secrets_init(&broker->secrets, err);
     if (status == HR_OK)

@@ -4,6 +4,8 @@
  * Thread: any. Apart from opening and closing, nothing blocks. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/list.h"
 #include "log/store.h"
 
@@ -22,6 +24,9 @@ struct broker_config {
     const char *root_username;
     const char *root_password;
     void (*show_root_password)(const char *username, const char *password);
+
+    /* Optional. An existing directory whose root has this password is not opened. */
+    const char *unsafe_root_password;
 };
 
 /* Recovers the data directory, or founds one, and starts the threads. */
@@ -39,9 +44,11 @@ struct broker_client {
     uint32_t id;
     char address[56];
     _Atomic uint64_t session; /* 0 until it logs in */
+    atomic_bool is_gone;      /* set it to spare a queued login its hash */
 
     /* The broker's own. */
     struct list link;
+    const void *turn_group; /* only compared */
     uint32_t turn;
 };
 

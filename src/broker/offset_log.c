@@ -37,17 +37,21 @@ static void after_write(struct log_append *append)
     struct offset_write *write = CONTAINER_OF(append, struct offset_write, append);
     struct partition *partition = write->partition;
     buffer_free(&write->record);
-    if (append->status != HR_OK || write->removes) {
-        pthread_mutex_lock(&partition->lock);
-        struct position *position = position_find(partition, &write->key);
-        if (position != NULL && position->version == write->version) {
-            if (append->status != HR_OK)
-                position->stored = write->previous;
-            if (!position->stored.exists && write->key.bytes[0] != KEY_GROUP)
-                position_remove(partition, position);
+    pthread_mutex_lock(&partition->lock);
+    struct position *position = position_find(partition, &write->key);
+    if (position != NULL && position->writes > 0) { /* else its group has been deleted */
+        if (append->status == HR_OK && write->version > position->written_version) {
+            position->written = write->value;
+            position->written_version = write->version;
         }
-        pthread_mutex_unlock(&partition->lock);
+        if (--position->writes == 0) {
+            position->stored = position->written;
+            position->version = position->written_version;
+        }
+        if (position->writes == 0 && !position->stored.exists && write->key.bytes[0] != KEY_GROUP)
+            position_remove(partition, position);
     }
+    pthread_mutex_unlock(&partition->lock);
     write->done(write, append->status);
 }
 
@@ -72,8 +76,9 @@ enum hr_status offset_log_write(struct offset_log *offsets, struct offset_write 
     }
     write->partition = partition;
     write->key = *key;
-    write->removes = !value.exists;
-    write->previous = position->stored;
+    write->value = value;
+    if (position->writes++ == 0)
+        position->written = position->stored;
     position->stored = value;
     write->version = position->version = ++partition->last_version;
     write->append = (struct log_append){.durable = partition->offsets_persisted,

@@ -39,8 +39,7 @@ struct offset_write {
     struct buffer record;
     struct partition *partition;
     struct consumer_key key;
-    bool removes;
-    struct stored_offset previous;
+    struct stored_offset value;
     uint64_t version;
 };
 

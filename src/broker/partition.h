@@ -32,6 +32,11 @@ struct position {
     struct stored_offset stored;
     uint64_t version; /* changes with `stored` */
 
+    /* What `stored` becomes once no write of it is under way: the newest that succeeded. */
+    struct stored_offset written;
+    uint64_t written_version;
+    uint32_t writes;
+
     /* For a group: what the member that polled last was given, and how many polls are under way. */
     uint64_t polled_by, polled_next;
     uint32_t polls;

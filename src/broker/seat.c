@@ -2,9 +2,15 @@
 
 #include <inttypes.h>
 
+#include "base/random.h"
+
 static uint32_t next_owned(struct broker_client *client, const struct group *group,
                            const struct member *member)
 {
+    /* One count for a client that alternates between groups could always land on the same ones. */
+    if (client->turn_group != group && client->turn_group != NULL)
+        random_fill(&client->turn, sizeof client->turn);
+    client->turn_group = group;
     for (uint32_t i = 0; member != NULL && i < group->share_count; i++) {
         uint32_t partition = client->turn++ % group->share_count;
         if (group_may_poll(group, member->id, partition))

@@ -101,7 +101,11 @@ static enum hr_status refuse(const struct broker_login *login, struct hr_error *
 {
     if (login->username.size == 0)
         return error_set(err, HR_BAD_TOKEN, "the token is unknown or has expired");
-    return error_set(err, HR_BAD_CREDENTIALS, "wrong user name or password");
+    /* An unknown name is not repeated: it may be a password, typed in the wrong place. */
+    if (login->checked.text[0] == '\0')
+        return error_set(err, HR_BAD_CREDENTIALS, "there is no such user");
+    return error_set(err, HR_BAD_CREDENTIALS, "the password of '%.*s' is wrong, or it is inactive",
+                     BYTES_TEXT(login->username));
 }
 
 static struct user *user_of_token(const struct catalog_state *state, struct bytes secret,
@@ -151,7 +155,11 @@ static void submit(struct broker_login *login)
 static void check_password(struct task *task)
 {
     struct broker_login *login = CONTAINER_OF(task, struct broker_login, call.task);
-    if (password_matches(&login->call.client->broker->secrets, &login->checked, login->secret))
+    struct broker_client *client = login->call.client;
+    if (client->is_gone)
+        call_finish(&login->call,
+                    error_set(&login->call.err, HR_DISCONNECTED, "the client is gone"));
+    else if (password_matches(&client->broker->secrets, &login->checked, login->secret))
         submit(login);
     else
         call_finish(&login->call, refuse(login, &login->call.err));

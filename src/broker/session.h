@@ -20,7 +20,8 @@ struct broker_login {
 };
 
 /* Ends the client's session, if it has one, whatever comes of the new one. An unknown or inactive
- * user looks the same as a wrong password. */
+ * user has the same status as a wrong password; the message tells more, and is for the log alone.
+ */
 void broker_login(struct broker_login *login);
 
 /* Both are harmless without a session. Nobody waits for the second. */

@@ -69,6 +69,7 @@ static bool apply_head(struct change *change)
 {
     struct catalog_head *head = &change->state->head;
     head->cluster_id = reader_u128(&change->body);
+    head->cluster_salt = reader_u64(&change->body);
     head->op = reader_u64(&change->body);
     head->op_time_us = reader_u64(&change->body);
     head->next_log_id = reader_u64(&change->body);

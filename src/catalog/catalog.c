@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "catalog/apply.h"
 #include "catalog/database.h"
+#include "catalog/witness.h"
 #include "disk/reserve.h"
 #include "support/workers.h"
 
@@ -12,6 +13,7 @@ struct catalog {
     struct disk *disk;
     const struct logger *logger;
     struct database *database;
+    struct disk_file *witness;
     struct workers *thread;
     struct catalog_watcher *watcher;
     bool is_failing;
@@ -34,9 +36,16 @@ enum hr_status catalog_open(struct disk *disk, const struct logger *logger, stru
     pthread_rwlock_init(&catalog->lock, &preference);
     pthread_rwlockattr_destroy(&preference);
 
-    enum hr_status status = database_open(disk, &catalog->database, err);
+    enum hr_status status;
+    do
+        status = database_open(disk, &catalog->database, err);
+    while (reserve_spend(disk, status));
     if (status == HR_OK)
         status = database_load(catalog->database, &catalog->state, err);
+    if (status == HR_OK)
+        status = witness_open(disk, catalog->state.head.op, &catalog->witness, err);
+    if (status == HR_OK)
+        database_accept(catalog->database);
     if (status == HR_OK)
         status = workers_start("catalog", 1, &catalog->thread, err);
     if (status == HR_OK)
@@ -58,6 +67,7 @@ void catalog_close(struct catalog *catalog)
         return;
     catalog_stop(catalog);
     database_close(catalog->database);
+    disk_close(catalog->witness);
     state_free(&catalog->state);
     pthread_rwlock_destroy(&catalog->lock);
     free(catalog);
@@ -71,11 +81,10 @@ void catalog_watch(struct catalog *catalog, struct catalog_watcher *watcher)
 static enum hr_status commit(struct catalog *catalog, struct bytes rows, struct hr_error *err)
 {
     struct hr_error cause;
-    enum hr_status status = database_commit(catalog->database, rows, &cause);
-    if (status == HR_DISK_FULL) {
-        reserve_adjust(catalog->disk);
+    enum hr_status status;
+    do
         status = database_commit(catalog->database, rows, &cause);
-    }
+    while (reserve_spend(catalog->disk, status));
     if (status != HR_OK && !catalog->is_failing)
         logger_error(catalog->logger, "the catalog cannot be changed: %s", cause.message);
     catalog->is_failing = status != HR_OK;
@@ -113,6 +122,7 @@ enum hr_status catalog_run(struct catalog *catalog, struct catalog_job *job)
                                  : commit(catalog, buffer_bytes(&txn.rows), job->err);
     }
     if (status == HR_OK && changes) {
+        witness_note(catalog->witness, txn.head.op);
         apply(catalog, buffer_bytes(&txn.rows));
         job->op = txn.head.op;
     }

@@ -41,6 +41,7 @@ struct database {
 
 static enum hr_status checked(struct database *database, int result, struct hr_error *err)
 {
+    bool is_full = database->vfs.failure.status == HR_DISK_FULL && !database->vfs.sync_failed;
     switch (result & 0xff) {
     case SQLITE_OK:
     case SQLITE_ROW:
@@ -53,8 +54,7 @@ static enum hr_status checked(struct database *database, int result, struct hr_e
     case SQLITE_CANTOPEN:
         if (database->vfs.failure.status == HR_OK)
             return error_set(err, HR_IO, DATABASE_PATH ": %s", sqlite3_errstr(result));
-        return error_set(err, result == SQLITE_FULL ? HR_DISK_FULL : HR_IO, "%s",
-                         database->vfs.failure.message);
+        return error_set(err, is_full ? HR_DISK_FULL : HR_IO, "%s", database->vfs.failure.message);
     default:
         return error_set(err, HR_DAMAGED, DATABASE_PATH " is damaged: %s",
                          sqlite3_errmsg(database->db));
@@ -108,7 +108,6 @@ static enum hr_status open_connection(struct database *database, struct hr_error
         database, sqlite3_open_v2(DATABASE_PATH, &database->db, flags, database->vfs.name), err);
     if (status != HR_OK)
         return status;
-    /* A catalog that turns out not to be ours is to be left as it is. */
     sqlite3_db_config(database->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     bool is_new = false;
     status = execute(database, "PRAGMA locking_mode = EXCLUSIVE", err);
@@ -198,9 +197,12 @@ enum hr_status database_load(struct database *database, struct catalog_state *st
     sqlite3_finalize(query);
     if (status == HR_OK && sum != database->sum)
         return error_set(err, HR_DAMAGED, DATABASE_PATH " is damaged: entries are missing");
-    if (status == HR_OK)
-        sqlite3_db_config(database->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     return status;
+}
+
+void database_accept(struct database *database)
+{
+    sqlite3_db_config(database->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 }
 
 /* Takes what the statement returns off `*sum`. */

@@ -19,6 +19,9 @@ void database_close(struct database *database);
 MUST_USE enum hr_status database_load(struct database *database, struct catalog_state *state,
                                       struct hr_error *err);
 
+/* Says that what was loaded is sound. Until then, closing leaves the files as they are. */
+void database_accept(struct database *database);
+
 /* Stores a transaction's rows, all or none, and syncs. Once a sync has failed, so does every later
  * commit: what the file holds is no longer known. */
 MUST_USE enum hr_status database_commit(struct database *database, struct bytes rows,

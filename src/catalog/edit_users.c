@@ -34,6 +34,7 @@ enum hr_status edit_found(struct txn *txn, struct bytes root_name,
                           const struct password_hash *password, struct hr_error *err)
 {
     random_fill(&txn->head.cluster_id, sizeof txn->head.cluster_id);
+    random_fill(&txn->head.cluster_salt, sizeof txn->head.cluster_salt);
     txn->head.next_log_id = FIRST_PARTITION_LOG_ID;
     txn->head.leader_epoch = 1;
     struct user root = new_user(txn, root_name, password, USER_ACTIVE);

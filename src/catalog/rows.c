@@ -29,6 +29,7 @@ void txn_put_head(struct txn *txn)
     struct buffer *out = &txn->rows;
     size_t row = begin_row(txn, (struct row_key){ROW_HEAD, {0}});
     buffer_put_u128(out, txn->head.cluster_id);
+    buffer_put_u64(out, txn->head.cluster_salt);
     buffer_put_u64(out, txn->head.op);
     buffer_put_u64(out, txn->head.op_time_us);
     buffer_put_u64(out, txn->head.next_log_id);

@@ -111,6 +111,7 @@ struct session {
 
 struct catalog_head {
     struct u128 cluster_id;
+    uint64_t cluster_salt;   /* for checksums on disk; secret */
     uint64_t op, op_time_us; /* of the last operation; 0 in a new catalog */
     uint64_t next_log_id;
     uint32_t leader_epoch;

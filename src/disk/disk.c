@@ -178,7 +178,9 @@ enum hr_status disk_read_file(struct disk *disk, const char *path, size_t size_m
 enum hr_status disk_replace_file(struct disk *disk, const char *dir, const char *name,
                                  struct bytes content, struct hr_error *err)
 {
-    struct disk_path draft = disk_path("%s/%s.new", dir, name);
+    bool is_root = strcmp(dir, ".") == 0;
+    struct disk_path path = is_root ? disk_path("%s", name) : disk_path("%s/%s", dir, name);
+    struct disk_path draft = disk_path("%s.new", path.text);
     struct disk_file *file = NULL;
     enum hr_status status = disk_open(disk, draft.text, DISK_CREATE_EMPTY, &file, err);
     if (status == HR_OK)
@@ -187,6 +189,6 @@ enum hr_status disk_replace_file(struct disk *disk, const char *dir, const char 
         status = disk_sync(file, err);
     disk_close(file);
     if (status == HR_OK)
-        status = disk_rename(disk, draft.text, disk_path("%s/%s", dir, name).text, err);
+        status = disk_rename(disk, draft.text, path.text, err);
     return status == HR_OK ? disk_sync_dir(disk, dir, err) : status;
 }

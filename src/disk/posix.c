@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #ifndef SYS_cachestat
@@ -240,6 +241,10 @@ static int posix_sync_dir(struct disk *disk, const char *path)
 
 static int posix_sync_all(struct disk *disk)
 {
+    /* Before Linux 5.8, syncfs() reports success whatever became of the data. */
+    struct utsname kernel;
+    if (uname(&kernel) != 0 || strverscmp(kernel.release, "5.8") < 0)
+        return -ENOSYS;
     return or_errno(syncfs(posix_of(disk)->root));
 }
 

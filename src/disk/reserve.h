@@ -4,6 +4,9 @@
 
 #include "disk/disk.h"
 
-/* Gives the space up if the disk is nearly full, and takes it again once there is plenty. Returns
- * the bytes that are free afterwards, or UINT64_MAX if that cannot be known. */
-uint64_t reserve_adjust(struct disk *disk);
+/* Brings the file to its full size, if there is plenty of space. */
+void reserve_refill(struct disk *disk);
+
+/* For a write that must succeed. If `status` says that the disk is full, gives up a slice and
+ * returns true: try again at once, before whatever fills the disk takes that too. */
+MUST_USE bool reserve_spend(struct disk *disk, enum hr_status status);

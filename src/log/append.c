@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "disk/reserve.h"
 #include "log/internal.h"
 
 enum { RUN_BATCHES_MAX = 256 };
@@ -47,12 +48,11 @@ static void finish_when_durable(struct log *log, struct log_append *append)
     store_request_sync(log, SYNC_COMMIT);
 }
 
-static bool fits(const struct log *log, const struct segment *segment, const struct mark *end,
-                 const struct log_append *append)
+static bool fits(const struct log *log, const struct mark *end, const struct log_append *append)
 {
-    uint64_t size = (uint64_t)end->position + envelope_batch_size(&append->envelope);
-    /* A segment is named after its base offset, so it cannot end before it has used one. */
-    return size <= log->config.segment_bytes || end->offset == segment->base;
+    uint64_t size =
+        (uint64_t)end->position - SEGMENT_HEADER_BYTES + envelope_batch_size(&append->envelope);
+    return size <= log->config.segment_bytes || end->position == SEGMENT_HEADER_BYTES;
 }
 
 static enum hr_status admit(struct log *log, const struct log_append *append, uint64_t end_offset)
@@ -67,13 +67,18 @@ static enum hr_status admit(struct log *log, const struct log_append *append, ui
     return HR_OK;
 }
 
+static bool may_try_again(const struct log *log, enum hr_status status)
+{
+    return log->config.internal && reserve_spend(log->store->config.disk, status);
+}
+
 /* Finds or creates the segment for the next batch. */
 static enum hr_status begin_run(struct log *log, const struct log_append *append, struct run *run)
 {
     pthread_mutex_lock(&log->lock);
     enum hr_status status = log_failure(log, append->err);
     struct segment *last = log_last_segment(log);
-    bool usable = last != NULL && !last->full && fits(log, last, &last->end, append);
+    bool usable = last != NULL && !last->full && fits(log, &last->end, append);
     run->segment = usable ? last : NULL;
     run->before = usable ? last->end : mark_first(log->end);
     pthread_mutex_unlock(&log->lock);
@@ -87,7 +92,9 @@ static enum hr_status begin_run(struct log *log, const struct log_append *append
     struct segment *segment = segment_new(log, run->before.offset);
     if (segment == NULL)
         return error_no_memory(append->err);
-    status = segment_create_file(segment, append->err);
+    do
+        status = segment_create_file(segment, append->err);
+    while (may_try_again(log, status));
     pthread_mutex_lock(&log->lock);
     if (status == HR_OK && !log_add_segment(log, segment))
         status = error_no_memory(append->err);
@@ -119,8 +126,7 @@ static void fill_run(struct log *log, struct list *appends, struct run *run)
         run->appends[run->count++] = append;
         append = list_is_empty(appends) ? NULL : first_of(appends);
     } while (append != NULL && run->count < RUN_BATCHES_MAX && !append->is_barrier &&
-             fits(log, run->segment, &run->after, append) &&
-             admit(log, append, run->after.offset) == HR_OK);
+             fits(log, &run->after, append) && admit(log, append, run->after.offset) == HR_OK);
 }
 
 static enum hr_status write_run(struct log *log, const struct run *run, struct hr_error *err)
@@ -132,7 +138,7 @@ static enum hr_status write_run(struct log *log, const struct run *run, struct h
     uint8_t *at = envelopes.data;
     for (size_t i = 0; i < run->count; i++) {
         const struct log_append *append = run->appends[i];
-        envelope_encode(&append->envelope, log->config.id, at);
+        envelope_encode(&append->envelope, run->segment->seed, at);
         parts[2 * i] = (struct iovec){at, envelope_size(&append->envelope)};
         parts[2 * i + 1] = (struct iovec){(void *)append->body.data, append->body.size};
         at += parts[2 * i].iov_len;
@@ -198,7 +204,9 @@ static void write_some(struct log *log, struct list *appends)
     }
     fill_run(log, appends, &run);
     struct hr_error err;
-    status = write_run(log, &run, &err);
+    do
+        status = write_run(log, &run, &err);
+    while (may_try_again(log, status));
     if (status == HR_OK) {
         publish_run(log, &run);
         return;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "log/internal.h"
+#include "log/loan.h"
 
 /* A smaller batch is read whole and verified every time, which costs less than knowing better. */
 enum { TRUSTED_BODY_BYTES_MIN = 32 * 1024 };
@@ -190,24 +191,12 @@ static uint32_t body_position(const struct cursor *cursor)
     return cursor->before.position + envelope_size(&cursor->batch);
 }
 
-/* Whether this part of the body can be used without verifying the batch. */
-static bool is_trusted(struct cursor *cursor, uint32_t from, uint32_t size, bool must_be_cached)
+/* Whether the batch can be used without verifying it. */
+static bool is_trusted(const struct cursor *cursor, bool must_be_cached)
 {
-    if (cursor->batch.body_size < TRUSTED_BODY_BYTES_MIN)
-        return false;
-    struct segment *segment = cursor->scan.segment;
-    struct disk_file *file = NULL;
-    bool cached = !must_be_cached;
-    if (must_be_cached && segment_open_file(segment, &file, NULL) == HR_OK) {
-        cached = file->disk->ops->is_cached(file, body_position(cursor) + from, size);
-        segment_close_file(segment);
-    }
-    pthread_mutex_lock(&cursor->log->lock);
-    if (!cached)
-        trust_withdraw(&segment->trust, cursor->before.position);
-    bool trusted = trust_covers(&segment->trust, cursor->before.position, cursor->next.position);
-    pthread_mutex_unlock(&cursor->log->lock);
-    return trusted;
+    return cursor->batch.body_size >= TRUSTED_BODY_BYTES_MIN &&
+           segment_is_trusted(cursor->scan.segment, cursor->before.position, cursor->next.position,
+                              must_be_cached);
 }
 
 static enum hr_status verify(struct cursor *cursor, struct hr_error *err)
@@ -222,11 +211,8 @@ static enum hr_status verify(struct cursor *cursor, struct hr_error *err)
         return report_damage(cursor, segment, "a batch is damaged", err);
     }
     cursor->checked = status == HR_OK;
-    if (status == HR_OK && is_large) {
-        pthread_mutex_lock(&cursor->log->lock);
-        trust_add(&segment->trust, cursor->before.position, cursor->next.position);
-        pthread_mutex_unlock(&cursor->log->lock);
-    }
+    if (status == HR_OK && is_large)
+        segment_trust(segment, cursor->before.position, cursor->next.position);
     return status;
 }
 
@@ -237,10 +223,10 @@ enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, 
     if (size > QUICK_READ_BYTES_MAX && !cursor->scan.may_block)
         return HR_WOULD_BLOCK;
     uint32_t position = body_position(cursor) + from;
-    if (!cursor->checked && is_trusted(cursor, from, size, false)) {
+    if (!cursor->checked && is_trusted(cursor, false)) {
         /* A read that finds the bytes gone from memory withdraws the trust, so ask again. */
         enum hr_status status = scan_bytes(&cursor->scan, position, size, out, err);
-        if (status != HR_DAMAGED && (status != HR_OK || is_trusted(cursor, from, size, false)))
+        if (status != HR_DAMAGED && (status != HR_OK || is_trusted(cursor, false)))
             return status;
     }
     enum hr_status status = cursor->checked ? HR_OK : verify(cursor, err);
@@ -251,13 +237,15 @@ enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t 
                                  struct output *out, struct hr_error *err)
 {
     assert((uint64_t)from + size <= cursor->batch.body_size);
-    if (!cursor->checked && !is_trusted(cursor, from, size, true)) {
+    if (!cursor->checked && !is_trusted(cursor, true)) {
         enum hr_status status = verify(cursor, err);
         if (status != HR_OK)
             return status;
     }
-    output_put_extent(out, segment_source(cursor->scan.segment), body_position(cursor) + from,
-                      size);
+    struct source *loan = loan_new(cursor->scan.segment, &cursor->before, &cursor->next);
+    if (loan == NULL)
+        return error_no_memory(err);
+    output_put_extent(out, loan, body_position(cursor) + from, size);
     return HR_OK;
 }
 

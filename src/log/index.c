@@ -46,7 +46,7 @@ bool index_find(struct segment *segment, struct seek seek, struct mark *out)
 
 static uint64_t entry_checksum(const struct segment *segment, const uint8_t *entry)
 {
-    return checksum_seeded(entry, MARK_BYTES, segment->log_id ^ (segment->base << 20));
+    return checksum_seeded(entry, MARK_BYTES, segment->seed ^ (segment->base << 20));
 }
 
 /* Takes the file's leading run of sound entries. A file that cannot be read is as good as none. */

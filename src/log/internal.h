@@ -1,8 +1,9 @@
 /* What the files of this room share.
  *
  * Locks, in the order in which they may be taken: the store's commit lock and flush lock; a log's
- * sync lock, write lock and lock; the store's lock. Only the first four are held during I/O, and of
- * those a loop takes only the write lock, which others hold for an instant. */
+ * sync lock, write lock and lock; the store's lock. Only the first four, and the one around
+ * disk_sync_all(), are held during I/O, and of those a loop takes only the write lock, which others
+ * hold for an instant. */
 #pragma once
 
 #include "log/journal.h"
@@ -72,13 +73,19 @@ struct store {
     struct file_cache files;
     atomic_uint_fast64_t unsynced_bytes;
     atomic_uint_fast64_t free_bytes; /* an estimate, corrected at every flush */
-    /* Some log has failed. The journal may hold its only copy of acknowledged data, so it is kept
-     * as it is for the next start. */
+    /* A log has failed since the start. The journal may hold its only copy of acknowledged data, so
+     * it is left as it is for the next one. */
     atomic_bool has_failure;
+
+    /* Set before there are threads. */
+    bool recovered; /* until then, the journal may cover logs that were never opened */
+    struct log_ids failed_at_start;
 
     pthread_mutex_t commit_lock;
     struct journal journal;
-    bool recovered; /* until then, the journal may cover logs that were never opened */
+
+    pthread_mutex_t sync_all_lock;
+    bool sync_all_failed;
 
     pthread_mutex_t flush_lock;
     atomic_uint_fast64_t flushes_begun, flushes_finished;

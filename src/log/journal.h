@@ -7,7 +7,7 @@
  * Thread: under the store's commit lock. */
 #pragma once
 
-#include "disk/disk.h"
+#include "log/store.h"
 
 struct segment;
 
@@ -24,9 +24,24 @@ struct journal {
     struct buffer group;
 };
 
-/* Leaves the restored bytes unsynced, for recovery to find above each segment's durable mark. */
-MUST_USE enum hr_status journal_replay(struct disk *disk, struct u128 cluster_id,
+/* A set of a few logs' ids. Zeroed memory is an empty one. */
+struct log_ids {
+    struct buffer ids;
+};
+
+void log_ids_add(struct log_ids *set, uint64_t id);
+bool log_ids_has(const struct log_ids *set, uint64_t id);
+
+/* Leaves the restored bytes unsynced, for recovery to find above each segment's durable mark. A log
+ * that cannot be written is added to `failed`, and does not stop the others. */
+MUST_USE enum hr_status journal_replay(const struct store_config *config, struct log_ids *failed,
                                        struct hr_error *err);
+
+/* Durably copies the records of these logs, and no others, to a file that later starts replay too.
+ * Keeping a sound log's records would be wrong: recovery may have cut its tail, to be written anew.
+ */
+MUST_USE enum hr_status journal_keep(struct disk *disk, const struct log_ids *failed,
+                                     struct hr_error *err);
 
 /* Begins a group. False if both files are still needed. */
 MUST_USE bool journal_begin(struct journal *journal, uint64_t flushes_finished);

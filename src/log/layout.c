@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/checksum.h"
+#include "disk/reserve.h"
 
 #define SEGMENT_MAGIC "HRSEGMNT"
 #define START_MAGIC "HRLSTART"
@@ -11,8 +12,10 @@
 
 enum {
     VERSION = 1,
-    SLOT_SPACING = 512,
-    SLOT_BYTES = 64 + MARK_BYTES,
+    SLOT_SPACING = SEGMENT_HEADER_BYTES / 2, /* a block each, shared with nothing */
+    IDENTITY_BYTES = 40,
+    MARK_AT = 32 + IDENTITY_BYTES,
+    SLOT_BYTES = MARK_AT + MARK_BYTES,
     START_BYTES = 48,
     FLAG_SEALED = 1,
 };
@@ -61,24 +64,26 @@ static enum hr_status check_record(const uint8_t *record, size_t size, const cha
     return load_u32(record + 16) == VERSION ? HR_OK : HR_UNSUPPORTED;
 }
 
-static void store_identity(uint8_t out[32], const struct segment_identity *identity)
+static void store_identity(uint8_t out[IDENTITY_BYTES], const struct segment_identity *identity)
 {
-    store_u128(out, identity->cluster_id);
-    store_u64(out + 16, identity->log_id);
-    store_u64(out + 24, identity->base);
+    store_u128(out, identity->cluster.id);
+    store_u64(out + 16, identity->cluster.salt);
+    store_u64(out + 24, identity->log_id);
+    store_u64(out + 32, identity->base);
 }
 
 enum hr_status layout_write_header(struct disk_file *file, const struct segment_identity *identity,
                                    const struct segment_header *header, struct hr_error *err)
 {
-    uint8_t slot[SLOT_BYTES];
+    uint8_t slot[SEGMENT_HEADER_BYTES] = {0};
     store_u32(slot + 20, header->sealed ? FLAG_SEALED : 0);
     store_u64(slot + 24, header->sequence);
     store_identity(slot + 32, identity);
-    mark_encode(&header->mark, slot + 64);
-    close_record(slot, sizeof slot, SEGMENT_MAGIC, 0);
-    return disk_write(file, (struct bytes){slot, sizeof slot}, header->sequence % 2 * SLOT_SPACING,
-                      err);
+    mark_encode(&header->mark, slot + MARK_AT);
+    close_record(slot, SLOT_BYTES, SEGMENT_MAGIC, 0);
+    /* The first write takes the other slot's block too, which a full disk could refuse later. */
+    size_t size = header->sequence == 0 ? sizeof slot : SLOT_BYTES;
+    return disk_write(file, (struct bytes){slot, size}, header->sequence % 2 * SLOT_SPACING, err);
 }
 
 enum hr_status layout_read_header(struct disk_file *file, const struct segment_identity *identity,
@@ -89,7 +94,7 @@ enum hr_status layout_read_header(struct disk_file *file, const struct segment_i
     enum hr_status status = disk_read(file, slots, sizeof slots, 0, &size, err);
     if (status != HR_OK)
         return status;
-    uint8_t expected[32];
+    uint8_t expected[IDENTITY_BYTES];
     store_identity(expected, identity);
     *out = (struct segment_header){.mark = mark_first(identity->base)};
     for (const uint8_t *slot = slots; slot < slots + sizeof slots; slot += SLOT_SPACING) {
@@ -102,7 +107,7 @@ enum hr_status layout_read_header(struct disk_file *file, const struct segment_i
             return error_set(err, HR_DAMAGED, "%s belongs to another log or server",
                              file->path.text);
         *out = (struct segment_header){.sequence = load_u64(slot + 24),
-                                       .mark = mark_decode(slot + 64),
+                                       .mark = mark_decode(slot + MARK_AT),
                                        .sealed = load_u32(slot + 20) & FLAG_SEALED};
     }
     return HR_OK;
@@ -119,8 +124,12 @@ enum hr_status layout_write_start(struct disk *disk, uint64_t log_id, const stru
     store_u64(copies + 40, start->skipped_records);
     close_record(copies, START_BYTES, START_MAGIC, log_id);
     memcpy(copies + START_BYTES, copies, START_BYTES);
-    return disk_replace_file(disk, layout_dir(log_id).text, START_NAME,
-                             (struct bytes){copies, sizeof copies}, err);
+    enum hr_status status;
+    do
+        status = disk_replace_file(disk, layout_dir(log_id).text, START_NAME,
+                                   (struct bytes){copies, sizeof copies}, err);
+    while (reserve_spend(disk, status));
+    return status;
 }
 
 enum hr_status layout_read_start(struct disk *disk, uint64_t log_id, struct log_start *out,

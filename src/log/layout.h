@@ -4,6 +4,7 @@
 
 #include "disk/disk.h"
 #include "log/mark.h"
+#include "log/store.h"
 
 #define LAYOUT_LOGS_DIR "logs"
 
@@ -16,7 +17,7 @@ MUST_USE bool layout_parse_dir(const char *name, uint64_t *log_id);
 MUST_USE bool layout_parse_segment(const char *name, uint64_t *base);
 
 struct segment_identity {
-    struct u128 cluster_id;
+    struct cluster cluster;
     uint64_t log_id;
     uint64_t base;
 };

@@ -71,7 +71,10 @@ void log_delete(struct log *log)
 
 void log_fail(struct log *log, const struct hr_error *cause)
 {
-    atomic_store(&log->store->has_failure, true);
+    if (log->store->recovered)
+        atomic_store(&log->store->has_failure, true);
+    else
+        log_ids_add(&log->store->failed_at_start, log->config.id);
     pthread_mutex_lock(&log->lock);
     bool first = log->failure == HR_OK;
     bool offline = log->offline;

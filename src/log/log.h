@@ -19,8 +19,8 @@
 struct log;
 
 struct log_config {
-    uint64_t id; /* never used twice in a data directory */
-    uint32_t segment_bytes;
+    uint64_t id;            /* never used twice in a data directory */
+    uint32_t segment_bytes; /* of batches */
     bool persisted;
     bool preallocate;
     bool internal; /* may use the space below the store's floor */

@@ -5,7 +5,7 @@
 #include "base/reader.h"
 #include "record/envelope.h"
 
-enum { MARK_BYTES = 40, SEGMENT_HEADER_BYTES = 1024 };
+enum { MARK_BYTES = 40, SEGMENT_HEADER_BYTES = 8192 };
 
 struct mark {
     uint64_t offset; /* no batch after the mark begins below it */

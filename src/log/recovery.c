@@ -132,8 +132,14 @@ static enum hr_status set_tail_aside(struct scan *scan, struct disk_file *file,
     return status == HR_OK ? disk_sync(file, err) : status;
 }
 
+/* What the segments after one say about it. */
+struct sequel {
+    uint64_t base;
+    bool is_durable; /* and so, then, is all before */
+};
+
 /* Moves the segment's end over the sound batches that follow it. */
-static enum hr_status take_batches(struct scan *scan, bool known_durable, struct hr_error *err)
+static enum hr_status take_batches(struct scan *scan, struct sequel sequel, struct hr_error *err)
 {
     struct segment *segment = scan->segment;
     struct mark mark = segment->end;
@@ -141,19 +147,21 @@ static enum hr_status take_batches(struct scan *scan, bool known_durable, struct
     while (status == HR_OK && mark.position < scan->limit) {
         struct envelope batch;
         status = scan_envelope(scan, &mark, &batch, err);
-        if (status == HR_OK && !known_durable)
+        if (status == HR_OK && envelope_end_offset(&batch) > sequel.base)
+            break; /* of a torn tail that had to be left in the file */
+        if (status == HR_OK && !sequel.is_durable)
             status = scan_verify(scan, &mark, &batch, err);
         if (status == HR_OK) {
             segment->end = mark = mark_after(mark, &batch);
             index_add(&segment->index, &mark);
-        } else if (status == HR_DAMAGED && known_durable) {
+        } else if (status == HR_DAMAGED && sequel.is_durable) {
             status = scan_skip_damage(scan, &mark, err);
         }
     }
     return status == HR_DAMAGED ? HR_OK : status;
 }
 
-static enum hr_status recover_tail(struct segment *segment, bool known_durable,
+static enum hr_status recover_tail(struct segment *segment, struct sequel sequel,
                                    struct hr_error *err)
 {
     struct disk_file *file = NULL;
@@ -172,9 +180,9 @@ static enum hr_status recover_tail(struct segment *segment, bool known_durable,
     if (status == HR_OK && !segment->recorded.sealed && size > segment->end.position) {
         struct scan scan = {.may_block = true};
         scan_move(&scan, segment, (uint32_t)MIN(size, (uint64_t)UINT32_MAX));
-        status = take_batches(&scan, known_durable, err);
+        status = take_batches(&scan, sequel, err);
         bool has_batches = segment->end.position > SEGMENT_HEADER_BYTES;
-        if (status == HR_OK && !known_durable && has_batches && segment->end.position < size)
+        if (status == HR_OK && !sequel.is_durable && has_batches && segment->end.position < size)
             status = set_tail_aside(&scan, file, err);
         scan_free(&scan);
     }
@@ -225,7 +233,10 @@ static enum hr_status recover_segments(struct log *log, struct hr_error *err)
             logger_error(log->store->config.logger,
                          "%s is damaged: offsets %" PRIu64 " to %" PRIu64 " are missing",
                          layout_dir(log->config.id).text, end, segment->base - 1);
-        enum hr_status status = recover_tail(segment, i + 1 < marked_count, err);
+        struct sequel sequel = {i + 1 < log->segment_count ? log->segments[i + 1]->base
+                                                           : UINT64_MAX,
+                                i + 1 < marked_count};
+        enum hr_status status = recover_tail(segment, sequel, err);
         if (status != HR_OK)
             return status;
         if (segment->end.position == SEGMENT_HEADER_BYTES && i >= marked_count)
@@ -268,7 +279,10 @@ struct log *log_open(struct store *store, const struct log_config *config)
     struct hr_error err;
     struct bases bases = {0};
     bool has_files = false;
-    enum hr_status status = list_segments(log, &bases, &has_files, &err);
+    enum hr_status status =
+        log_ids_has(&store->failed_at_start, config->id)
+            ? error_set(&err, HR_IO, "the journal could not be replayed into it")
+            : list_segments(log, &bases, &has_files, &err);
     if (status == HR_OK && has_files)
         status = layout_read_start(store->config.disk, config->id, &log->start, &err);
     if (status == HR_OK)

@@ -44,7 +44,9 @@ static enum hr_status read_window(struct scan *scan, struct disk_file *file, uin
     enum hr_status status =
         disk_read(file, out + cached, wanted - cached, scan->window_position + cached, &more, err);
     scan->window.size += more;
-    return status == HR_OK && scan->window.size < needed ? HR_DAMAGED : status;
+    if (scan->window.size >= needed) /* whatever became of the read-ahead */
+        return HR_OK;
+    return status == HR_OK ? HR_DAMAGED : status;
 }
 
 static enum hr_status fill(struct scan *scan, uint32_t position, uint32_t size,
@@ -100,7 +102,7 @@ enum hr_status scan_envelope(struct scan *scan, const struct mark *mark, struct 
     status = size > 0 ? scan_bytes(scan, mark->position, size, &encoded, err) : HR_DAMAGED;
     if (status != HR_OK)
         return status;
-    status = envelope_decode(encoded, scan->segment->log_id, out);
+    status = envelope_decode(encoded, scan->segment->seed, out);
     if (status == HR_UNSUPPORTED)
         return error_set(err, HR_UNSUPPORTED, "%s holds a batch of a newer format",
                          scan->segment->file.path.text);
@@ -123,20 +125,23 @@ enum hr_status scan_verify(struct scan *scan, const struct mark *mark, struct en
     return found == batch->body_checksum ? HR_OK : HR_DAMAGED;
 }
 
-enum hr_status scan_skip_damage(struct scan *scan, struct mark *mark, struct hr_error *err)
+static enum hr_status find_next_envelope(struct scan *scan, struct mark *mark, struct hr_error *err)
 {
-    if (!scan->may_block)
-        return HR_WOULD_BLOCK;
     struct mark candidate = *mark;
-    while (++candidate.position < scan->limit) {
-        struct bytes fixed;
+    for (candidate.position++;; candidate.position++) {
+        struct bytes ahead;
         enum hr_status status =
-            scan_bytes(scan, candidate.position, ENVELOPE_FIXED_BYTES, &fixed, err);
-        if (status == HR_DAMAGED)
-            break; /* the file ends here */
+            scan_bytes(scan, candidate.position, ENVELOPE_FIXED_BYTES, &ahead, err);
+        if (status == HR_DAMAGED) { /* the file ends here */
+            mark->position = scan->limit;
+            return HR_OK;
+        }
+        if (status != HR_OK)
+            return status;
+        ahead.size = scan->window_position + scan->window.size - candidate.position;
+        candidate.position += (uint32_t)envelope_skip_to_likely(ahead);
         struct envelope batch = {0};
-        if (status == HR_OK)
-            status = scan_envelope(scan, &candidate, &batch, err);
+        status = scan_envelope(scan, &candidate, &batch, err);
         if (status == HR_OK) {
             mark->position = candidate.position;
             mark->offset = batch.base_offset;
@@ -144,6 +149,25 @@ enum hr_status scan_skip_damage(struct scan *scan, struct mark *mark, struct hr_
         if (status != HR_DAMAGED)
             return status;
     }
-    mark->position = scan->limit;
-    return HR_OK;
+}
+
+enum hr_status scan_skip_damage(struct scan *scan, struct mark *mark, struct hr_error *err)
+{
+    struct segment *segment = scan->segment;
+    pthread_mutex_lock(&segment->log->lock);
+    struct damage known = segment->damage;
+    pthread_mutex_unlock(&segment->log->lock);
+    if (known.from == mark->position && known.to < scan->limit) {
+        mark->position = known.to;
+        mark->offset = known.next_offset;
+        return HR_OK;
+    }
+    uint32_t from = mark->position;
+    enum hr_status status = scan->may_block ? find_next_envelope(scan, mark, err) : HR_WOULD_BLOCK;
+    if (status == HR_OK && mark->position < scan->limit) {
+        pthread_mutex_lock(&segment->log->lock);
+        segment->damage = (struct damage){from, mark->position, mark->offset};
+        pthread_mutex_unlock(&segment->log->lock);
+    }
+    return status;
 }

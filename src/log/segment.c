@@ -1,57 +1,18 @@
 #include "log/segment.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "log/internal.h"
-
-static struct segment *segment_of(struct source *source)
-{
-    return CONTAINER_OF(source, struct segment, source);
-}
-
-/* The file is opened for each call, so that slow readers hold no descriptors. */
-static ssize_t move_bytes(struct segment *segment, int socket, void *out, uint64_t position,
-                          size_t size)
-{
-    struct disk_file *file = NULL;
-    if (segment_open_file(segment, &file, NULL) != HR_OK)
-        return -EIO;
-    const struct disk_ops *ops = file->disk->ops;
-    ssize_t count = out != NULL ? ops->read(file, out, size, position)
-                                : ops->send(file, socket, position, size);
-    segment_close_file(segment);
-    return count == 0 ? -EIO : count;
-}
-
-static ssize_t source_send(struct source *source, int socket, uint64_t position, size_t size)
-{
-    return move_bytes(segment_of(source), socket, NULL, position, size);
-}
-
-static ssize_t source_read(struct source *source, void *out, uint64_t position, size_t size)
-{
-    return move_bytes(segment_of(source), -1, out, position, size);
-}
-
-static void source_release(struct source *source)
-{
-    struct log *log = segment_of(source)->log;
-    segment_release(segment_of(source));
-    log_release(log);
-}
-
-static const struct source_ops source_ops = {source_send, source_read, source_release};
 
 struct segment *segment_new(struct log *log, uint64_t base)
 {
     struct segment *segment = calloc(1, sizeof *segment);
     if (segment == NULL)
         return NULL;
-    segment->source.ops = &source_ops;
     segment->store = log->store;
     segment->log = log;
     segment->log_id = log->config.id;
+    segment->seed = log->store->config.cluster.salt ^ log->config.id;
     segment->base = base;
     atomic_init(&segment->references, 1);
     cached_file_init(&segment->file, layout_segment(log->config.id, base));
@@ -87,16 +48,32 @@ void segment_release(struct segment *segment)
         free(segment);
 }
 
-struct source *segment_source(struct segment *segment)
+void segment_trust(struct segment *segment, uint32_t from, uint32_t to)
 {
-    log_retain(segment->log);
-    segment_retain(segment);
-    return &segment->source;
+    pthread_mutex_lock(&segment->log->lock);
+    trust_add(&segment->trust, from, to);
+    pthread_mutex_unlock(&segment->log->lock);
+}
+
+bool segment_is_trusted(struct segment *segment, uint32_t from, uint32_t to, bool must_be_cached)
+{
+    struct disk_file *file = NULL;
+    bool cached = !must_be_cached;
+    if (must_be_cached && segment_open_file(segment, &file, NULL) == HR_OK) {
+        cached = file->disk->ops->is_cached(file, from, to - from);
+        segment_close_file(segment);
+    }
+    pthread_mutex_lock(&segment->log->lock);
+    if (!cached)
+        trust_withdraw(&segment->trust, from);
+    bool trusted = trust_covers(&segment->trust, from, to);
+    pthread_mutex_unlock(&segment->log->lock);
+    return trusted;
 }
 
 struct segment_identity segment_identity(const struct segment *segment)
 {
-    return (struct segment_identity){segment->store->config.cluster_id, segment->log_id,
+    return (struct segment_identity){segment->store->config.cluster, segment->log_id,
                                      segment->base};
 }
 

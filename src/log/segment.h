@@ -3,18 +3,23 @@
 
 #include <stdatomic.h>
 
-#include "base/output.h"
 #include "base/task.h"
 #include "log/file_cache.h"
 #include "log/index.h"
 #include "log/layout.h"
 #include "log/trust.h"
 
+/* Bytes without a sound envelope, and the offset of the batch behind them. */
+struct damage {
+    uint32_t from, to;
+    uint64_t next_offset;
+};
+
 struct segment {
-    struct source source;
     struct store *store;
     struct log *log; /* whoever holds the segment also keeps the log alive */
     uint64_t log_id;
+    uint64_t seed; /* of its envelopes' checksums */
     uint64_t base; /* where the segment before it ends */
     atomic_uint references;
     struct cached_file file;
@@ -27,6 +32,7 @@ struct segment {
     bool discarded;            /* the last release removes its files */
     struct index index;
     struct trust trust;
+    struct damage damage;    /* found last, for the consumer that keeps asking */
     uint32_t reported_place; /* 1 + the position of the damage that was logged last */
 
     /* Guarded by the log's sync lock. */
@@ -42,8 +48,9 @@ void segment_retain(struct segment *segment);
 /* Accepts NULL. */
 void segment_release(struct segment *segment);
 
-/* A reference to the segment and its log, for an extent. */
-struct source *segment_source(struct segment *segment);
+/* See trust.h. Both take the log's lock. */
+void segment_trust(struct segment *segment, uint32_t from, uint32_t to);
+bool segment_is_trusted(struct segment *segment, uint32_t from, uint32_t to, bool must_be_cached);
 
 struct segment_identity segment_identity(const struct segment *segment);
 

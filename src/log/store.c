@@ -63,19 +63,30 @@ static void take_requests(struct store *store, enum sync_reason reason, struct l
     }
 }
 
+/* An error is reported once, and may belong to a log of a later pass. So after the first, every
+ * file is synced by itself for good: each keeps its own error. */
+static bool sync_all(struct store *store)
+{
+    struct hr_error err;
+    pthread_mutex_lock(&store->sync_all_lock);
+    if (!store->sync_all_failed && disk_sync_all(store->config.disk, &err) != HR_OK) {
+        store->sync_all_failed = true;
+        logger_warn(store->config.logger, "%s; from now on each log is synced by itself",
+                    err.message);
+    }
+    bool synced = !store->sync_all_failed;
+    pthread_mutex_unlock(&store->sync_all_lock);
+    return synced;
+}
+
 static void sync_pass(struct store *store, struct list *pass, unsigned steps)
 {
     size_t count = 0;
     LIST_EACH (link, pass)
         count++;
     struct hr_error err;
-    if (count >= SYNC_ALL_LOGS_MIN) {
-        /* After a failure, syncing each file finds which it was: each keeps its own error. */
-        if (disk_sync_all(store->config.disk, &err) == HR_OK)
-            steps &= ~(unsigned)SYNC_FILES;
-        else
-            logger_warn(store->config.logger, "%s; syncing each log to find the cause",
-                        err.message);
+    if (count >= SYNC_ALL_LOGS_MIN && sync_all(store)) {
+        steps &= ~(unsigned)SYNC_FILES;
     } else if (count > 1) {
         LIST_EACH (link, pass)
             log_start_writeback(request_of(link)->log);
@@ -221,7 +232,8 @@ static void *flush_thread(void *argument)
         pthread_mutex_unlock(&store->lock);
         due_us = clock_steady_us() + interval_us;
         store_flush(store);
-        atomic_store(&store->free_bytes, reserve_adjust(store->config.disk));
+        reserve_refill(store->config.disk);
+        atomic_store(&store->free_bytes, 0); /* so that the next append asks */
         pthread_mutex_lock(&store->lock);
     }
     pthread_mutex_unlock(&store->lock);
@@ -231,13 +243,6 @@ static void *flush_thread(void *argument)
 enum hr_status store_open(const struct store_config *config, struct store **out,
                           struct hr_error *err)
 {
-    enum hr_status status = disk_make_dir(config->disk, LAYOUT_LOGS_DIR, err);
-    if (status == HR_OK)
-        status = disk_sync_dir(config->disk, ".", err);
-    if (status == HR_OK)
-        status = journal_replay(config->disk, config->cluster_id, err);
-    if (status != HR_OK)
-        return status;
     struct store *store = calloc(1, sizeof *store);
     if (store == NULL)
         return error_no_memory(err);
@@ -245,14 +250,23 @@ enum hr_status store_open(const struct store_config *config, struct store **out,
     store->journal.disk = config->disk;
     file_cache_init(&store->files, config->disk, config->limits.open_files_max);
     pthread_mutex_init(&store->commit_lock, NULL);
+    pthread_mutex_init(&store->sync_all_lock, NULL);
     pthread_mutex_init(&store->flush_lock, NULL);
     pthread_mutex_init(&store->lock, NULL);
     for (size_t i = 0; i < ARRAY_LENGTH(store->queues); i++) {
         list_init(&store->queues[i]);
         pthread_cond_init(&store->wake[i], NULL);
     }
-    *out = store;
-    return HR_OK;
+    enum hr_status status = disk_make_dir(config->disk, LAYOUT_LOGS_DIR, err);
+    if (status == HR_OK)
+        status = disk_sync_dir(config->disk, ".", err);
+    if (status == HR_OK)
+        status = journal_replay(config, &store->failed_at_start, err);
+    if (status == HR_OK)
+        *out = store;
+    else
+        store_close(store);
+    return status;
 }
 
 enum hr_status store_list(struct disk *disk, uint64_t **out, size_t *out_count,
@@ -285,12 +299,12 @@ void store_remove(struct store *store, uint64_t log_id)
 
 enum hr_status store_finish_recovery(struct store *store, struct hr_error *err)
 {
-    pthread_mutex_lock(&store->commit_lock);
-    store->recovered = true;
-    enum hr_status status = store_drain_journal(store, err);
-    pthread_mutex_unlock(&store->commit_lock);
-    /* One failed log does not keep the others from being served. */
-    return atomic_load(&store->has_failure) ? HR_OK : status;
+    store_flush(store);
+    enum hr_status status = journal_keep(store->config.disk, &store->failed_at_start, err);
+    if (status == HR_OK)
+        status = journal_clear(&store->journal, err);
+    store->recovered = status == HR_OK;
+    return status;
 }
 
 enum hr_status store_start(struct store *store, struct hr_error *err)
@@ -335,6 +349,8 @@ void store_close(struct store *store)
     if (store == NULL)
         return;
     journal_close(&store->journal);
+    buffer_free(&store->failed_at_start.ids);
+    pthread_mutex_destroy(&store->sync_all_lock);
     file_cache_destroy(&store->files);
     for (size_t i = 0; i < ARRAY_LENGTH(store->wake); i++)
         pthread_cond_destroy(&store->wake[i]);

@@ -11,6 +11,13 @@
 
 struct store;
 
+struct cluster {
+    struct u128 id;
+    /* In every envelope's checksum, and never shown to a client. Otherwise a payload could hold
+     * what the search for the end of some damage would take for a batch. */
+    uint64_t salt;
+};
+
 struct store_limits {
     uint64_t sync_interval_us;
     uint64_t unsynced_bytes_max; /* beyond it, every append waits for its sync */
@@ -23,7 +30,8 @@ struct store_config {
     struct disk *disk;
     const struct logger *logger;
     struct executor *remover; /* deletes files, in order, and may block */
-    struct u128 cluster_id;
+    struct executor *reader;  /* may block */
+    struct cluster cluster;
     uint32_t leader_epoch; /* stamped on new batches; must rise at every start */
     struct store_limits limits;
 };
@@ -58,7 +66,8 @@ struct store_lag {
 
 struct store_lag store_lag(struct store *store);
 
-/* Stops the threads and syncs all. No append may be under way. Fails if any log has failed. */
+/* Stops the threads and syncs all. No append may be under way. Fails if a log has failed since
+ * the start. */
 MUST_USE enum hr_status store_stop(struct store *store, struct hr_error *err);
 
 /* After store_stop(), once every log is released and the remover is idle. Accepts NULL. */

@@ -199,6 +199,9 @@ enum hr_status log_cut_tail(struct log *log, uint64_t offset, struct hr_error *e
     pthread_mutex_lock(&store->commit_lock);
     enum hr_status status = store_drain_journal(store, &cause); /* or a replay would undo the cut */
     pthread_mutex_lock(&log->sync_lock);
+    pthread_mutex_lock(&log->lock);
+    status = status == HR_OK ? log_failure(log, &cause) : status;
+    pthread_mutex_unlock(&log->lock);
     if (status == HR_OK && offset < log_state(log).start)
         status = error_set(&cause, HR_INVALID_OFFSET, "the cut would fall below the log's start");
     if (status == HR_OK)

@@ -201,7 +201,9 @@ enum hr_status topic_options_apply(struct topic_options *options, struct bytes b
             return error_set(err, HR_INVALID_OPTION, "invalid %s (%s)", rule->key, rule->meaning);
         reader_require(&r, pair.key.kind == VALUE_STRING && !seen[option]);
         seen[option] = true;
-        topic_options_set(&next, option, value);
+        if (value != 0 ||
+            !rule->zero_is_default) /* "the default" leaves an update's option alone */
+            topic_options_set(&next, option, value);
     }
     if (!reader_finish(&r))
         return error_set(err, HR_MALFORMED, "the options are malformed or repeat a key");

@@ -20,9 +20,11 @@ enum {
     READ_BYTES_PER_PASS = 2 * MIB,
     COPIED_BYTES_PER_PASS = 256 * KIB, /* small frames, each of which is a request to serve */
     SEND_BYTES_PER_PASS = 2 * MIB,
+    SERVING_US_PER_PASS = 2000,
 
     PREFIX_SIZE_MAX = 4 * KIB,
     END_TIMEOUT_US = SECOND_US,
+    SOURCE_RETRY_US = 1000,
 };
 
 enum state {
@@ -40,7 +42,7 @@ struct connection {
     int socket;
     struct watch *watch;
     struct tls_session *tls;
-    struct timer *end_timer;
+    struct timer *end_timer, *source_timer;
     struct chore catch_up, settle;
     struct hr_error *cause; /* of a failure; NULL too if there was no memory to keep it */
     bool failed;
@@ -51,7 +53,8 @@ struct connection {
     size_t read_limit;        /* 0: none */
     enum transfer_next input; /* what reading last came to */
     bool paused;
-    bool muted; /* the peer sent while paused, so its socket is not watched */
+    uint64_t serving_us; /* spent in `received` during this pass */
+    bool muted;          /* the peer sent while paused, so its socket is not watched */
     uint64_t input_stalled_us;
 
     struct outbox outbox;
@@ -85,6 +88,7 @@ void connection_close(struct connection *c)
         return;
     c->state = CLOSED;
     timer_close(c->end_timer);
+    timer_close(c->source_timer);
     watch_close(c->watch);
     tls_session_free(c->tls);
     c->tls = NULL;
@@ -126,7 +130,7 @@ static void destroy(struct connection *c)
 
 static bool may_deliver(const struct connection *c)
 {
-    return c->state == OPEN && !c->paused;
+    return c->state == OPEN && !c->paused && c->serving_us < SERVING_US_PER_PASS;
 }
 
 /* Counts `size` more bytes of the frame in assembly, and delivers it if they were its last. */
@@ -136,7 +140,9 @@ static void advance_frame(struct connection *c, size_t size)
     if (assembly_missing(&c->assembly) > 0)
         return;
     struct frame frame = assembly_take(&c->assembly);
+    uint64_t began_us = clock_steady_us();
     c->handler->received(c->context, &frame);
+    c->serving_us += clock_steady_us() - began_us;
 }
 
 /* Returns where the next `*size` bytes of the frame go, and raises `*size` to the room there. */
@@ -345,14 +351,35 @@ static struct transfer send_plain(struct connection *c, size_t limit, struct hr_
         return (struct transfer){(size_t)size, full ? TRANSFER_NEEDS_WRITE : TRANSFER_GO_ON};
     if (size == -EAGAIN || size == -EINTR)
         return (struct transfer){0, TRANSFER_NEEDS_WRITE};
+    if (size == -EINPROGRESS)
+        return (struct transfer){0, TRANSFER_NEEDS_TIME};
     error_system(err, (int)-size, size == -ECONNREFUSED ? "connect" : "send");
     return (struct transfer){0, TRANSFER_FAILED};
+}
+
+static void on_source_timer(void *context)
+{
+    struct connection *c = context;
+    c->output = TRANSFER_GO_ON;
+    settle_later(c);
+}
+
+static void wait_for_source(struct connection *c)
+{
+    struct hr_error err;
+    if (c->source_timer == NULL &&
+        timer_open(c->loop, on_source_timer, c, &c->source_timer, &err) != HR_OK)
+        fail(c, &err);
+    else
+        timer_start(c->source_timer, SOURCE_RETRY_US, 0);
 }
 
 static void flush(struct connection *c)
 {
     struct hr_error err;
     size_t sent = 0;
+    if (c->output == TRANSFER_NEEDS_TIME)
+        return;
     while (c->output == TRANSFER_GO_ON && connection_unsent(c) > 0 && sent < SEND_BYTES_PER_PASS) {
         struct transfer transfer = c->tls != NULL ? tls_session_send(c->tls, &c->outbox, &err)
                                                   : send_plain(c, SEND_BYTES_PER_PASS, &err);
@@ -375,6 +402,8 @@ static void flush(struct connection *c)
             c->output_stalled_us = clock_steady_us();
         if (c->output == TRANSFER_GO_ON)
             settle_later(c);
+        else if (c->output == TRANSFER_NEEDS_TIME)
+            wait_for_source(c);
     }
 }
 
@@ -433,7 +462,7 @@ static unsigned input_event(const struct connection *c)
 
 static unsigned output_event(const struct connection *c)
 {
-    if (c->output == TRANSFER_GO_ON)
+    if (c->output == TRANSFER_GO_ON || c->output == TRANSFER_NEEDS_TIME)
         return 0;
     return c->output == TRANSFER_NEEDS_READ ? WATCH_READ : WATCH_WRITE;
 }
@@ -450,7 +479,9 @@ static void settle(struct chore *chore)
     continue_ending(c);
     if (c->state == CLOSED)
         return;
-    if (may_deliver(c) && has_hidden_input(c))
+    bool was_cut_short = c->serving_us >= SERVING_US_PER_PASS;
+    c->serving_us = 0;
+    if (may_deliver(c) && (was_cut_short || has_hidden_input(c)))
         loop_do_soon(c->loop, &c->catch_up);
     c->muted = c->muted && c->paused && c->state == OPEN;
     watch_set(c->watch, (c->muted ? 0 : input_event(c)) | output_event(c));

@@ -188,7 +188,7 @@ ssize_t outbox_read(struct outbox *outbox, uint8_t *out, size_t capacity)
             ssize_t got = checked(extent->source->ops->read(
                 extent->source, out + size, extent->position, MIN(extent->size, capacity - size)));
             if (got < 0)
-                return got;
+                return got == -EINPROGRESS && size > 0 ? (ssize_t)size : got;
             step = (size_t)got;
         }
         advance(outbox, step);

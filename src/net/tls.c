@@ -149,6 +149,12 @@ static enum hr_status fill_stage(struct tls_session *session, struct outbox *out
     if (session->stage == NULL)
         return error_no_memory(err);
     ssize_t size = outbox_read(outbox, session->stage, capacity);
+    if (size < 0) {
+        free(session->stage);
+        session->stage = NULL;
+    }
+    if (size == -EINPROGRESS)
+        return HR_WOULD_BLOCK;
     if (size < 0)
         return error_system(err, (int)-size, "read a file to send it");
     session->stage_next = 0;
@@ -159,8 +165,10 @@ static enum hr_status fill_stage(struct tls_session *session, struct outbox *out
 struct transfer tls_session_send(struct tls_session *session, struct outbox *outbox,
                                  struct hr_error *err)
 {
-    if (session->stage == NULL && fill_stage(session, outbox, err) != HR_OK)
-        return (struct transfer){0, TRANSFER_FAILED};
+    enum hr_status status = session->stage == NULL ? fill_stage(session, outbox, err) : HR_OK;
+    if (status != HR_OK)
+        return (struct transfer){0,
+                                 status == HR_WOULD_BLOCK ? TRANSFER_NEEDS_TIME : TRANSFER_FAILED};
     size_t size = 0;
     ERR_clear_error();
     errno = 0;

@@ -7,15 +7,16 @@
 
 enum { MAGIC = 'H' | 'B' << 8, VERSION = 1 };
 
-static uint64_t checksum_of(struct bytes encoded, uint64_t log_id)
+static uint64_t checksum_of(struct bytes encoded, uint64_t seed)
 {
-    return checksum_seeded(encoded.data + 8, encoded.size - 8, log_id);
+    return checksum_seeded(encoded.data + 8, encoded.size - 8, seed);
 }
 
-void envelope_encode(const struct envelope *envelope, uint64_t log_id, uint8_t *out)
+void envelope_encode(const struct envelope *envelope, uint64_t seed, uint8_t *out)
 {
     uint32_t size = envelope_size(envelope);
-    assert(size <= ENVELOPE_BYTES_MAX && envelope->body_size <= ENVELOPE_BODY_BYTES_MAX);
+    assert(envelope->offset_span > 0 && size <= ENVELOPE_BYTES_MAX &&
+           envelope->body_size <= ENVELOPE_BODY_BYTES_MAX);
     store_u16(out + 8, MAGIC);
     out[10] = VERSION;
     out[11] = envelope->encoding;
@@ -25,7 +26,7 @@ void envelope_encode(const struct envelope *envelope, uint64_t log_id, uint8_t *
     store_u32(out + 24, envelope->body_size);
     store_u32(out + 28, envelope->record_count);
     store_u64(out + 32, envelope->base_offset);
-    store_u32(out + 40, envelope->offset_span);
+    store_u32(out + 40, envelope->offset_span - 1);
     store_u32(out + 44, envelope->leader_epoch);
     store_u64(out + 48, envelope->append_time_us);
     store_u64(out + 56, (uint64_t)envelope->base_record_time_us);
@@ -35,7 +36,7 @@ void envelope_encode(const struct envelope *envelope, uint64_t log_id, uint8_t *
     store_u32(out + 84, envelope->producer_sequence);
     if (envelope->extensions.size > 0)
         memcpy(out + ENVELOPE_FIXED_BYTES, envelope->extensions.data, envelope->extensions.size);
-    store_u64(out, checksum_of((struct bytes){out, size}, log_id));
+    store_u64(out, checksum_of((struct bytes){out, size}, seed));
 }
 
 uint32_t envelope_peek_size(const uint8_t *fixed)
@@ -44,10 +45,17 @@ uint32_t envelope_peek_size(const uint8_t *fixed)
     return load_u16(fixed + 8) == MAGIC && size >= ENVELOPE_FIXED_BYTES ? size : 0;
 }
 
-enum hr_status envelope_decode(struct bytes encoded, uint64_t log_id, struct envelope *out)
+size_t envelope_skip_to_likely(struct bytes bytes)
+{
+    size_t last = bytes.size - ENVELOPE_FIXED_BYTES;
+    const uint8_t *magic = memmem(bytes.data + 8, last + 2, "HB", 2);
+    return magic != NULL ? (size_t)(magic - bytes.data) - 8 : last;
+}
+
+enum hr_status envelope_decode(struct bytes encoded, uint64_t seed, struct envelope *out)
 {
     const uint8_t *at = encoded.data;
-    if (encoded.size < ENVELOPE_FIXED_BYTES || load_u64(at) != checksum_of(encoded, log_id))
+    if (encoded.size < ENVELOPE_FIXED_BYTES || load_u64(at) != checksum_of(encoded, seed))
         return HR_DAMAGED;
     if (at[10] != VERSION)
         return HR_UNSUPPORTED;
@@ -58,7 +66,7 @@ enum hr_status envelope_decode(struct bytes encoded, uint64_t log_id, struct env
         .body_size = load_u32(at + 24),
         .record_count = load_u32(at + 28),
         .base_offset = load_u64(at + 32),
-        .offset_span = load_u32(at + 40),
+        .offset_span = load_u32(at + 40) + 1,
         .leader_epoch = load_u32(at + 44),
         .append_time_us = load_u64(at + 48),
         .base_record_time_us = (int64_t)load_u64(at + 56),
@@ -68,7 +76,8 @@ enum hr_status envelope_decode(struct bytes encoded, uint64_t log_id, struct env
         .producer_sequence = load_u32(at + 84),
         .extensions = {at + ENVELOPE_FIXED_BYTES, encoded.size - ENVELOPE_FIXED_BYTES},
     };
-    bool sound = out->body_size <= ENVELOPE_BODY_BYTES_MAX && out->base_offset <= INT64_MAX;
+    bool sound = out->offset_span > 0 && out->body_size <= ENVELOPE_BODY_BYTES_MAX &&
+                 out->base_offset <= INT64_MAX;
     return sound ? HR_OK : HR_DAMAGED;
 }
 

@@ -32,7 +32,7 @@ struct envelope {
     uint32_t body_size;
     uint64_t body_checksum;
     uint64_t base_offset;
-    uint32_t offset_span; /* the last offset delta plus 1, or 0 if it takes no offset */
+    uint32_t offset_span; /* the last offset delta plus 1, so never 0, even without records */
     uint32_t record_count;
     uint32_t leader_epoch;
     uint64_t append_time_us;
@@ -60,17 +60,20 @@ static inline uint64_t envelope_end_offset(const struct envelope *envelope)
     return envelope->base_offset + envelope->offset_span;
 }
 
-/* Writes envelope_size() bytes. The log's id seeds the checksum, so that a batch is valid in no
- * other log. */
-void envelope_encode(const struct envelope *envelope, uint64_t log_id, uint8_t *out);
+/* Writes envelope_size() bytes. Each log has its own `seed` for the checksum, so that a batch is
+ * valid in no other. */
+void envelope_encode(const struct envelope *envelope, uint64_t seed, uint8_t *out);
 
 /* The size that the ENVELOPE_FIXED_BYTES at `fixed` claim, or 0 if no envelope starts there. */
 uint32_t envelope_peek_size(const uint8_t *fixed);
 
+/* The first position in `bytes`, which holds a fixed part at least, where an envelope may start; or
+ * else the last one that has room for a fixed part. */
+size_t envelope_skip_to_likely(struct bytes bytes);
+
 /* `encoded` has the peeked size. HR_DAMAGED, or HR_UNSUPPORTED for an intact one of a later
  * version. */
-MUST_USE enum hr_status envelope_decode(struct bytes encoded, uint64_t log_id,
-                                        struct envelope *out);
+MUST_USE enum hr_status envelope_decode(struct bytes encoded, uint64_t seed, struct envelope *out);
 
 /* False if a flag or an extension changes the body's meaning in a way unknown to this release. */
 bool envelope_is_understood(const struct envelope *envelope);

@@ -73,9 +73,11 @@ static void accepted(void *context, int socket, const struct address *remote)
     if (arrival == NULL) {
         close(socket);
         if (logger_limit_allows(&server->warnings))
-            logger_warn(server->logger,
-                        "%s: turned away, with %" PRIu64 " connections open (connections.max)",
-                        address_format(remote).text, total);
+            logger_warn(server->logger, "%s: turned away, with %" PRIu64 " connections open (%s)",
+                        address_format(remote).text, total,
+                        server->connections_max < server->settings->connections_max
+                            ? "ulimit -n"
+                            : "connections.max");
         return;
     }
     *arrival = (struct arrival){.lane = quietest, .socket = socket, .remote = *remote};
@@ -147,7 +149,7 @@ static enum hr_status share_descriptors(struct server *server, struct hr_error *
     server->connections_max = MIN(settings->connections_max, all - fixed - server->open_files_max);
     if (server->connections_max < settings->connections_max ||
         server->open_files_max < settings->storage_max_open_files)
-        logger_info(server->logger,
+        logger_warn(server->logger,
                     "the limit of %" PRIu64 " descriptors (ulimit -n) allows %" PRIu64
                     " connections and %" PRIu64 " open log files",
                     all, server->connections_max, server->open_files_max);
@@ -194,6 +196,10 @@ static void show_root_password(const char *username, const char *password)
 static enum hr_status open_broker(struct server *server, struct hr_error *err)
 {
     const struct server_settings *settings = server->settings;
+    bool is_exposed =
+        server->listener != NULL && !address_is_loopback(listener_address(server->listener));
+    bool chose_it = settings->root_password != NULL &&
+                    strcmp(settings->root_password, SERVER_DEV_PASSWORD) == 0;
     struct broker_config config = {
         .disk = server->disk,
         .logger = server->logger,
@@ -206,6 +212,7 @@ static enum hr_status open_broker(struct server *server, struct hr_error *err)
         .root_username = settings->root_username,
         .root_password = settings->root_password,
         .show_root_password = show_root_password,
+        .unsafe_root_password = is_exposed && !chose_it ? SERVER_DEV_PASSWORD : NULL,
     };
     enum hr_status status = broker_open(&config, &server->broker, err);
     if (status != HR_OK)

@@ -110,7 +110,7 @@ static void a_full_disk_refuses_sends_and_nothing_else(void **state)
     assert_rig(rig, rig_send(rig, "old", 0, 0, 1200, NULL), HR_OK); /* over 10 MB */
     broker_rig_close(rig);
     sim_leave_free(rig->sim, 40 * MIB); /* from which the reserve is taken */
-    rig->config.limits.free_bytes_min = 20 * MIB;
+    rig->config.limits.free_bytes_min = 8 * MIB;
     assert_rig(rig, broker_rig_open(rig), HR_OK);
 
     sim_leave_free(rig->sim, 0);
@@ -129,15 +129,44 @@ static void a_full_disk_refuses_sends_and_nothing_else(void **state)
     assert_polls(rig, POLL_FROM_FIRST, 100, 6);
 }
 
-static void the_reserve_lets_the_catalog_change_on_a_disk_that_has_just_filled(void **state)
+static void the_reserve_outlasts_a_program_that_takes_all_free_space(void **state)
 {
     struct broker_rig *rig = *state;
+    assert_rig(rig, rig_create_topic(rig, "t", 1, REPLICATED, PERSISTED), HR_OK);
+    assert_rig(rig, rig_send(rig, "t", 0, 100, 5, NULL), HR_OK);
     broker_rig_close(rig);
     sim_leave_free(rig->sim, 40 * MIB);
+    rig->config.limits.sync_interval_us = MILLISECOND_US;
+    for (uint64_t round = 1; round <= 3; round++) {
+        assert_rig(rig, broker_rig_open(rig), HR_OK);
+        sim_leave_free(rig->sim, 0);
+        usleep(5000);
+        sim_leave_free(rig->sim, 0);
+        assert_rig(rig, rig_commit(rig, "t", 0, 1, (struct stored_offset){true, round}), HR_OK);
+        sim_leave_free(rig->sim, 0);
+        assert_rig(rig, rig_create_topic(rig, "u", 100, REPLICATED, REPLICATED), HR_OK);
+        sim_leave_free(rig->sim, 0);
+        assert_rig(rig, rig_act(rig, ACTION_DELETE_TOPIC, "u"), HR_OK);
+        broker_rig_close(rig);
+        sim_leave_free(rig->sim, 0);
+    }
+}
+
+static void a_damaged_write_ahead_log_does_not_undo_changes_in_silence(void **state)
+{
+    struct broker_rig *rig = *state;
+    struct hr_error err;
+    broker_rig_close(rig);
     assert_rig(rig, broker_rig_open(rig), HR_OK);
-    sim_leave_free(rig->sim, 0);
-    assert_rig(rig, rig_create_topic(rig, "t", 100, REPLICATED, REPLICATED), HR_OK);
-    assert_int_equal(sim_count_paths(rig->sim, "reserve"), 0);
+    assert_rig(rig, rig_create_topic(rig, "t", 1, REPLICATED, REPLICATED), HR_OK);
+    broker_rig_kill(rig);
+    sim_revive(rig->sim);
+    sim_flip(rig->sim, "catalog.db-wal", 5000);
+    assert_rig(rig, broker_rig_open(rig), HR_DAMAGED);
+    assert_non_null(strstr(rig->err.message, "delete catalog.op"));
+    assert_ok(disk_remove(sim_disk(rig->sim), "catalog.op", &err));
+    assert_rig(rig, broker_rig_open(rig), HR_OK);
+    assert_false(rig_has_topic(rig, "t"));
 }
 
 static void a_commit_that_cannot_be_written_changes_nothing(void **state)
@@ -178,6 +207,7 @@ static void a_lost_catalog_stops_the_start_and_removes_nothing(void **state)
     broker_rig_close(rig);
     assert_true(rig->closed_cleanly);
     assert_ok(disk_rename(sim_disk(rig->sim), "catalog.db", "elsewhere", &err));
+    assert_ok(disk_remove(sim_disk(rig->sim), "catalog.op", &err));
     assert_rig(rig, broker_rig_open(rig), HR_DAMAGED);
     assert_non_null(strstr(rig->err.message, "catalog.db"));
     assert_ok(disk_rename(sim_disk(rig->sim), "elsewhere", "catalog.db", &err));
@@ -202,6 +232,7 @@ static void a_changed_byte_in_the_catalog_is_harmless_or_stops_the_start(void **
             continue;
         assert_ok(disk_replace_file(disk, ".", "catalog.db", buffer_bytes(&sound), &err));
         assert_ok(disk_remove(disk, "catalog.db-wal", &err));
+        assert_ok(disk_remove(disk, "catalog.op", &err));
         sim_flip(rig->sim, "catalog.db", position);
         if (broker_rig_open(rig) == HR_OK)
             assert_polls(rig, POLL_FROM_FIRST, 100, 5);
@@ -249,7 +280,8 @@ int main(void)
         TEST(an_offset_from_before_a_purge_does_not_come_back),
         TEST(a_deletion_cut_short_at_any_call_leaves_all_or_nothing),
         TEST(a_full_disk_refuses_sends_and_nothing_else),
-        TEST(the_reserve_lets_the_catalog_change_on_a_disk_that_has_just_filled),
+        TEST(the_reserve_outlasts_a_program_that_takes_all_free_space),
+        TEST(a_damaged_write_ahead_log_does_not_undo_changes_in_silence),
         TEST(a_commit_that_cannot_be_written_changes_nothing),
         TEST(the_catalog_goes_on_after_a_failed_write_and_stops_after_a_failed_sync),
         TEST(a_lost_catalog_stops_the_start_and_removes_nothing),

@@ -148,7 +148,8 @@ static bool check_batch(struct world *world, size_t log, struct cursor *cursor, 
     if (offset != envelope_of(sent)->base_offset ||
         cursor->batch.record_count != envelope_of(sent)->record_count)
         return complain(world, log, "a batch has moved", offset);
-    if (rig_check_body(cursor, dice_one_in(&world->dice, 2), &intact, &err) != HR_OK || !intact)
+    if (rig_check_body(world->rig, cursor, dice_one_in(&world->dice, 2), &intact, &err) != HR_OK ||
+        !intact)
         return complain(world, log, "a batch has changed", offset);
     sent->safe = true; /* recovery syncs all that it keeps */
     sent->may_be_cut = false;

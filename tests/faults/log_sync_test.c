@@ -185,6 +185,53 @@ static void too_many_unsynced_bytes_make_appends_wait(void **state)
     log_rig_free(rig);
 }
 
+static void an_error_that_another_pass_was_told_of_still_fails_its_log(void **state)
+{
+    (void)state;
+    struct hr_error err;
+    struct log_rig *rig = log_rig_start(65, MIB, true);
+    send_to_all(rig, 1, 100);
+    store_flush(rig->store);
+    assert_ok(
+        log_rig_append(rig, 64, 2, 1, 100, &err)); /* the newest file, which the disk spoils */
+    sim_fail_once(rig->sim, SIM_SYNC, "*", 0, EIO);
+    rig->log_count = 64;
+    assert_int_equal(send_to_all(rig, 2, 140000), 64);
+    rig->log_count = 65;
+    store_flush(rig->store);
+    assert_true(transcript_has(&rig->transcript, "read-only"));
+    log_rig_close(rig);
+    lose_power_and_open(rig);
+    assert_int_equal(log_rig_read(rig, 64, 0).batches, 2);
+    log_rig_free(rig);
+}
+
+static void a_log_that_cannot_take_its_replay_waits_for_it_alone(void **state)
+{
+    (void)state;
+    struct hr_error err;
+    struct log_rig *rig = log_rig_start(2, MIB, true);
+    send_to_all(rig, 1, 100);
+    log_rig_kill(rig);
+    sim_lose_unsynced(rig->sim);
+    for (unsigned round = 1; round <= 2; round++) {
+        sim_fail_once(rig->sim, SIM_WRITE, "logs/0000000000000010", 0, EIO);
+        assert_ok(log_rig_open(rig, &err));
+        assert_true(log_state(rig->logs[0]).offline);
+        unsigned before = sim_counts(rig->sim).syncs;
+        assert_int_equal(send_to_all(rig, 1 + round, 100), 1);
+        assert_int_equal(sim_counts(rig->sim).syncs - before, 1);
+        assert_int_equal(sim_count_paths(rig->sim, "journal-0"), 1);
+        log_rig_kill(rig);
+        sim_lose_unsynced(rig->sim);
+    }
+    assert_ok(log_rig_open(rig, &err));
+    assert_int_equal(log_rig_read(rig, 0, 0).batches, 1);
+    assert_int_equal(log_rig_read(rig, 1, 0).batches, 3);
+    assert_int_equal(sim_count_paths(rig->sim, "journal"), 0);
+    log_rig_free(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +243,8 @@ int main(void)
         cmocka_unit_test(the_journal_outlives_a_segment_that_cannot_be_synced),
         cmocka_unit_test(a_journal_that_fails_is_done_without),
         cmocka_unit_test(too_many_unsynced_bytes_make_appends_wait),
+        cmocka_unit_test(an_error_that_another_pass_was_told_of_still_fails_its_log),
+        cmocka_unit_test(a_log_that_cannot_take_its_replay_waits_for_it_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -71,6 +71,16 @@ def test_a_connection_that_does_not_log_in_is_closed_whatever_it_does(server, cl
     assert is_served(client)
 
 
+@pytest.mark.settings({"connections.login_timeout": "500ms"})
+def test_guessing_passwords_does_not_put_the_deadline_off(server):
+    guesser = server.connect()
+    guesses = [guesser.request(Command.LOGIN, login_body("iggy", "wrong")) for _ in range(300)]
+
+    guesser.write(*guesses)
+
+    assert len(guesser.read_to_end()) < len(guesses)
+
+
 def test_a_claimed_size_reserves_no_memory(server, client):
     claimants = [server.login() for _ in range(32)]
     before = server.process_status("VmData")

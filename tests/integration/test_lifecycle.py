@@ -1,6 +1,7 @@
 """First start, restart and a clean stop."""
 
 import re
+import subprocess
 from contextlib import suppress
 from functools import partial
 
@@ -10,11 +11,11 @@ from harness import MIB
 from harness.batch import numbered
 from harness.client import evicted, poll_body
 from harness.protocol import Command, Kind, Reason, UserStatus
-from harness.server import ServerError
+from harness.server import BINARY, ServerError, clean_environment
 from harness.state import visible_state
 from harness.storage import fill
 from harness.threads import repeating
-from harness.waiting import wait_until
+from harness.waiting import DEADLINE_SECONDS, wait_until
 from harness.wire import TopicPath, permissions
 
 
@@ -123,3 +124,15 @@ def test_stalled_clients_do_not_hold_up_a_stop(server, client, topic):
     server.stop()
 
     assert all(frame.kind == Kind.EVICTION for frame in writer.read_to_end())
+
+
+def test_a_directory_with_the_development_password_is_not_served_to_others(server):
+    server.stop()
+    command = [BINARY, "serve", "--data-dir", server.data_dir, "--listen", "0.0.0.0:0"]
+
+    result = subprocess.run(
+        command, env=clean_environment(), capture_output=True, text=True, timeout=DEADLINE_SECONDS
+    )
+
+    assert result.returncode == 1
+    assert "root still has the password of --dev" in result.stderr

@@ -59,8 +59,13 @@ def test_a_later_protocols_login_is_evicted_for_its_version_not_its_shape(server
     prefix = login_body(version=version_word(0, 12, 2))[:-4]
     bind_secret = bytes(range(32))
 
+    client = server.connect()
+    login = client.request(Command.LOGIN, prefix + bind_secret + s8("iggy") * 2 + bytes(4))
+    login.checksum = 2**127 + 1  # an identifier there, and no longer a hash
+
     with evicted(Reason.WRONG_VERSION):
-        server.connect().call(Command.LOGIN, prefix + bind_secret + s8("iggy") * 2 + bytes(4))
+        client.exchange(login)
+    server.wait_for_log(r"WARN .* speaks protocol 0\.12\.2")
 
 
 def test_a_malformed_login_is_evicted(server):

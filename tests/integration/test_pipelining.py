@@ -90,3 +90,14 @@ def test_a_client_that_has_finished_writing_still_gets_its_replies(client):
 
     answers = [(frame.number, frame.status) for frame in client.read_to_end()]
     assert answers == [(request.number, 0) for request in requests]
+
+
+def test_a_burst_of_costly_requests_is_answered_in_full_over_many_turns(client):
+    topic = client.make_topic(partitions=1000)
+    for _ in range(9):
+        client.create_partitions(topic, 1000)
+    requests = [client.request(Command.GET_STREAMS) for _ in range(300)]
+
+    client.write(*requests)
+
+    assert len({client.reply_to(request) for request in requests}) == 1

@@ -16,34 +16,37 @@ from harness.storage import fill, partition_directories
 Mark = namedtuple("Mark", "offset records append_time max_record_time position epoch")
 Envelope = namedtuple(
     "Envelope",
-    "checksum magic version encoding size flags body_checksum body_size records base span epoch"
+    "checksum magic version encoding size flags body_checksum body_size records base delta epoch"
     " append_time base_record_time max_record_time producer producer_epoch sequence",
 )
+Header = namedtuple("Header", "sequence flags cluster salt log base mark")
+SLOT = struct.Struct("<Q8sIIQ16sQQQ")
 MARK = struct.Struct("<QQQqII")
 ENVELOPE = struct.Struct("<Q2sBBHHQIIQIIQqqQII")
 FIRST_LOG = 16
 
 
-def read_header(segment: bytes) -> tuple[int, bytes, int, int, Mark]:
+def read_header(segment: bytes) -> Header:
     slots = []
-    for slot in (segment[:104], segment[512:616]):
-        stored, magic, version, flags, sequence, *identity = struct.unpack_from(
-            "<Q8sIIQ16sQQ", slot
-        )
+    for slot in (segment[:112], segment[4096 : 4096 + 112]):
+        stored, magic, version, flags, sequence, *identity = SLOT.unpack_from(slot)
         if stored == checksum(slot[8:]):
             assert (magic, version) == (b"HRSEGMNT", 1)
-            slots.append((sequence, flags, *identity, Mark(*MARK.unpack_from(slot, 64))))
-    return max(slots)[1:]
+            slots.append(Header(sequence, flags, *identity, Mark(*MARK.unpack_from(slot, 72))))
+    return max(slots)
 
 
-def read_batches(segment: bytes, log: int) -> list[tuple[Envelope, dict[int, bytes], bytes]]:
-    batches, position = [], 1024
+def read_batches(segment: bytes) -> list[tuple[Envelope, dict[int, bytes], bytes]]:
+    header = read_header(segment)
+    batches, position = [], 8192
     while position < len(segment):
         envelope = Envelope(*ENVELOPE.unpack_from(segment, position))
         end = position + envelope.size
         body = segment[end : end + envelope.body_size]
         assert (envelope.magic, envelope.version, envelope.flags) == (b"HB", 1, 0)
-        assert envelope.checksum == checksum(segment[position + 8 : end], seed=log)
+        assert envelope.checksum == checksum(
+            segment[position + 8 : end], seed=header.salt ^ header.log
+        )
         assert envelope.body_checksum == checksum(body)
         extensions, position = {}, position + ENVELOPE.size
         while position < end:
@@ -77,16 +80,21 @@ def test_segments_indexes_and_the_catalog(server, client, topic):
     assert catalog[6, 0, 0, 0].startswith(bytes([len(topic[1])]) + topic[1].encode())
     assert struct.unpack_from("<Q", catalog[7, 0, 0, 0]) == (FIRST_LOG,)
     assert b"$argon2id$" in catalog[2, 0, 0, 0]
+    last_op = catalog[1, 0, 0, 0][24:32]
+    assert (server.data_dir / "catalog.op").read_bytes() == struct.pack(
+        "<Q", checksum(last_op)
+    ) + last_op
 
     (directory,) = partition_directories(server)
     segment = (directory / f"{0:020}.segment").read_bytes()
-    sealed, cluster, log, base, mark = read_header(segment)
-    assert (sealed, cluster, log, base) == (0, catalog[1, 0, 0, 0][:16], FIRST_LOG, 0)
+    _, flags, cluster, salt, log, base, mark = read_header(segment)
+    assert (flags, log, base) == (0, FIRST_LOG, 0)
+    assert (cluster, salt) == struct.unpack_from("<16sQ", catalog[1, 0, 0, 0])
     assert (mark.offset, mark.records, mark.position, mark.epoch) == (42, 42, len(segment), 1)
 
-    (first, no_extensions, body), (second, extensions, large_body) = read_batches(segment, log)
-    assert (first.encoding, first.base, first.span, first.records) == (1, 0, 2, 2)
-    assert (second.base, second.span, second.append_time) == (2, 40, mark.append_time)
+    (first, no_extensions, body), (second, extensions, large_body) = read_batches(segment)
+    assert (first.encoding, first.base, first.delta, first.records) == (1, 0, 1, 2)
+    assert (second.base, second.delta, second.append_time) == (2, 39, mark.append_time)
     assert (no_extensions, body) == ({}, b"".join(map(encode_message, range(2), small)))
     assert sorted(extensions) == [1, 2]
     for delta, position in struct.iter_unpack("<II", extensions[2]):
@@ -108,11 +116,12 @@ def test_the_index_and_the_start(server, client):
         *(b"HRLSTART", 1, 0, first_kept, first_kept, 0),
     )
     segment = (directory / f"{first_kept:020}.segment").read_bytes()
-    assert read_header(segment)[0] == 1
+    header = read_header(segment)
+    assert header.flags == 1
     index = (directory / f"{first_kept:020}.index").read_bytes()
     assert len(index) > 48
     for entry, stored in struct.iter_unpack("<40sQ", index):
-        assert stored == checksum(entry, seed=FIRST_LOG ^ (first_kept << 20))
+        assert stored == checksum(entry, seed=header.salt ^ FIRST_LOG ^ (first_kept << 20))
         mark = Mark(*MARK.unpack(entry))
         if mark.position < len(segment):
             assert Envelope(*ENVELOPE.unpack_from(segment, mark.position)).base == mark.offset
@@ -124,7 +133,7 @@ def test_consumer_offsets(server, client, topic):
     server.stop()
 
     segment = (server.data_dir / "logs" / f"{1:016x}" / f"{0:020}.segment").read_bytes()
-    ((envelope, _, body),) = read_batches(segment, 1)
+    ((envelope, _, body),) = read_batches(segment)
     assert envelope.encoding == 3
     assert body == struct.pack("<IQBB5sBQ", 24, FIRST_LOG, 2, 5, b"audit", 1, 4)
 
@@ -137,9 +146,9 @@ def test_the_journal(server, client):
     stored, magic, version, _, salt = struct.unpack_from("<Q8sIIQ", journal)
     assert (stored, magic, version) == (checksum(journal[8:32]), b"HRJOURNL", 1)
     stored, *place, size = struct.unpack_from("<QQQII", journal, 32)
-    assert (stored, place) == (checksum(journal[40:], seed=salt), [FIRST_LOG, 0, 1024])
+    assert (stored, place) == (checksum(journal[40:], seed=salt), [FIRST_LOG, 0, 8192])
     (directory,) = partition_directories(server)
-    assert journal[64 : 64 + size] == (directory / f"{0:020}.segment").read_bytes()[1024:]
+    assert journal[64 : 64 + size] == (directory / f"{0:020}.segment").read_bytes()[8192:]
 
 
 def test_a_newer_format_is_refused_and_left_untouched(server):

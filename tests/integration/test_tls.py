@@ -68,3 +68,10 @@ def test_a_key_that_does_not_match_stops_the_start(new_server, certificates):
         server.start()
 
     assert str(wrong_key) in server.log
+
+
+def test_a_tls_client_on_a_plain_port_is_pointed_out_in_the_log(server, certificates):
+    with pytest.raises(OSError):
+        Client(server.port, certificates.client_context())
+
+    server.wait_for_log("WARN .* the client speaks TLS, but tls.cert_file is not set")

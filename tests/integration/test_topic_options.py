@@ -1,5 +1,7 @@
 """A topic's options: their defaults, spellings, limits and updates."""
 
+import pytest
+
 from harness import GIB, MIB
 from harness.client import refused
 from harness.protocol import U64_MAX, Command, Status, ValueKind
@@ -155,6 +157,15 @@ def test_an_update_changes_only_the_keys_it_names(client):
 
     topic = client.topic(path)
     assert (topic.expiry, topic.compression, topic.max_size) == (90 * SECOND_US, 1, 8 * MIB)
+
+
+@pytest.mark.parametrize("default", [0, "server_default"])
+def test_an_update_to_the_default_keeps_the_limits(client, default):
+    """The `iggy` command sends this for a limit that it was not given."""
+    path = client.make_topic(**CHOSEN)
+
+    with unchanged(client):
+        client.update_topic(path, path.topic, message_expiry=default, max_topic_size=default)
 
 
 def test_a_refused_update_does_not_even_rename(client, topic):

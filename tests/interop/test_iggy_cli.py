@@ -114,6 +114,15 @@ def test_consumer_offsets(iggy, client, topic):
     assert "Invalid offset" in refusal
 
 
+def test_renaming_a_topic_keeps_its_limits(iggy, client):
+    topic = client.make_topic(message_expiry=86_400_000_000, max_topic_size=3072 * MIB)
+
+    iggy("topic", "update", *topic, "renamed", "none")
+
+    renamed = client.topic(TopicPath(topic.stream, "renamed"))
+    assert (renamed.expiry, renamed.max_size) == (86_400_000_000, 3072 * MIB)
+
+
 def test_deleting_segments(iggy, client):
     topic = client.make_topic(segment_size=MIB)
     fill(client, topic, mebibytes=4)

@@ -1,6 +1,7 @@
 #include "rig/log_rig.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/checksum.h"
@@ -37,7 +38,8 @@ enum hr_status log_rig_open(struct log_rig *rig, struct hr_error *err)
     struct store_config config = {.disk = sim_disk(rig->sim),
                                   .logger = &rig->transcript.logger,
                                   .remover = &rig->inbox.executor,
-                                  .cluster_id = {7, 9},
+                                  .reader = &rig->inbox.executor,
+                                  .cluster = {{7, 9}, rig->salt},
                                   .leader_epoch = ++rig->epoch,
                                   .limits = rig->limits};
     enum hr_status status = store_open(&config, &rig->store, err);
@@ -122,8 +124,18 @@ enum hr_status log_rig_append(struct log_rig *rig, size_t log, uint64_t tag, uin
     return batch.append.status;
 }
 
-enum hr_status rig_check_body(struct cursor *cursor, bool by_extent, bool *intact,
-                              struct hr_error *err)
+ssize_t rig_read_extent(struct log_rig *rig, const struct extent *extent, uint8_t *out)
+{
+    for (;; inbox_drain(&rig->inbox)) {
+        ssize_t size =
+            extent->source->ops->read(extent->source, out, extent->position, extent->size);
+        if (size != -EINPROGRESS)
+            return size;
+    }
+}
+
+enum hr_status rig_check_body(struct log_rig *rig, struct cursor *cursor, bool by_extent,
+                              bool *intact, struct hr_error *err)
 {
     uint32_t size = cursor->batch.body_size;
     struct buffer expected = {0};
@@ -133,9 +145,8 @@ enum hr_status rig_check_body(struct cursor *cursor, bool by_extent, bool *intac
     enum hr_status status = by_extent ? cursor_put_extent(cursor, 0, size, &out, err)
                                       : cursor_read(cursor, 0, size, &body, err);
     if (status == HR_OK && by_extent && size > 0) {
-        struct source *source = out.extents[0].source;
         uint8_t *bytes = buffer_extend(&out.bytes, size);
-        if (source->ops->read(source, bytes, out.extents[0].position, size) != (ssize_t)size)
+        if (rig_read_extent(rig, &out.extents[0], bytes) != (ssize_t)size)
             status = error_set(err, HR_IO, "the extent cannot be read");
         body = buffer_bytes(&out.bytes);
     }
@@ -155,7 +166,7 @@ struct rig_reading log_rig_read(struct log_rig *rig, size_t log, uint64_t from_o
     for (enum hr_status status; (status = cursor_next(&cursor, &err)) != HR_NOT_FOUND;) {
         bool intact = false;
         if (status == HR_OK)
-            status = rig_check_body(&cursor, reading.batches % 2 == 0, &intact, &err);
+            status = rig_check_body(rig, &cursor, reading.batches % 2 == 0, &intact, &err);
         if (status == HR_DAMAGED) {
             reading.damaged++;
             reading.last_damage = err;

@@ -14,6 +14,7 @@ struct log_rig {
     struct inbox inbox;
     struct transcript transcript;
     struct store_limits limits;
+    uint64_t salt;
     uint32_t epoch;
     struct store *store;
     size_t log_count;
@@ -50,9 +51,12 @@ void rig_batch_init(struct rig_batch *batch, struct log_rig *rig, uint64_t tag, 
 enum hr_status log_rig_append(struct log_rig *rig, size_t log, uint64_t tag, uint32_t records,
                               uint32_t size, struct hr_error *err);
 
+/* As a connection would. Returns the size, or -errno. */
+ssize_t rig_read_extent(struct log_rig *rig, const struct extent *extent, uint8_t *out);
+
 /* Reads the cursor's batch, by extent or from memory, and says whether it is what its tag gives. */
-enum hr_status rig_check_body(struct cursor *cursor, bool by_extent, bool *intact,
-                              struct hr_error *err);
+enum hr_status rig_check_body(struct log_rig *rig, struct cursor *cursor, bool by_extent,
+                              bool *intact, struct hr_error *err);
 
 /* What a read of a log came to, from some place to its end. */
 struct rig_reading {

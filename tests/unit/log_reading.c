@@ -23,7 +23,7 @@ static enum hr_status read_without_blocking(struct log_rig *rig, uint64_t offset
     if (status == HR_OK)
         status = cursor_next(&cursor, &err);
     if (status == HR_OK)
-        status = rig_check_body(&cursor, true, &intact, &err);
+        status = rig_check_body(rig, &cursor, true, &intact, &err);
     cursor_close(&cursor);
     return status;
 }
@@ -70,7 +70,7 @@ static void recovery_reads_only_above_the_durable_mark(void **state)
     log_rig_kill(rig);
     uint64_t before = sim_counts(rig->sim).read_bytes;
     assert_ok(log_rig_open(rig, &err));
-    assert_in_range(sim_counts(rig->sim).read_bytes - before, 5000, 32 * KIB);
+    assert_in_range(sim_counts(rig->sim).read_bytes - before, 5000, 64 * KIB);
     assert_int_equal(log_state(rig->logs[0]).durable, 101);
     log_rig_free(rig);
 }
@@ -106,10 +106,12 @@ static void times_and_epochs_are_found_and_never_below_the_start(void **state)
     log_rig_free(rig);
 }
 
-static enum hr_status append_at(struct log_rig *rig, uint64_t tag, uint64_t offset, uint32_t span)
+static enum hr_status append_at(struct log_rig *rig, uint64_t tag, uint64_t offset,
+                                uint32_t records)
 {
     struct rig_batch batch;
-    rig_batch_init(&batch, rig, tag, span, span > 0 ? 3000 : 0);
+    rig_batch_init(&batch, rig, tag, records, records > 0 ? 3000 : 0);
+    batch.append.envelope.offset_span = MAX(records, 1U);
     batch.append.keep_offset = true;
     batch.append.envelope.base_offset = offset;
     log_append(rig->logs[0], &batch.append);
@@ -127,7 +129,7 @@ static void readers_step_over_holes_and_empty_batches(void **state)
     assert_int_equal(append_at(rig, 4, 5000, 1), HR_INVALID_OFFSET);
     for (int round = 0; round < 2; round++) {
         assert_int_equal(find(rig, (struct seek){SEEK_OFFSET, 0}), 100);
-        assert_int_equal(find(rig, (struct seek){SEEK_OFFSET, 102}), 5000);
+        assert_int_equal(find(rig, (struct seek){SEEK_OFFSET, 103}), 5000);
         struct rig_reading reading = log_rig_read(rig, 0, 0);
         assert_int_equal(reading.batches, 3);
         assert_int_equal(reading.damaged, 0);
@@ -215,8 +217,7 @@ static void a_reader_keeps_a_trimmed_or_deleted_segment_alive(void **state)
     uint8_t found[3000];
     struct buffer expected = {0};
     rig_body(1, 3000, &expected);
-    struct source *source = out.extents[0].source;
-    assert_int_equal(source->ops->read(source, found, out.extents[0].position, 3000), 3000);
+    assert_int_equal(rig_read_extent(rig, &out.extents[0], found), 3000);
     assert_memory_equal(found, expected.data, 3000);
     buffer_free(&expected);
     output_free(&out);

@@ -20,6 +20,7 @@ enum { PREFIX = 8, FILE_SIZE = 3 * MIB };
 struct file {
     struct source source;
     int descriptor;
+    unsigned calls;
     int references;
 };
 
@@ -46,8 +47,16 @@ static uint8_t pattern(size_t seed, size_t index)
     return (uint8_t)(seed * 31 + index + (index >> 8) * 7 + (index >> 16));
 }
 
+/* Now and then, as a source does whose bytes have left memory. */
+static bool is_fetching(struct source *source)
+{
+    return ++((struct file *)source)->calls % 8 == 3;
+}
+
 static ssize_t file_send(struct source *source, int socket, uint64_t position, size_t size)
 {
+    if (is_fetching(source))
+        return -EINPROGRESS;
     off_t at = (off_t)position;
     ssize_t sent = sendfile(socket, ((struct file *)source)->descriptor, &at, size);
     return sent < 0 ? -errno : sent;
@@ -55,6 +64,8 @@ static ssize_t file_send(struct source *source, int socket, uint64_t position, s
 
 static ssize_t file_read(struct source *source, void *out, uint64_t position, size_t size)
 {
+    if (is_fetching(source))
+        return -EINPROGRESS;
     ssize_t got = pread(((struct file *)source)->descriptor, out, size, (off_t)position);
     return got < 0 ? -errno : got;
 }
@@ -238,7 +249,8 @@ static struct fixture *new_fixture(bool tls)
     f->peer = sockets[0];
     assert_ok(connection_accept(f->loop, sockets[1], f->tls, &handler, f, &f->connection, &err));
 
-    f->file = (struct file){{&file_ops}, memfd_create("extents", 0), 0};
+    f->file = (struct file){
+        .source.ops = &file_ops, .descriptor = memfd_create("extents", 0), .references = 0};
     uint8_t *content = test_malloc(FILE_SIZE);
     for (size_t i = 0; i < FILE_SIZE; i++)
         content[i] = pattern(0, i);

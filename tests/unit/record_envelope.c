@@ -21,8 +21,10 @@ static void an_unknown_extension_is_skipped_unless_it_must_be_understood(void **
         envelope_put_extension(&extensions, 77 | bit, bytes_of_text("later"));
         envelope_put_extension(&extensions, EXTENSION_LANDMARKS, bytes_of_text("known"));
         struct envelope found;
-        assert_int_equal(
-            round_trip(&(struct envelope){.extensions = buffer_bytes(&extensions)}, &found), HR_OK);
+        assert_int_equal(round_trip(&(struct envelope){.offset_span = 1,
+                                                       .extensions = buffer_bytes(&extensions)},
+                                    &found),
+                         HR_OK);
         assert_int_equal(envelope_is_understood(&found), bit == 0);
         assert_true(bytes_equal(envelope_find_extension(&found, EXTENSION_LANDMARKS),
                                 bytes_of_text("known")));
@@ -34,7 +36,8 @@ static void an_unknown_flag_is_sound_but_not_understood(void **state)
 {
     (void)state;
     struct envelope found;
-    assert_int_equal(round_trip(&(struct envelope){.flags = ENVELOPE_CONTROL}, &found), HR_OK);
+    assert_int_equal(
+        round_trip(&(struct envelope){.offset_span = 1, .flags = ENVELOPE_CONTROL}, &found), HR_OK);
     assert_false(envelope_is_understood(&found));
 }
 
@@ -43,7 +46,7 @@ static void a_later_version_is_not_taken_for_damage(void **state)
     (void)state;
     struct envelope found;
     struct bytes fixed = {encoded, ENVELOPE_FIXED_BYTES};
-    assert_int_equal(round_trip(&(struct envelope){0}, &found), HR_OK);
+    assert_int_equal(round_trip(&(struct envelope){.offset_span = 1}, &found), HR_OK);
     assert_int_equal(envelope_decode(fixed, LOG_ID + 1, &found), HR_DAMAGED);
     encoded[10] = 2;
     assert_int_equal(envelope_decode(fixed, LOG_ID, &found), HR_DAMAGED);

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/checksum.h"
-
 #define READ(name, code, action, fields, show)                                    \
     {                                                                             \
         name, IGGY_OP_READ, code, handle_read, action, show, fields, false, false \
@@ -97,9 +95,8 @@ static enum hr_status check(struct request *request, struct hr_error *err)
     if (command == NULL)
         return error_set(err, HR_UNKNOWN_COMMAND, "there is no operation %u with code %" PRIu32,
                          header->operation, header->code);
-    struct u128 sum = header->checksum;
-    if (sum.high != 0 ||
-        (sum.low != 0 && sum.low != checksum(request->body.next, request->body.left)))
+    /* A login checks its version first, as later ones put other things in that field. */
+    if (header->operation != IGGY_OP_LOGIN && !request_checksum_is_right(request))
         return error_set(err, HR_MALFORMED, "the request fails its checksum");
     if (!is_open_to_all && header->operation != IGGY_OP_READ &&
         (header->session == 0 || header->number == 0))

@@ -68,6 +68,7 @@ void handle_login(struct request *request)
     }
     login->client_id = request->header.client;
     if ((login->client_id.low | login->client_id.high) == 0 ||
+        !request_checksum_is_right(request) ||
         !(read_credentials(*body, true, login) || read_credentials(*body, false, login))) {
         error_format(&login->call.err, HR_MALFORMED, "the body is malformed");
         refuse_for_good(request, IGGY_EVICT_MALFORMED_LOGIN);

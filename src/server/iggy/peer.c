@@ -17,6 +17,8 @@ enum {
     UNSENT_BYTES_MAX = 1 << 20, /* no request begins beyond it */
 };
 
+enum { TLS_HANDSHAKE = 0x16, TLS_MAJOR_VERSION = 3 }; /* the first two bytes of its greeting */
+
 void peer_set_logged_in(struct iggy_peer *peer, bool logged_in)
 {
     if (peer->connection != NULL)
@@ -170,6 +172,10 @@ static void refuse_frame(struct iggy_peer *peer, const uint8_t *header, bool for
     struct request *request = add_request(peer, header, &(struct frame){0});
     if (request == NULL)
         return;
+    if (header[0] == TLS_HANDSHAKE && header[1] == TLS_MAJOR_VERSION && is_anonymous(peer) &&
+        logger_limit_allows(&peer->front->warnings))
+        logger_warn(peer->front->logger, "%s: the client speaks TLS, but tls.cert_file is not set",
+                    peer->client.address);
     enum hr_status status = for_lack_of_login ? HR_UNAUTHENTICATED : HR_MALFORMED;
     request_answer(request, error_set(&request->call.err, status,
                                       "a frame of kind %u and %" PRIu32 " bytes is not accepted%s",
@@ -220,6 +226,7 @@ static void closed(void *context, const struct hr_error *cause)
                  peer->client.address, cause != NULL ? ": " : "",
                  cause != NULL ? cause->message : "");
     peer->connection = NULL;
+    peer->client.is_gone = true;
     advance(peer);
 }
 
@@ -273,6 +280,7 @@ void peer_stop(struct iggy_peer *peer)
 {
     if (peer->connection == NULL)
         return;
+    peer->client.is_gone = true;
     /* Waiting for the client to close protects its last reply, which a quiet one has long had. */
     bool is_quiet = peer->request_count == 0 && connection_unsent(peer->connection) == 0 &&
                     clock_steady_us() - peer->heard_us >= SECOND_US / 2;
@@ -297,7 +305,7 @@ static void evict_for_silence(struct iggy_peer *peer)
 void peer_patrol(struct iggy_peer *peer, uint64_t now_us)
 {
     const struct server_settings *settings = peer->front->settings;
-    if (peer->connection == NULL || peer->request_count > 0)
+    if (peer->connection == NULL || (peer->request_count > 0 && !is_anonymous(peer)))
         return;
     uint64_t stalled_since_us = connection_stalled_since_us(peer->connection);
     uint64_t patience_us =
@@ -307,7 +315,8 @@ void peer_patrol(struct iggy_peer *peer, uint64_t now_us)
         logger_debug(peer->front->logger, "%s: closed, as it %s", peer->client.address,
                      is_stalled ? "has stalled" : "did not log in");
         connection_close(peer->connection);
-    } else if (now_us >= peer->heard_us + settings->groups_heartbeat_timeout_us &&
+    } else if (peer->request_count == 0 &&
+               now_us >= peer->heard_us + settings->groups_heartbeat_timeout_us &&
                view_is_member(&peer->client)) {
         evict_for_silence(peer);
     }

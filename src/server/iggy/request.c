@@ -1,5 +1,6 @@
 #include "server/iggy/request.h"
 
+#include "base/checksum.h"
 #include "base/clock.h"
 #include "server/iggy/commands.h"
 #include "wire/iggy/codes.h"
@@ -69,6 +70,14 @@ void request_answer(struct request *request, enum hr_status status)
                                                              as_iggy_says_it(request, status))},
                              reply->bytes.data);
     finish(request);
+}
+
+bool request_checksum_is_right(const struct request *request)
+{
+    struct u128 sum = request->header.checksum;
+    return sum.high == 0 &&
+           (sum.low == 0 || sum.low == checksum(request->frame.data + IGGY_HEADER_BYTES,
+                                                request->frame.size - IGGY_HEADER_BYTES));
 }
 
 bool request_body_is_sound(struct request *request)

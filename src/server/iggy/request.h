@@ -65,6 +65,9 @@ static inline struct request *request_of(struct broker_call *call)
 void request_answer(struct request *request, enum hr_status status);
 void request_evict(struct request *request, enum iggy_eviction reason);
 
+/* True too if it has none. */
+MUST_USE bool request_checksum_is_right(const struct request *request);
+
 /* Answers that the body is malformed, unless all of it has been read without a fault. */
 MUST_USE bool request_body_is_sound(struct request *request);
 
