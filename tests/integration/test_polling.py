@@ -1,7 +1,9 @@
 """Polling by each strategy. The client verifies the checksums of every reply."""
 
+import os
 import random
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,9 @@ from harness import KIB, MIB
 from harness.batch import BATCH_HEADER_BYTES, Polled, encode_batch, numbered
 from harness.client import poll_body, refused
 from harness.protocol import U32_MAX, U64_MAX, Command, Status, Strategy
+from harness.storage import fill, segment_files
 from harness.waiting import now_us, wait_until
+from harness.wire import decode
 
 # (messages, bytes each): runs of small batches between large ones, over several 1 MiB segments.
 MIXED_BATCHES = [
@@ -170,3 +174,20 @@ def test_large_batches_go_by_sendfile(server, client, topic, batch, by_sendfile)
     assert client.poll(topic, Strategy.OFFSET, 500, count=1500).payloads == payloads[500:]
 
     assert (bytes_written() - before >= 1500 * KIB) == by_sendfile
+
+
+@pytest.mark.parametrize("kind", ["server", "tls_server"])
+def test_a_slow_reader_gets_a_reply_that_has_left_memory_meanwhile(request, kind):
+    server = request.getfixturevalue(kind)
+    client = server.login()
+    topic = client.make_topic(durability="persisted")
+    payloads = fill(client, topic, mebibytes=32)
+    poll = client.request(Command.POLL, poll_body(topic, count=len(payloads)))
+    client.write(poll)
+    time.sleep(0.2)  # for the socket to fill
+
+    for path in segment_files(server):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    assert decode(client.reply_to(poll), Polled.read).payloads == payloads
