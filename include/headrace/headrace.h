@@ -28,5 +28,6 @@
 #include <headrace/client.h>
 #include <headrace/messages.h>
 #include <headrace/status.h>
+#include <headrace/version.h>
 
 #endif

@@ -18,7 +18,7 @@ struct hr_message {
     size_t struct_size;
     const void *payload;
     size_t payload_size;     /* at most 64,000,000 */
-    struct hr_message_id id; /* a unique one by default */
+    struct hr_message_id id; /* by default hr_batch_add() assigns a unique one */
 };
 
 /* Messages that are appended to one partition together, all or none.
@@ -34,7 +34,10 @@ HR_API enum hr_status hr_batch_create(struct hr_batch **out, struct hr_error *er
 HR_API void hr_batch_free(struct hr_batch *batch);
 
 /* Copies the message. HR_TOO_LARGE means that the batch is full, at about 64 MiB. On failure the
- * batch is unchanged. */
+ * batch is unchanged.
+ *
+ * A message with no id gets one here and not when it is sent, so a batch that is sent twice carries
+ * the same ids both times. For new ids, clear the batch and add the messages again. */
 HR_API enum hr_status hr_batch_add(struct hr_batch *batch, const struct hr_message *message,
                                    struct hr_error *err);
 
@@ -68,6 +71,9 @@ struct hr_receipt {
 /* Sends a batch that is not empty and waits for its acknowledgement. `receipt` may be NULL, and
  * else needs its `struct_size`. Any thread.
  *
+ * A missing stream, topic or partition gives HR_NOT_FOUND, because Iggy's protocol has only that
+ * code for a send. A poll tells the three apart, with HR_TOPIC_NOT_FOUND and its like.
+ *
  * A request that an Iggy server turns away for the moment is repeated until its timeout, and sends
  * pipelined behind it can then overtake it. Headrace's server never does that. */
 HR_API enum hr_status hr_send(struct hr_client *client, struct hr_topic_ref topic,
@@ -95,9 +101,9 @@ struct hr_poll_options {
     size_t struct_size;
     uint32_t partition;
     enum hr_poll_from from;
+    uint32_t count;      /* at most this many messages; 1000 by default */
+    bool skip_checksums; /* unless it is set, a wrong checksum fails the poll */
     uint64_t position;
-    uint32_t count;          /* at most this many messages; 1000 by default */
-    uint32_t skip_checksums; /* unless it is set, a wrong checksum fails the poll */
 };
 
 /* The reply to one poll. One thread at a time; it may outlive its client and runtime. */
@@ -124,11 +130,12 @@ HR_API void hr_polled_free(struct hr_polled *polled);
 HR_API uint32_t hr_polled_count(const struct hr_polled *polled);
 HR_API uint32_t hr_polled_partition(const struct hr_polled *polled);
 
-/* The offset of the partition's newest message at the time of the poll; 0 too if it has none. */
+/* The offset of the partition's newest message at the time of the poll. It is 0 both for an empty
+ * partition and for one whose only message is at offset 0; a poll HR_FROM_FIRST tells which. */
 HR_API uint64_t hr_polled_newest_offset(const struct hr_polled *polled);
 
+/* Only the library makes these, and a later release may add fields at the end. */
 struct hr_polled_message {
-    size_t struct_size;
     const void *payload; /* points into the reply, at any alignment, until hr_polled_free() */
     size_t payload_size;
     struct hr_message_id id;
@@ -137,8 +144,9 @@ struct hr_polled_message {
     uint64_t origin_time_us; /* by the producer's */
 };
 
-/* Fills in the next message, or returns false at the end. `message` needs its `struct_size`. */
-HR_API bool hr_polled_next(struct hr_polled *polled, struct hr_polled_message *message);
+/* The next message, or NULL at the end. The struct belongs to `polled` and lasts until the next
+ * call or hr_polled_free(); copy it to keep it. */
+HR_API const struct hr_polled_message *hr_polled_next(struct hr_polled *polled);
 
 #ifdef __cplusplus
 }

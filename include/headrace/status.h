@@ -21,8 +21,8 @@ enum hr_status {
     HR_DAMAGED = 5, /* stored bytes fail their checksum */
     HR_UNSUPPORTED = 6,
     HR_WOULD_BLOCK = 7,
-    HR_IN_USE = 8, /* an address or directory belongs to another process */
-    HR_NOT_FOUND = 9,
+    HR_IN_USE = 8,    /* another process has the address or directory, or the batch is in flight */
+    HR_NOT_FOUND = 9, /* also a send's stream, topic or partition */
     HR_TOO_LARGE = 10,
 
     /* The connection. */
@@ -53,7 +53,8 @@ enum hr_status {
     HR_INVALID_TOKEN_NAME = 214,
     HR_TOO_MANY_TOKENS = 215,
 
-    /* Streams, topics and partitions. */
+    /* Streams, topics and partitions. A send to a missing one gives HR_NOT_FOUND instead, as Iggy's
+     * protocol does not say which is missing. */
     HR_STREAM_NOT_FOUND = 300,
     HR_STREAM_EXISTS = 301,
     HR_INVALID_STREAM_NAME = 302,

@@ -68,12 +68,12 @@ enum hr_status sample_check(const struct sample *sample, struct hr_polled *polle
                             bool whole, struct hr_error *err)
 {
     size_t index = (size_t)(offset % sample->count);
-    struct hr_polled_message message = {.struct_size = sizeof message};
-    for (; hr_polled_next(polled, &message); offset++) {
-        if (message.offset != offset || !matches(sample, index, &message, whole))
+    for (const struct hr_polled_message *message; (message = hr_polled_next(polled)) != NULL;
+         offset++) {
+        if (message->offset != offset || !matches(sample, index, message, whole))
             return error_set(err, HR_DAMAGED, "partition %" PRIu32 ": offset %" PRIu64 " %s",
                              hr_polled_partition(polled), offset,
-                             message.offset != offset ? "is missing" : "is not what was sent");
+                             message->offset != offset ? "is missing" : "is not what was sent");
         index = index + 1 < sample->count ? index + 1 : 0;
     }
     return HR_OK;

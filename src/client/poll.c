@@ -10,6 +10,10 @@
 
 enum { DEFAULT_COUNT = 1000 };
 
+_Static_assert(offsetof(struct hr_poll_options, position) + sizeof(uint64_t) ==
+                   sizeof(struct hr_poll_options),
+               "a struct that grows must not end in padding");
+
 struct hr_polled {
     struct request request;
     struct hr_poll_options options;
@@ -21,6 +25,7 @@ struct hr_polled {
     struct reader batches; /* those after `batch` */
     struct iggy_batch_header batch;
     struct reader messages; /* what is left of it */
+    struct hr_polled_message current;
 };
 
 static enum hr_status verify_batch(const struct iggy_batch_header *batch, struct bytes frames,
@@ -197,28 +202,21 @@ uint64_t hr_polled_newest_offset(const struct hr_polled *polled)
     return polled->answer.newest_offset;
 }
 
-bool hr_polled_next(struct hr_polled *polled, struct hr_polled_message *message)
+const struct hr_polled_message *hr_polled_next(struct hr_polled *polled)
 {
     struct iggy_message next;
     while (!iggy_message_next(&polled->messages, &next)) {
         if (!reader_has_more(&polled->batches))
-            return false;
+            return NULL;
         polled->messages = reader_of(iggy_batch_read(&polled->batches, &polled->batch));
     }
     const struct iggy_batch_header *batch = &polled->batch;
-    /* In place if the caller's struct is ours, as a copy would be most of a message's cost. */
-    struct hr_polled_message other;
-    struct hr_polled_message *view =
-        message != NULL && message->struct_size == sizeof other ? message : &other;
-    *view =
-        (struct hr_polled_message){.struct_size = sizeof other,
-                                   .payload = next.payload.data,
+    polled->current =
+        (struct hr_polled_message){.payload = next.payload.data,
                                    .payload_size = next.payload.size,
                                    .id = {next.id.low, next.id.high},
                                    .offset = batch->base_offset + next.offset_delta,
                                    .append_time_us = batch->append_time_us,
                                    .origin_time_us = batch->origin_time_us + next.time_delta_us};
-    if (view != message)
-        argument_write_struct(message, view, sizeof *view);
-    return true;
+    return &polled->current;
 }

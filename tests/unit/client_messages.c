@@ -70,7 +70,8 @@ static void confirm(struct mock *mock, uint32_t partition, uint64_t offset)
     mock_reply(mock, 0, (struct bytes){body, sizeof body});
 }
 
-static void hear_batch(struct mock *mock, struct bytes metadata, uint32_t count, size_t size)
+/* Returns the low half of the last message's id. */
+static uint64_t hear_batch(struct mock *mock, struct bytes metadata, uint32_t count, size_t size)
 {
     mock_hear(mock, IGGY_OP_SEND);
     struct reader r = reader_of(buffer_bytes(&mock->body));
@@ -95,6 +96,7 @@ static void hear_batch(struct mock *mock, struct bytes metadata, uint32_t count,
     assert_true(reader_finish(&frames));
     assert_int_equal(header.checksum, iggy_digest_checksum(&digest, &header));
     buffer_free(&digest.input);
+    return last_id;
 }
 
 static enum hr_status call_send(struct mock *mock)
@@ -154,6 +156,24 @@ static void sends_are_pipelined_bounded_and_matched_by_number(void **state)
     assert_int_equal(await(&sends[1]), HR_DENIED);
     assert_int_equal(await(&sends[2]), HR_OK);
     assert_int_equal(sends[2].receipt.first_offset, 200);
+}
+
+static void a_refused_batch_is_sent_again_with_the_same_ids(void **state)
+{
+    struct mock *mock = *state;
+    struct hr_error err;
+    mock_connect(mock);
+    struct hr_batch *batch = new_batch(1, 1);
+    uint64_t ids[2];
+    for (size_t i = 0; i < ARRAY_LENGTH(ids); i++) {
+        struct outcome send;
+        assert_ok(hr_send_async(mock->client, TOPIC, NULL, batch, on_sent, prepare(&send), &err));
+        ids[i] = hear_batch(mock, LITERAL("\2\1s\2\1t\1\0\1\0\0\0"), 1, 1);
+        mock_reply(mock, 20, LITERAL("")); /* a missing stream, topic or partition */
+        assert_int_equal(await(&send), HR_NOT_FOUND);
+    }
+    assert_int_equal(ids[0], ids[1]);
+    hr_batch_free(batch);
 }
 
 static void an_answer_to_a_batch_still_being_sent_is_a_lie(void **state)
@@ -285,17 +305,22 @@ static void polled_messages_are_views_that_outlive_the_client(void **state)
     assert_int_equal(hr_polled_partition(polled), 2);
     assert_int_equal(hr_polled_newest_offset(polled), 99);
     static const uint8_t offsets[] = {11, 12, 20};
-    struct hr_polled_message message = {.struct_size = sizeof message};
+    struct hr_polled_message kept[ARRAY_LENGTH(offsets)];
     for (size_t i = 0; i < ARRAY_LENGTH(offsets); i++) {
-        assert_true(hr_polled_next(polled, &message));
-        assert_int_equal(message.offset, offsets[i]);
-        assert_int_equal(message.payload_size, 1);
-        assert_memory_equal(message.payload, &offsets[i], 1);
-        assert_int_equal(message.id.high, 8);
-        assert_int_equal(message.append_time_us, 5000);
-        assert_int_equal(message.origin_time_us, 4000 + offsets[i] % 10);
+        const struct hr_polled_message *message = hr_polled_next(polled);
+        assert_non_null(message);
+        kept[i] = *message;
     }
-    assert_false(hr_polled_next(polled, &message));
+    assert_null(hr_polled_next(polled));
+    assert_null(hr_polled_next(polled));
+    for (size_t i = 0; i < ARRAY_LENGTH(offsets); i++) {
+        assert_int_equal(kept[i].offset, offsets[i]);
+        assert_int_equal(kept[i].payload_size, 1);
+        assert_memory_equal(kept[i].payload, &offsets[i], 1);
+        assert_int_equal(kept[i].id.high, 8);
+        assert_int_equal(kept[i].append_time_us, 5000);
+        assert_int_equal(kept[i].origin_time_us, 4000 + offsets[i] % 10);
+    }
     hr_polled_free(polled);
     buffer_free(&reply);
 }
@@ -360,6 +385,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         MOCK_TEST(a_send_waits_for_its_receipt),
         MOCK_TEST(sends_are_pipelined_bounded_and_matched_by_number),
+        MOCK_TEST(a_refused_batch_is_sent_again_with_the_same_ids),
         MOCK_TEST(an_answer_to_a_batch_still_being_sent_is_a_lie),
         MOCK_TEST(a_batch_refuses_what_cannot_be_sent),
         MOCK_TEST(closing_ends_callbacks_that_would_wait_or_go_on),
