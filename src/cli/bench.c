@@ -199,10 +199,6 @@ int bench_main(int argc, char **argv)
         return status == HR_NO_MEMORY ? COMMAND_FAILED : COMMAND_USAGE;
     }
 
-    /* Or the reads would be measured beside the writeback of what was stored for them. */
-    if (settings.mode == BENCH_CONSUME)
-        settings.durability = BENCH_PERSISTED;
-
     int outcome = COMMAND_OK;
     if (request == SETTINGS_PRINT_HELP) {
         bench_settings_print_help(stdout);

@@ -38,7 +38,8 @@ static const struct setting rows[] = {
      .help = "The partitions of the topic. Batches go to each in turn."},
     {"durability", FIELD(durability), "replicated", .type = SETTING_CHOICE,
      .choices = bench_durability_names,
-     .help = "The topic's durability. With `persisted`, each acknowledgement waits for the disk."},
+     .help = "The topic's durability. With `persisted`, each acknowledgement waits for the disk. "
+             "The consume mode is always `persisted`."},
     {"duration", FIELD(duration_us), .type = SETTING_DURATION, .max = SECOND_US * 86400 * 365,
      .help = "Stop after this long. With neither this nor --bytes, a run stops after 3 seconds or "
              "2 GB written."},
@@ -55,6 +56,23 @@ static const struct setting rows[] = {
 };
 /* clang-format on */
 
+static enum hr_status finish(const struct settings_loader *loader, void *values,
+                             struct hr_error *err)
+{
+    struct bench_settings *settings = values;
+    if (settings->mode != BENCH_CONSUME)
+        return HR_OK;
+    if (settings->durability != BENCH_PERSISTED && settings_was_given(loader, "durability")) {
+        error_format(err, HR_INVALID_ARGUMENT,
+                     "consume always stores as persisted, so that no writeback runs beside its "
+                     "reads; leave this setting out");
+        settings_blame(loader, "durability", err);
+        return HR_INVALID_ARGUMENT;
+    }
+    settings->durability = BENCH_PERSISTED;
+    return HR_OK;
+}
+
 const struct settings_table bench_settings_table = {
     .command = "headrace bench [MODE]",
     .summary = "Measure a running server, in a stream of its own that is deleted afterwards.\n"
@@ -66,6 +84,7 @@ const struct settings_table bench_settings_table = {
                "              Latency is until a batch is both acknowledged and read.",
     .rows = rows,
     .row_count = ARRAY_LENGTH(rows),
+    .finish = finish,
 };
 
 static enum hr_status parse_mode(const char *word, unsigned *out, struct hr_error *err)
@@ -79,8 +98,8 @@ static enum hr_status parse_mode(const char *word, unsigned *out, struct hr_erro
     /* It is not repeated, as it may be a URL with a password. */
     if (strchr(word, ':') != NULL)
         return error_set(err, HR_INVALID_ARGUMENT, "the server's URL must follow --url");
-    return error_set(err, HR_INVALID_ARGUMENT, "unknown mode \"%.40s\"; did you mean \"%s\"?", word,
-                     nearest.name);
+    return error_set(err, HR_INVALID_ARGUMENT, "unknown mode \"%.40s\"; %s", word,
+                     nearest_hint(&nearest, "\"", "\"").text);
 }
 
 enum hr_status bench_settings_load(char *const *arguments, struct bench_settings *out,

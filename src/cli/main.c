@@ -52,7 +52,8 @@ static const struct command *find_command(const char *name)
         command_complain("a command must come before %.*s; see headrace help",
                          (int)strcspn(name, "="), name);
     else
-        command_complain("unknown command \"%s\"; did you mean \"%s\"?", name, nearest.name);
+        command_complain("unknown command \"%s\"; %s", name,
+                         nearest_hint(&nearest, "\"", "\"").text);
     return NULL;
 }
 

@@ -1,7 +1,6 @@
 #include "cli/serve.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -14,7 +13,7 @@
 /* Where `headrace bench` goes when it has no --url. */
 #define BENCH_ADDRESS "127.0.0.1:8090"
 
-static void prepare_process(const struct server_settings *settings, const struct logger *logger)
+static void prepare_process(void)
 {
     /* Both then come as errors of the write that caused them. */
     (void)signal(SIGPIPE, SIG_IGN);
@@ -24,14 +23,9 @@ static void prepare_process(const struct server_settings *settings, const struct
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return;
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
-        limit = raised;
-    if (limit.rlim_cur < settings->connections_max + settings->storage_max_open_files)
-        logger_info(logger,
-                    "only %" PRIu64 " descriptors may be open (ulimit -n), fewer than "
-                    "connections.max and storage.max_open_files allow",
-                    (uint64_t)limit.rlim_cur);
+    /* The server makes do with the limit that it finds, and logs what a low one costs. */
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /* Quotes `word` if a shell would not take it as it is. */
@@ -86,7 +80,7 @@ static void print_welcome(const struct server_settings *settings, const char *ad
 static enum hr_status run(const struct server_settings *settings, const struct logger *logger,
                           struct hr_error *err)
 {
-    prepare_process(settings, logger);
+    prepare_process();
     struct stop_signal stop;
     enum hr_status status = stop_signal_open(&stop, err);
     if (status != HR_OK)

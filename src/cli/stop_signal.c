@@ -17,6 +17,8 @@ static const char *next_signal(struct stop_signal *stop)
     int number = 0;
     if (sigwait(&stop->signals, &number) != 0 || atomic_load(&stop->closing))
         return NULL;
+    if (number == SIGHUP)
+        return "SIGHUP";
     return number == SIGINT ? "SIGINT" : "SIGTERM";
 }
 
@@ -42,6 +44,10 @@ enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err)
     sigemptyset(&stop->signals);
     sigaddset(&stop->signals, SIGTERM);
     sigaddset(&stop->signals, SIGINT);
+    /* Once blocked, it would reach sigwait() even though it is ignored. */
+    struct sigaction inherited;
+    if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+        sigaddset(&stop->signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &stop->signals, NULL);
     sem_init(&stop->arrived, 0, 0);
     enum hr_status status = workers_start_thread("signals", watch, stop, &stop->thread, err);

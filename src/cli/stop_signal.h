@@ -1,4 +1,5 @@
-/* SIGTERM and SIGINT: the first asks for a clean stop, and the second ends the process at once.
+/* SIGTERM, SIGINT and SIGHUP: the first asks for a clean stop, and the second ends the process at
+ * once. A SIGHUP that was inherited as ignored, as under nohup(1), stays ignored.
  *
  * A thread waits for them, so the second also works while the main thread is busy starting or
  * stopping, and in a container's first process, which gets no default signal actions. */
@@ -19,7 +20,7 @@ struct stop_signal {
     pthread_t thread;
 };
 
-/* Call before any other thread starts. Both signals stay blocked for good. */
+/* Call before any other thread starts. The signals stay blocked for good. */
 MUST_USE enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err);
 
 /* Waits for the first signal, and returns its name. */

@@ -1,7 +1,11 @@
 #include "server/settings.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "net/address.h"
@@ -21,14 +25,18 @@ static const char *const log_levels[] = {
     NULL,
 };
 
+static const char *const listen_synonyms[] = {"port", "host", "address", "bind", NULL};
+
 /* clang-format off */
 static const struct setting rows[] = {
     {"dev", FIELD(dev), "false", .type = SETTING_BOOL,
      .help = "Development mode: root is iggy/iggy unless set otherwise, and only a loopback "
              "address may be listened on."},
     {"data_dir", FIELD(data_dir), "headrace-data", .type = SETTING_TEXT, .value_name = "DIR",
+     .path = true,
      .help = "The directory that holds all data. It is created if it is missing."},
     {"listen", FIELD(listen), "127.0.0.1:8090", .type = SETTING_TEXT, .value_name = "HOST:PORT",
+     .synonyms = listen_synonyms,
      .help = "The address for Iggy clients, or `off`. Port 0 picks a free port."},
     {"kafka_listen", FIELD(kafka_listen), "off", .type = SETTING_TEXT, .hidden = true},
     {"http_listen", FIELD(http_listen), "off", .type = SETTING_TEXT, .hidden = true},
@@ -44,8 +52,10 @@ static const struct setting rows[] = {
              "and shown once. Prefer the variable or the file, as other users can see flags."},
 
     {"tls.cert_file", FIELD(tls_cert_file), NULL, .type = SETTING_TEXT, .value_name = "FILE",
+     .path = true,
      .help = "A PEM certificate chain. With this and its key, `listen` speaks only TLS."},
     {"tls.key_file", FIELD(tls_key_file), NULL, .type = SETTING_TEXT, .value_name = "FILE",
+     .path = true,
      .help = "The PEM private key of that certificate."},
 
     {"log.level", FIELD(log_level), "info", .type = SETTING_CHOICE, .choices = log_levels,
@@ -111,6 +121,32 @@ static enum hr_status check_listen(const struct server_settings *settings, struc
     return status;
 }
 
+/* Does not open it, as it may be a pipe that can be read only once. */
+static enum hr_status check_readable(const char *path, struct hr_error *err)
+{
+    struct stat file;
+    if (stat(path, &file) != 0 || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0)
+        return error_system(err, errno, "read \"%.256s\"", path);
+    return S_ISDIR(file.st_mode) ? error_system(err, EISDIR, "read \"%.256s\"", path) : HR_OK;
+}
+
+static enum hr_status check_tls(const struct server_settings *settings, const char **key,
+                                struct hr_error *err)
+{
+    if (settings->tls_cert_file == NULL && settings->tls_key_file == NULL)
+        return HR_OK;
+    *key = settings->tls_cert_file != NULL ? "tls.cert_file" : "tls.key_file";
+    if (settings->tls_cert_file == NULL)
+        return error_set(err, HR_INVALID_ARGUMENT, "needs tls.cert_file too");
+    if (settings->tls_key_file == NULL)
+        return error_set(err, HR_INVALID_ARGUMENT, "needs tls.key_file too");
+    enum hr_status status = check_readable(settings->tls_cert_file, err);
+    if (status != HR_OK)
+        return status;
+    *key = "tls.key_file";
+    return check_readable(settings->tls_key_file, err);
+}
+
 /* On failure, `*key` is the setting at fault. */
 static enum hr_status check(const struct server_settings *settings, const char **key,
                             struct hr_error *err)
@@ -122,12 +158,9 @@ static enum hr_status check(const struct server_settings *settings, const char *
                          "this version does not serve %s; only \"off\" is accepted",
                          kafka ? "Kafka" : "HTTP");
     }
-    bool has_certificate = settings->tls_cert_file != NULL;
-    if (has_certificate != (settings->tls_key_file != NULL)) {
-        *key = has_certificate ? "tls.cert_file" : "tls.key_file";
-        return error_set(err, HR_INVALID_ARGUMENT, "needs %s too",
-                         has_certificate ? "tls.key_file" : "tls.cert_file");
-    }
+    enum hr_status status = check_tls(settings, key, err);
+    if (status != HR_OK)
+        return status;
     *key = "listen";
     return check_listen(settings, err);
 }
@@ -152,7 +185,7 @@ static enum hr_status finish(const struct settings_loader *loader, void *values,
 
 const struct settings_table server_settings_table = {
     .command = "headrace serve",
-    .summary = "Run the server until SIGTERM or SIGINT.",
+    .summary = "Run the server until SIGTERM, SIGINT or SIGHUP.",
     .rows = rows,
     .row_count = ARRAY_LENGTH(rows),
     .finish = finish,
@@ -188,7 +221,7 @@ static const char page_head[] =
     "message that names the place. An unknown `HEADRACE_` variable only warns.\n"
     "`headrace serve --print-config` checks the settings, prints them as YAML without secrets, "
     "and\n"
-    "exits.\n"
+    "exits. It checks that the TLS files can be read, but not what they hold.\n"
     "\n"
     "## Keys\n"
     "\n";
@@ -205,7 +238,8 @@ static const char page_tail[] =
     "full names. The unit is required. `5M` is refused, as it could be minutes or months. |\n"
     "| True or false | `true`, `no`, `on`, `0` | As a flag, `--dev` or `--dev=false`. |\n"
     "| Address | `0.0.0.0:8090`, `[::1]:8090`, `localhost:0` | Quote an IPv6 address in YAML. |\n"
-    "| Path | `/var/lib/headrace` | A relative path starts at the working directory. |\n"
+    "| Path | `/var/lib/headrace` | A relative path starts at the working directory. "
+    "A leading `~` is refused, as only a shell expands it. |\n"
     "\n"
     "Letter case does not matter in units or in words such as `off` and `info`.\n"
     "\n"

@@ -1,6 +1,5 @@
 #include "support/nearest.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -35,15 +34,48 @@ static size_t edit_distance(const char *a, const char *b)
     return edits[a_size][b_size];
 }
 
+static const char *without_dashes(const char *name)
+{
+    return name + strspn(name, "-");
+}
+
+static void keep_if_nearer(struct nearest *nearest, const char *name, size_t distance, bool likely)
+{
+    bool nearer = likely != nearest->likely ? likely : distance < nearest->distance;
+    if (nearest->name[0] != '\0' && !nearer)
+        return;
+    nearest->distance = distance;
+    nearest->likely = likely;
+    (void)snprintf(nearest->name, sizeof nearest->name, "%s", name);
+}
+
 void nearest_offer(struct nearest *nearest, const char *name)
 {
     size_t distance = edit_distance(nearest->typed, name);
+    const char *core = without_dashes(nearest->typed);
     /* Leaving out a whole part, as in "password" for "root.password", is one small mistake. */
-    const char *core = nearest->typed + strspn(nearest->typed, "-");
-    if (strlen(core) >= 3 && strcasestr(name, core) != NULL)
-        distance = MIN(distance, 2);
-    if (nearest->name[0] != '\0' && distance >= nearest->distance)
+    if (strlen(core) >= 3 && strcasestr(name, core) != NULL) {
+        keep_if_nearer(nearest, name, MIN(distance, 2), true);
         return;
-    nearest->distance = distance;
-    (void)snprintf(nearest->name, sizeof nearest->name, "%s", name);
+    }
+    /* Any two short names are few edits apart, so allow only one for every three letters. */
+    size_t allowed = strnlen(core, NEAREST_NAME_BYTES_MAX) / 3;
+    keep_if_nearer(nearest, name, distance, distance <= MAX(allowed, 1));
+}
+
+void nearest_offer_synonyms(struct nearest *nearest, const char *name, const char *const *synonyms)
+{
+    for (; synonyms != NULL && *synonyms != NULL; synonyms++)
+        if (strcasecmp(without_dashes(nearest->typed), *synonyms) == 0)
+            keep_if_nearer(nearest, name, 0, true);
+}
+
+struct nearest_hint nearest_hint(const struct nearest *nearest, const char *before,
+                                 const char *after)
+{
+    struct nearest_hint hint;
+    (void)snprintf(hint.text, sizeof hint.text,
+                   nearest->likely ? "did you mean %s%s%s?" : "the nearest is %s%s%s; see --help",
+                   before, nearest->name, after);
+    return hint;
 }

@@ -26,12 +26,23 @@ enum hr_status settings_assign(struct settings_loader *loader, const struct sett
     return status;
 }
 
-void settings_blame(const struct settings_loader *loader, const char *key, struct hr_error *err)
+/* Empty for a default. */
+static const char *place_of(const struct settings_loader *loader, const char *key)
 {
     const struct setting *row = settings_find(loader->table, bytes_of_text(key));
     assert(row != NULL);
-    const char *place = loader->places[row - loader->table->rows].text;
+    return loader->places[row - loader->table->rows].text;
+}
+
+void settings_blame(const struct settings_loader *loader, const char *key, struct hr_error *err)
+{
+    const char *place = place_of(loader, key);
     error_prefix(err, "%s%s%s", place, place[0] != '\0' ? ": " : "", key);
+}
+
+bool settings_was_given(const struct settings_loader *loader, const char *key)
+{
+    return place_of(loader, key)[0] != '\0';
 }
 
 static bool may_be_in_name(uint8_t c)
@@ -62,6 +73,7 @@ void settings_explain_unknown_key(const struct settings_table *table, struct byt
         struct settings_text name;
         (void)snprintf(name.text, sizeof name.text, "%s", table->rows[i].key);
         nearest_offer(&nearest, name.text);
+        nearest_offer_synonyms(&nearest, name.text, table->rows[i].synonyms);
         char *dot = strchr(name.text, '.');
         if (dot == NULL || strchr(typed.text, '.') != NULL)
             continue;
@@ -69,8 +81,8 @@ void settings_explain_unknown_key(const struct settings_table *table, struct byt
         if (strcmp(name.text, typed.text) != 0)
             nearest_offer(&nearest, name.text);
     }
-    error_format(err, HR_INVALID_ARGUMENT, "%s: unknown key \"%s\"; did you mean \"%s\"?", place,
-                 typed.text, nearest.name);
+    error_format(err, HR_INVALID_ARGUMENT, "%s: unknown key \"%s\"; %s", place, typed.text,
+                 nearest_hint(&nearest, "\"", "\"").text);
 }
 
 static bool starts_with(const char *text, const char *prefix)
@@ -106,11 +118,14 @@ static void warn_if_unknown(const struct settings_table *table, const char *entr
         struct settings_text variable = setting_variable(&table->rows[i]);
         if (value_if_named(entry, variable.text) != NULL)
             return;
-        if (!table->rows[i].hidden)
-            nearest_offer(&nearest, variable.text + strlen(SETTINGS_VARIABLE_PREFIX));
+        if (table->rows[i].hidden)
+            continue;
+        const char *suffix = variable.text + strlen(SETTINGS_VARIABLE_PREFIX);
+        nearest_offer(&nearest, suffix);
+        nearest_offer_synonyms(&nearest, suffix, table->rows[i].synonyms);
     }
-    logger_warn(logger, "ignoring the unknown variable %s; did you mean %s%s?", typed.text,
-                SETTINGS_VARIABLE_PREFIX, nearest.name);
+    logger_warn(logger, "ignoring the unknown variable %s; %s", typed.text,
+                nearest_hint(&nearest, SETTINGS_VARIABLE_PREFIX, "").text);
 }
 
 static enum hr_status read_environment(struct settings_loader *loader,

@@ -29,10 +29,12 @@ struct setting {
     const char *help;    /* whole sentences */
     uint64_t min, max;   /* of a number, or of a text's bytes; a `max` of 0 sets no limit */
     const char *const *choices;    /* ends with NULL */
+    const char *const *synonyms;   /* refused, but with this key as the hint; ends with NULL */
     const char *value_name;        /* stands for a text in the help, such as "DIR" */
     const char *fallback_variable; /* read when the setting's own variable is not set */
     enum setting_type type;
     bool secret;
+    bool path;   /* a text that names a file or directory */
     bool hidden; /* accepted, but never listed or suggested */
 };
 
@@ -72,6 +74,9 @@ void settings_free(const struct settings_table *table, void *values);
 
 /* For `finish`: turns "cause" into "PLACE: KEY: cause", with the place that set `key`. */
 void settings_blame(const struct settings_loader *loader, const char *key, struct hr_error *err);
+
+/* For `finish`: whether a flag, a variable or the file set `key`, even if to its default. */
+bool settings_was_given(const struct settings_loader *loader, const char *key);
 
 /* These three leave it to the caller to check `out` for a failed write. */
 void settings_print_help(const struct settings_table *table, FILE *out);

@@ -31,11 +31,13 @@ static enum hr_status identify(const struct settings_table *table, struct flag *
         struct settings_text name = setting_flag(flag->row);
         if (strcmp(flag->name.text, name.text) == 0)
             return HR_OK;
-        if (!flag->row->hidden)
-            nearest_offer(&nearest, name.text);
+        if (flag->row->hidden)
+            continue;
+        nearest_offer(&nearest, name.text);
+        nearest_offer_synonyms(&nearest, name.text, flag->row->synonyms);
     }
-    return error_set(err, HR_INVALID_ARGUMENT, "unknown flag %s; did you mean %s?", flag->name.text,
-                     nearest.name);
+    return error_set(err, HR_INVALID_ARGUMENT, "unknown flag %s; %s", flag->name.text,
+                     nearest_hint(&nearest, "", "").text);
 }
 
 /* Splits the value of --set into a row and its value. */

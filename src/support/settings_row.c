@@ -132,6 +132,12 @@ static enum hr_status parse_text(const struct setting *row, struct bytes text, c
 {
     if (!in_range(row, text.size))
         return refuse(row, text, "", err);
+    /* Only a shell expands it, and not in a file, in quotes or after "--flag=". */
+    if (row->path && text.data[0] == '~')
+        return error_set(
+            err, HR_INVALID_ARGUMENT,
+            "a leading ~ is not expanded; write the full path, such as /home/NAME/..., "
+            "or put ./ before a name that starts with ~");
     char *copy = strndup((const char *)text.data, text.size);
     if (copy == NULL)
         return error_no_memory(err);

@@ -203,6 +203,7 @@ def test_a_failure_to_connect_does_not_show_the_password(server, dead_url):
         ("--conections 2", "--connections"),
         ("--connections 0", "connections"),
         ("--durability always", "persisted"),
+        ("consume --durability replicated", "--durability: durability: consume always stores"),
         ("--duration 5", "duration"),
         ("--message-size 1MB", "--batch-size"),
         ("--url iggy://iggy:hunter2", "iggy://USER:PASSWORD@HOST:PORT"),
@@ -213,6 +214,10 @@ def test_bad_usage_is_explained(dead_url, arguments, hint):
     errors = bench(dead_url, *arguments.split(), code=2)
     assert hint in errors
     assert "hunter2" not in errors
+
+
+def test_consume_says_that_it_is_persisted(dead_url):
+    assert "durability: persisted" in bench(dead_url, "consume", "--print-config").replace('"', "")
 
 
 def test_the_examples_in_the_help_are_accepted(dead_url):

@@ -61,9 +61,9 @@ def config(content: str | bytes) -> str:
 
 
 @contextmanager
-def dev_server(*arguments) -> Iterator[tuple[subprocess.Popen[str], str]]:
+def dev_server(*arguments, prefix=()) -> Iterator[tuple[subprocess.Popen[str], str]]:
     """Yields the process and its welcome, which ends with a command to try."""
-    command = [BINARY, "serve", "--dev", "--listen=127.0.0.1:0", *arguments]
+    command = [*prefix, BINARY, "serve", "--dev", "--listen=127.0.0.1:0", *arguments]
     with subprocess.Popen(
         command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, umask=0
     ) as process:
@@ -91,6 +91,7 @@ def test_version_and_help():
         ([], "Usage:"),
         (["srve"], 'did you mean "serve"?'),
         (["help", "bnech"], 'did you mean "bench"?'),
+        (["launch"], 'the nearest is "bench"; see --help'),
         (["--data-dir=x", "serve"], "a command must come before --data-dir;"),
     ],
 )
@@ -115,7 +116,9 @@ def test_the_settings_page_is_current():
 
 def test_the_example_on_the_settings_page_loads():
     example = headrace("help", "settings").stdout.split("```yaml\n")[1].split("```")[0]
-    assert effective(config(example))["storage.min_free"] == "10GiB"
+    for name in ("cert.pem", "key.pem"):
+        Path(name).touch()
+    assert effective(config(example.replace("/etc/headrace/", "")))["storage.min_free"] == "10GiB"
 
 
 def test_help_lists_every_setting():
@@ -180,6 +183,7 @@ def test_files_as_people_save_them_equal_the_clean_one(content):
             'a.yaml:2: unknown key "storage.min_fre"; did you mean "storage.min_free"?',
             id="unknown",
         ),
+        pytest.param("port: 9000", 'unknown key "port"; did you mean "listen"?', id="synonym"),
         pytest.param("threads: 1\nthreads: 2", 'a.yaml:2: duplicate key "threads"', id="duplicate"),
         pytest.param("threads: 1\n---\nthreads: 2", "a.yaml:2: a second document", id="documents"),
         pytest.param("log: &a {level: info}\ntls: *a", "a.yaml:1: anchors, aliases", id="alias"),
@@ -196,6 +200,11 @@ def test_a_bad_file_is_refused(content, message):
     ("arguments", "message"),
     [
         (["--data-dri", "x"], "unknown flag --data-dri; did you mean --data-dir?"),
+        (["-c", "x"], "unknown flag -c; the nearest is --set; see --help"),
+        (["--port", "9000"], "unknown flag --port; did you mean --listen?"),
+        (["--host=localhost"], "did you mean --listen?"),
+        (["--address=localhost:0"], "did you mean --listen?"),
+        (["--tls-cert-file=c.pem"], "--tls-cert-file: tls.cert_file: needs tls.key_file"),
         (["--threads=257"], "--threads: threads: expected a whole number from 0 to 256"),
         (["--set", "storage.sync_interval=2s"], "a duration from 1ms to 1s"),
         (["--set", "retention.interval=30"], "durations look like"),
@@ -210,6 +219,25 @@ def test_a_bad_file_is_refused(content, message):
 )
 def test_a_bad_flag_is_refused(arguments, message):
     assert message in refusal(*arguments)
+
+
+@pytest.mark.parametrize("key", ["data_dir", "tls.cert_file", "tls.key_file"])
+def test_a_path_may_not_start_with_a_tilde(key):
+    message = refusal(config(f"{key}: ~/hr"))
+    assert f"a.yaml:1: {key}: a leading ~ is not expanded; write the full path" in message
+
+
+def test_a_tilde_elsewhere_is_accepted():
+    assert effective("--data-dir=./~hr", "--root-password=~secret")["data_dir"] == "./~hr"
+
+
+@pytest.mark.parametrize("key", ["tls.cert_file", "tls.key_file"])
+@pytest.mark.parametrize(("path", "cause"), [("absent", "No such file"), (".", "Is a directory")])
+def test_a_tls_file_must_be_readable(key, path, cause):
+    os.mkfifo("pipe")  # opening it would hang
+    file = config("tls: {cert_file: pipe, key_file: pipe}")
+    assert effective(file)[key] == "pipe"
+    assert f'--set: {key}: read "{path}": {cause}' in refusal(file, "--set", f"{key}={path}")
 
 
 def test_an_unknown_variable_only_warns():
@@ -232,12 +260,26 @@ def test_dev_refuses_all_but_loopback(address):
     assert "HEADRACE_LISTEN: listen: --dev allows only a loopback address" in message
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_stops_the_server_cleanly_and_its_data_is_private(number):
-    with dev_server() as (process, _):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_stops_the_server_cleanly_and_its_data_is_private(number, capfd):
+    with dev_server(prefix=["env", "--default-signal=HUP"]) as (process, _):
         process.send_signal(number)
         assert process.wait() == 0
+    assert f"stopping on {number.name}" in capfd.readouterr().err
     assert {path.stat().st_mode & 0o077 for path in Path().rglob("*")} == {0}
+
+
+def test_a_hangup_that_was_ignored_stays_ignored(capfd):
+    with dev_server(prefix=["env", "--ignore-signal=HUP"]) as (process, _):
+        process.send_signal(signal.SIGHUP)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 0
+    assert "stopping on SIGTERM" in capfd.readouterr().err
+
+
+def test_a_low_descriptor_limit_is_logged_once(capfd):
+    with dev_server("--threads=1", prefix=["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh"]):
+        assert capfd.readouterr().err.count("ulimit -n") == 1
 
 
 def test_the_welcome_has_a_command_for_this_server():

@@ -32,11 +32,33 @@ static void any_input_gets_an_answer(void **state)
     assert_nearest("", "dev");
 }
 
+static void assert_hint(const char *typed, const char *expected)
+{
+    static const char *const synonyms[] = {"port", NULL};
+    struct nearest nearest = {.typed = typed};
+    nearest_offer(&nearest, "--set");
+    nearest_offer(&nearest, "--listen");
+    nearest_offer_synonyms(&nearest, "--listen", synonyms);
+    nearest_offer(&nearest, "--sort");
+    assert_string_equal(nearest_hint(&nearest, "<", ">").text, expected);
+}
+
+static void only_a_likely_name_is_put_as_a_question(void **state)
+{
+    (void)state;
+    assert_hint("--ste", "did you mean <--set>?");
+    assert_hint("--lis", "did you mean <--listen>?");
+    assert_hint("--port", "did you mean <--listen>?");
+    assert_hint("--ssl", "the nearest is <--set>; see --help");
+    assert_hint("-c", "the nearest is <--set>; see --help");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slips_of_the_finger_are_recognised),
         cmocka_unit_test(any_input_gets_an_answer),
+        cmocka_unit_test(only_a_likely_name_is_put_as_a_question),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -182,7 +182,8 @@ static void a_bad_flag_is_refused_by_name(void **state)
     assert_refused(NULL, WORDS("--print-config=no"), "takes no value");
     assert_refused(NULL, WORDS("--set", "pool.deep.wait=5"),
                    "--set: pool.deep.wait: expected a dur");
-    assert_refused(NULL, WORDS("--set=pool.deep.wai=5s"), "did you mean \"pool.deep.max_size\"?");
+    assert_refused(NULL, WORDS("--set=pool.deep.wai=5s"),
+                   "the nearest is \"pool.deep.max_size\"; see --help");
     assert_refused("", WORDS("--config=b"), "only once");
 }
 
