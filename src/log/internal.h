@@ -46,6 +46,7 @@ struct log {
     pthread_mutex_t sync_lock;
     size_t sealed_count; /* of the leading segments */
     bool linked;         /* the directory's name is durable */
+    bool is_cutting;     /* recovery has begun a cut, or found one begun */
 
     pthread_mutex_t write_lock;
 
@@ -125,6 +126,16 @@ enum sync_step { SYNC_FILES = 1, SYNC_RECORD = 2 };
  * Needs the sync lock. */
 enum hr_status log_sync_to(struct log *log, const struct sync_point *point, unsigned steps,
                            struct hr_error *err);
+
+/* These bracket every removal from either end of a log. After a kill in between, the next start
+ * would see a cut that a power loss could still undo, under new data. So the first leaves a file
+ * that says so, and the second syncs the cut before it removes that. Both need the sync lock, or
+ * recovery. */
+MUST_USE enum hr_status log_begin_cut(struct log *log, struct hr_error *err);
+MUST_USE enum hr_status log_end_cut(struct log *log, struct hr_error *err);
+
+/* In place of log_end_cut(), for a caller that has synced the cut itself. */
+void log_cut_is_synced(struct log *log);
 
 void log_start_writeback(struct log *log);
 

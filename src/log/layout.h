@@ -7,6 +7,7 @@
 #include "log/store.h"
 
 #define LAYOUT_LOGS_DIR "logs"
+#define LAYOUT_CUTTING_NAME "cutting"
 
 struct disk_path layout_dir(uint64_t log_id);
 struct disk_path layout_segment(uint64_t log_id, uint64_t base);

@@ -33,6 +33,7 @@ static enum hr_status list_segments(struct log *log, struct bases *out, bool *ha
     *has_files = names.size > 0;
     for (const char *name = NULL; status == HR_OK && (name = disk_list_next(&names, name));) {
         uint64_t base = 0;
+        log->is_cutting |= strcmp(name, LAYOUT_CUTTING_NAME) == 0;
         if (!layout_parse_segment(name, &base))
             continue;
         if (array_reserve(&out->items, &out->capacity, out->count + 1, sizeof base))
@@ -46,20 +47,38 @@ static enum hr_status list_segments(struct log *log, struct bases *out, bool *ha
     return status;
 }
 
-static enum hr_status load_segment(struct log *log, uint64_t base, struct hr_error *err)
+static enum hr_status read_header(struct segment *segment, bool *is_empty, struct hr_error *err)
 {
-    struct segment *segment = segment_new(log, base);
-    if (segment == NULL || !log_add_segment(log, segment)) {
-        segment_release(segment);
-        return error_no_memory(err);
-    }
     struct disk_file *file = NULL;
     enum hr_status status = segment_open_file(segment, &file, err);
     if (status != HR_OK)
         return status;
+    uint64_t size = 0;
     struct segment_identity identity = segment_identity(segment);
     status = layout_read_header(file, &identity, &segment->recorded, err);
+    if (status == HR_OK)
+        status = disk_size(file, &size, err);
     segment_close_file(segment);
+    *is_empty =
+        size <= SEGMENT_HEADER_BYTES && segment->recorded.mark.position == SEGMENT_HEADER_BYTES;
+    return status;
+}
+
+static enum hr_status load_segment(struct log *log, uint64_t base, struct hr_error *err)
+{
+    struct segment *segment = segment_new(log, base);
+    bool is_empty = false;
+    enum hr_status status =
+        segment != NULL ? read_header(segment, &is_empty, err) : error_no_memory(err);
+    if (status == HR_OK && !is_empty && !log_add_segment(log, segment))
+        status = error_no_memory(err);
+    if (status != HR_OK || is_empty) {
+        segment_release(segment);
+        /* An empty one, left by a failed write, says nothing about where its neighbours end. */
+        return status == HR_OK
+                   ? segment_remove_files(log->store->config.disk, log->config.id, base, err)
+                   : status;
+    }
     segment->end = segment->recorded.mark;
     segment->durable_position = segment->end.position;
     segment->full = segment->recorded.sealed;
@@ -128,8 +147,9 @@ static enum hr_status set_tail_aside(struct scan *scan, struct disk_file *file,
         segment->full = true;
         return disk_remove(file->disk, torn_path(segment).text, err);
     }
-    enum hr_status status = disk_truncate(file, segment->end.position, err);
-    return status == HR_OK ? disk_sync(file, err) : status;
+    segment->log->is_cutting = true;
+    enum hr_status status = log_begin_cut(segment->log, err);
+    return status == HR_OK ? disk_truncate(file, segment->end.position, err) : status;
 }
 
 /* What the segments after one say about it. */
@@ -194,26 +214,19 @@ static enum hr_status recover_tail(struct segment *segment, struct sequel sequel
 static enum hr_status set_segments_aside(struct log *log, size_t first, struct hr_error *err)
 {
     struct disk *disk = log->store->config.disk;
-    enum hr_status status = HR_OK;
+    log->is_cutting = true;
+    enum hr_status status = log_begin_cut(log, err);
     while (status == HR_OK && log->segment_count > first) {
         struct segment *segment = log->segments[--log->segment_count];
         const char *path = segment->file.path.text;
-        struct disk_file *file = NULL;
-        uint64_t size = 0;
-        status = disk_open(disk, path, DISK_EXISTING, &file, err);
-        if (status == HR_OK)
-            status = disk_size(file, &size, err);
-        disk_close(file);
-        if (status == HR_OK && size > SEGMENT_HEADER_BYTES) {
-            logger_warn(log->store->config.logger, "%s: a torn tail is set aside in %s", path,
-                        torn_path(segment).text);
-            status = disk_rename(disk, path, torn_path(segment).text, err);
-        }
+        logger_warn(log->store->config.logger, "%s: a torn tail is set aside in %s", path,
+                    torn_path(segment).text);
+        status = disk_rename(disk, path, torn_path(segment).text, err);
         if (status == HR_OK)
             status = segment_remove_files(disk, log->config.id, segment->base, err);
         segment_release(segment);
     }
-    return status == HR_OK ? disk_sync_dir(disk, layout_dir(log->config.id).text, err) : status;
+    return status;
 }
 
 static enum hr_status recover_segments(struct log *log, struct hr_error *err)
@@ -289,6 +302,8 @@ struct log *log_open(struct store *store, const struct log_config *config)
         status = load_segments(log, &bases, &err);
     if (status == HR_OK)
         status = recover_segments(log, &err);
+    if (status == HR_OK && log->is_cutting)
+        status = log_end_cut(log, &err);
     free(bases.items);
 
     pthread_mutex_lock(&log->lock);

@@ -1,4 +1,5 @@
 /* Making one log durable: by syncing its files, or by copying its tail to the journal. */
+#include "disk/reserve.h"
 #include "log/internal.h"
 
 enum { INDEX_MARKS_PER_SAVE = 64 };
@@ -137,6 +138,49 @@ enum hr_status log_sync(struct log *log, struct hr_error *err)
     pthread_mutex_unlock(&log->sync_lock);
     if (status != HR_OK && err != NULL)
         *err = cause;
+    return status;
+}
+
+static struct disk_path cutting_path(const struct log *log)
+{
+    return disk_path("%s/" LAYOUT_CUTTING_NAME, layout_dir(log->config.id).text);
+}
+
+enum hr_status log_begin_cut(struct log *log, struct hr_error *err)
+{
+    struct disk_file *file = NULL;
+    enum hr_status status;
+    do
+        status =
+            disk_open(log->store->config.disk, cutting_path(log).text, DISK_CREATE, &file, err);
+    while (reserve_spend(log->store->config.disk, status));
+    disk_close(file);
+    return status;
+}
+
+void log_cut_is_synced(struct log *log)
+{
+    struct disk *disk = log->store->config.disk;
+    disk->ops->remove(disk, cutting_path(log).text); /* left behind, it only costs a sync */
+}
+
+enum hr_status log_end_cut(struct log *log, struct hr_error *err)
+{
+    struct disk *disk = log->store->config.disk;
+    pthread_mutex_lock(&log->lock);
+    struct segment *last = log_last_segment(log);
+    pthread_mutex_unlock(&log->lock);
+    enum hr_status status = last != NULL ? sync_file(last, err) : HR_OK;
+    /* A seal goes into both slots, so that losing one cannot bring the tail back. */
+    if (status == HR_OK && last != NULL && last->recorded.sealed) {
+        status = segment_record(last, &last->end, true, err);
+        if (status == HR_OK)
+            status = sync_file(last, err);
+    }
+    if (status == HR_OK)
+        status = disk_sync_dir(disk, layout_dir(log->config.id).text, err);
+    if (status == HR_OK)
+        log_cut_is_synced(log);
     return status;
 }
 

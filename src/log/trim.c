@@ -86,6 +86,22 @@ static void apply_start(struct log *log, const struct log_start *start)
     pthread_mutex_unlock(&log->lock);
 }
 
+static enum hr_status move_start(struct log *log, const struct log_start *start,
+                                 struct hr_error *err)
+{
+    enum hr_status status = log_begin_cut(log, err);
+    if (status != HR_OK)
+        return status;
+    status = layout_write_start(log->store->config.disk, log->config.id, start, err);
+    if (status == HR_OK) {
+        log_cut_is_synced(log);
+        apply_start(log, start);
+    } else if (status != HR_DISK_FULL) {
+        log_fail(log, err); /* the disk may now hold either start */
+    }
+    return status;
+}
+
 enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err)
 {
     struct hr_error cause;
@@ -101,9 +117,7 @@ enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err)
         if (status == HR_OK)
             status = plan_start(log, offset, &start, &cause);
         if (status == HR_OK)
-            status = layout_write_start(log->store->config.disk, log->config.id, &start, &cause);
-        if (status == HR_OK)
-            apply_start(log, &start);
+            status = move_start(log, &start, &cause);
     }
     pthread_mutex_unlock(&log->sync_lock);
     if (status != HR_OK && err != NULL)
@@ -139,17 +153,7 @@ static enum hr_status remove_segments_from(struct log *log, uint64_t base, struc
 static enum hr_status seal_short(struct segment *segment, const struct mark *mark,
                                  struct hr_error *err)
 {
-    struct disk_file *file = NULL;
-    enum hr_status status = segment_open_file(segment, &file, err);
-    if (status != HR_OK)
-        return status;
-    for (int slot = 0; status == HR_OK && slot < 2; slot++) {
-        status = segment_record(segment, mark, true, err);
-        if (status == HR_OK)
-            status = disk_sync(file, err);
-    }
-    segment_close_file(segment);
-
+    enum hr_status status = segment_record(segment, mark, true, err);
     struct log *log = segment->log;
     struct index *index = &segment->index;
     pthread_mutex_lock(&log->lock);
@@ -179,9 +183,13 @@ static enum hr_status cut_at(struct log *log, const struct place *place, struct 
     if (held)
         return error_set(err, HR_IN_USE, "a reader still holds a segment behind the cut");
 
-    enum hr_status status = remove_segments_from(log, first_removed, err);
+    enum hr_status status = log_begin_cut(log, err);
+    if (status == HR_OK)
+        status = remove_segments_from(log, first_removed, err);
     if (status == HR_OK && keeps_some)
         status = seal_short(log_segment_at(log, log_state(log).segments - 1), &place->mark, err);
+    if (status == HR_OK)
+        status = log_end_cut(log, err);
     pthread_mutex_lock(&log->lock);
     memset(log->hints, 0, sizeof log->hints);
     log_recount(log);

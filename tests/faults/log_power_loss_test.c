@@ -298,7 +298,7 @@ static bool run_seed(uint64_t seed, struct trial *trial)
 
 static void run_seeds(struct trial trial)
 {
-    struct seeds seeds = seeds_to_run(150, 3000);
+    struct seeds seeds = seeds_to_run(300, 5000);
     for (uint64_t seed = seeds.first; seed <= seeds.last; seed++)
         assert_true(run_seed(seed, &trial));
     print_message("%u crashes\n", trial.crashes);
