@@ -152,11 +152,9 @@ static enum hr_status fill_stage(struct tls_session *session, struct outbox *out
     if (size < 0) {
         free(session->stage);
         session->stage = NULL;
+        return size == -EINPROGRESS ? HR_WOULD_BLOCK
+                                    : error_system(err, (int)-size, "read a file to send it");
     }
-    if (size == -EINPROGRESS)
-        return HR_WOULD_BLOCK;
-    if (size < 0)
-        return error_system(err, (int)-size, "read a file to send it");
     session->stage_next = 0;
     session->stage_end = (size_t)size;
     return HR_OK;
@@ -166,7 +164,7 @@ struct transfer tls_session_send(struct tls_session *session, struct outbox *out
                                  struct hr_error *err)
 {
     enum hr_status status = session->stage == NULL ? fill_stage(session, outbox, err) : HR_OK;
-    if (status != HR_OK)
+    if (session->stage == NULL)
         return (struct transfer){0,
                                  status == HR_WOULD_BLOCK ? TRANSFER_NEEDS_TIME : TRANSFER_FAILED};
     size_t size = 0;

@@ -131,7 +131,12 @@ def test_a_directory_with_the_development_password_is_not_served_to_others(serve
     command = [BINARY, "serve", "--data-dir", server.data_dir, "--listen", "0.0.0.0:0"]
 
     result = subprocess.run(
-        command, env=clean_environment(), capture_output=True, text=True, timeout=DEADLINE_SECONDS
+        command,
+        check=False,
+        env=clean_environment(),
+        capture_output=True,
+        text=True,
+        timeout=DEADLINE_SECONDS,
     )
 
     assert result.returncode == 1

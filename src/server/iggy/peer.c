@@ -101,9 +101,8 @@ static void drop_held(struct iggy_peer *peer)
 
 static void send_answers(struct iggy_peer *peer)
 {
-    for (struct request *request;
-         (request = oldest_request(peer)) != NULL && request->is_answered;) {
-        list_shift(&peer->requests);
+    while (peer->request_count > 0 && oldest_request(peer)->is_answered) {
+        struct request *request = CONTAINER_OF(list_shift(&peer->requests), struct request, link);
         peer->request_count--;
         peer->request_bytes -= request->frame.size;
         if (peer->connection != NULL)
