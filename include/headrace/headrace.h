@@ -15,7 +15,11 @@
  *     struct hr_topic_options options = {.struct_size = sizeof options, .partitions = 4};
  *
  * A program then runs with any newer library, and with an older one as long as it sets no field
- * that the library lacks (HR_UNSUPPORTED). NULL stands for options that are all defaults.
+ * that the library lacks (HR_UNSUPPORTED). NULL stands for options that are all defaults. Where a
+ * uint64_t option says so, HR_ZERO asks for a true zero, and HR_UNLIMITED for no limit.
+ *
+ * Structs that the library makes, such as hr_topic_info, may gain fields at their end too. So never
+ * allocate one for the library to fill; lists of them are linked by `next`.
  *
  * Callbacks. A function named *_async either fails and never calls back, or returns HR_OK and calls
  * back exactly once: on the runtime's thread, perhaps before the function has returned, but never
@@ -26,8 +30,13 @@
 
 #include <headrace/admin.h>
 #include <headrace/client.h>
+#include <headrace/consumer.h>
 #include <headrace/messages.h>
+#include <headrace/producer.h>
 #include <headrace/status.h>
+#include <headrace/system.h>
+#include <headrace/users.h>
+#include <headrace/value.h>
 #include <headrace/version.h>
 
 #endif

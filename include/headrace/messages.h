@@ -2,9 +2,8 @@
 #ifndef HEADRACE_MESSAGES_H
 #define HEADRACE_MESSAGES_H
 
-#include <stdbool.h>
-
 #include <headrace/client.h>
+#include <headrace/value.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,8 +16,10 @@ struct hr_message_id {
 struct hr_message {
     size_t struct_size;
     const void *payload;
-    size_t payload_size;     /* at most 64,000,000 */
-    struct hr_message_id id; /* by default hr_batch_add() assigns a unique one */
+    size_t payload_size;           /* at most 64,000,000 */
+    struct hr_message_id id;       /* by default the library assigns a unique one */
+    const struct hr_pair *headers; /* kept in this order; 100,000 bytes at most, with 10 for each */
+    size_t header_count;
 };
 
 /* Messages that are appended to one partition together, all or none.
@@ -47,7 +48,7 @@ HR_API enum hr_status hr_batch_clear(struct hr_batch *batch, struct hr_error *er
 HR_API uint32_t hr_batch_count(const struct hr_batch *batch);
 
 enum hr_partitioning {
-    HR_PARTITION_BALANCED = 0, /* the server takes the partitions in turn */
+    HR_PARTITION_BALANCED = 0, /* requests take the partitions in turn */
     HR_PARTITION_BY_ID = 1,
     HR_PARTITION_BY_KEY = 2, /* equal keys share a partition */
 };
@@ -62,14 +63,14 @@ struct hr_send_options {
 
 /* Where a batch was appended. */
 struct hr_receipt {
-    size_t struct_size;
-    bool known; /* false if the server acknowledged the batch without saying where it is */
-    uint32_t partition;
+    uint32_t count; /* of messages */
+    bool known;     /* false if the server acknowledged the batch without saying the rest */
+    uint32_t stream_id, topic_id, partition;
     uint64_t first_offset;
 };
 
-/* Sends a batch that is not empty and waits for its acknowledgement. `receipt` may be NULL, and
- * else needs its `struct_size`. Any thread.
+/* Sends a batch that is not empty, once, and waits for its acknowledgement; a producer adds
+ * retries. `receipt` may be NULL. Any thread.
  *
  * A missing stream, topic or partition gives HR_NOT_FOUND, because Iggy's protocol has only that
  * code for a send. A poll tells the three apart, with HR_TOPIC_NOT_FOUND and its like.
@@ -95,6 +96,8 @@ enum hr_poll_from {
     HR_FROM_TIME = 1,   /* the first appended at or after `position`, in microseconds since 1970 */
     HR_FROM_FIRST = 2,  /* the oldest that is retained */
     HR_FROM_LAST = 3,   /* the newest `count` */
+    HR_FROM_NEXT = 4,   /* the one after the consumer's stored offset, or else the oldest */
+    HR_FROM_END = 5,    /* the next to be appended; not for hr_poll() */
 };
 
 struct hr_poll_options {
@@ -103,13 +106,18 @@ struct hr_poll_options {
     enum hr_poll_from from;
     uint32_t count;      /* at most this many messages; 1000 by default */
     bool skip_checksums; /* unless it is set, a wrong checksum fails the poll */
+    bool auto_commit;    /* the server stores the last offset returned, for `consumer` */
+    bool any_partition;  /* in place of `partition`: a group's member gets its own in turn */
     uint64_t position;
+    const struct hr_consumer_ref *consumer; /* by default the single consumer 0 */
 };
 
 /* The reply to one poll. One thread at a time; it may outlive its client and runtime. */
 struct hr_polled;
 
-/* Reads the messages that are there now, which may be none. Any thread. */
+/* Reads the messages that are there now, which may be none; a consumer waits for them. A member of
+ * a group gets HR_PARTITION_NOT_OWNED for another's partition, and with `any_partition` no messages
+ * if it has none. Any thread. */
 HR_API enum hr_status hr_poll(struct hr_client *client, struct hr_topic_ref topic,
                               const struct hr_poll_options *options, struct hr_polled **out,
                               struct hr_error *err);
@@ -134,7 +142,6 @@ HR_API uint32_t hr_polled_partition(const struct hr_polled *polled);
  * partition and for one whose only message is at offset 0; a poll HR_FROM_FIRST tells which. */
 HR_API uint64_t hr_polled_newest_offset(const struct hr_polled *polled);
 
-/* Only the library makes these, and a later release may add fields at the end. */
 struct hr_polled_message {
     const void *payload; /* points into the reply, at any alignment, until hr_polled_free() */
     size_t payload_size;
@@ -142,6 +149,9 @@ struct hr_polled_message {
     uint64_t offset;         /* offsets rise, but may have gaps */
     uint64_t append_time_us; /* since 1970, by the server's clock */
     uint64_t origin_time_us; /* by the producer's */
+    struct hr_pairs headers; /* these too point into the reply */
+    uint64_t checksum;
+    uint32_t partition;
 };
 
 /* The next message, or NULL at the end. The struct belongs to `polled` and lasts until the next

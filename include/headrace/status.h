@@ -24,6 +24,7 @@ enum hr_status {
     HR_IN_USE = 8,    /* another process has the address or directory, or the batch is in flight */
     HR_NOT_FOUND = 9, /* also a send's stream, topic or partition */
     HR_TOO_LARGE = 10,
+    HR_CANCELLED = 11,
 
     /* The connection. */
     HR_TIMEOUT = 100,
@@ -32,8 +33,9 @@ enum hr_status {
     HR_MALFORMED = 103, /* bytes that break the protocol */
     HR_UNKNOWN_COMMAND = 104,
     HR_INCOMPATIBLE_VERSION = 105,
-    HR_STALE_CLIENT = 106, /* evicted for missing heartbeats */
-    HR_SERVER_ERROR = 107, /* a refusal with no closer status; see hr_error.code */
+    HR_STALE_CLIENT = 106,  /* evicted for missing heartbeats */
+    HR_SERVER_ERROR = 107,  /* a refusal with no closer status; see hr_error.code */
+    HR_NOT_CONNECTED = 108, /* there was no connection, so the request was never sent */
 
     /* Users and access. */
     HR_UNAUTHENTICATED = 200,
@@ -86,12 +88,21 @@ enum hr_status {
     HR_INVALID_GROUP_NAME = 505,
     HR_NOT_A_MEMBER = 506,
     HR_PARTITION_NOT_OWNED = 507,
+    HR_NO_MESSAGE = 508,  /* none came in the time given */
+    HR_END_REACHED = 509, /* by a consumer that was to stop there */
+
+    /* Producers. */
+    HR_BUFFER_FULL = 600,
+    HR_BUFFER_TIMEOUT = 601,
+    HR_PRODUCER_CLOSED = 602,
+    HR_OUT_OF_SEQUENCE = 603, /* the partition has a later batch of this producer */
+    HR_OUTCOME_UNKNOWN = 604, /* the server can no longer tell whether it has a repeated batch */
 };
 
 /* Filled in by a call that fails, and left alone by one that succeeds. Holds no pointers. */
 struct hr_error {
     enum hr_status status;
-    uint32_t code;     /* the number that a server sent, or 0 */
+    uint32_t code;     /* Iggy's number for it, as the server sent it; or 0 if there is none */
     char message[504]; /* the cause, for people; always terminated */
 };
 

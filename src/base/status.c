@@ -17,6 +17,7 @@ static const struct {
     {HR_IN_USE, "in_use"},
     {HR_NOT_FOUND, "not_found"},
     {HR_TOO_LARGE, "too_large"},
+    {HR_CANCELLED, "cancelled"},
     {HR_TIMEOUT, "timeout"},
     {HR_DISCONNECTED, "disconnected"},
     {HR_TLS, "tls"},
@@ -25,6 +26,7 @@ static const struct {
     {HR_INCOMPATIBLE_VERSION, "incompatible_version"},
     {HR_STALE_CLIENT, "stale_client"},
     {HR_SERVER_ERROR, "server_error"},
+    {HR_NOT_CONNECTED, "not_connected"},
     {HR_UNAUTHENTICATED, "unauthenticated"},
     {HR_DENIED, "denied"},
     {HR_BAD_CREDENTIALS, "bad_credentials"},
@@ -68,6 +70,13 @@ static const struct {
     {HR_INVALID_GROUP_NAME, "invalid_group_name"},
     {HR_NOT_A_MEMBER, "not_a_member"},
     {HR_PARTITION_NOT_OWNED, "partition_not_owned"},
+    {HR_NO_MESSAGE, "no_message"},
+    {HR_END_REACHED, "end_reached"},
+    {HR_BUFFER_FULL, "buffer_full"},
+    {HR_BUFFER_TIMEOUT, "buffer_timeout"},
+    {HR_PRODUCER_CLOSED, "producer_closed"},
+    {HR_OUT_OF_SEQUENCE, "out_of_sequence"},
+    {HR_OUTCOME_UNKNOWN, "outcome_unknown"},
 };
 
 const char *hr_status_name(enum hr_status status)

@@ -107,8 +107,8 @@ enum hr_status hr_topic_create(struct hr_client *client, struct hr_ref stream, c
         return status;
     struct creation creation = {0};
     request_init(&creation.request, &create_topic_kind);
-    iggy_ask_create_topic(&creation.request.head, parent, topic.name, MAX(chosen.partitions, 1),
-                          &converted);
+    iggy_ask_create_topic(&creation.request.head, parent, topic.name,
+                          (uint32_t)MAX(chosen.partitions, 1), &converted);
     return create(client, &creation, out_id, err);
 }
 

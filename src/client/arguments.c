@@ -30,17 +30,6 @@ enum hr_status argument_read_struct(void *out, size_t size, const void *given, s
     return HR_OK;
 }
 
-void argument_write_struct(void *given, const void *value, size_t size)
-{
-    if (argument_check_struct(given, NULL) != HR_OK)
-        return;
-    size_t given_size = size_of(given);
-    memcpy(given, value, MIN(size, given_size));
-    memcpy(given, &given_size, sizeof given_size);
-    if (given_size > size)
-        memset((uint8_t *)given + size, 0, given_size - size);
-}
-
 enum hr_status argument_read_ref(struct hr_ref ref, const char *kind, struct reference *out,
                                  struct hr_error *err)
 {
@@ -59,4 +48,11 @@ enum hr_status argument_read_topic(struct hr_topic_ref ref, struct reference *st
 {
     enum hr_status status = argument_read_ref(ref.stream, "stream", stream, err);
     return status != HR_OK ? status : argument_read_ref(ref.topic, "topic", topic, err);
+}
+
+enum hr_status argument_read_consumer(struct hr_consumer_ref ref, struct consumer *out,
+                                      struct hr_error *err)
+{
+    out->kind = ref.is_group ? CONSUMER_GROUP : CONSUMER_SINGLE;
+    return argument_read_ref(ref.ref, ref.is_group ? "group" : "consumer", &out->reference, err);
 }

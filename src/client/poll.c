@@ -10,10 +10,6 @@
 
 enum { DEFAULT_COUNT = 1000 };
 
-_Static_assert(offsetof(struct hr_poll_options, position) + sizeof(uint64_t) ==
-                   sizeof(struct hr_poll_options),
-               "a struct that grows must not end in padding");
-
 struct hr_polled {
     struct request request;
     struct hr_poll_options options;

@@ -23,7 +23,7 @@ static enum hr_status decode(struct request *request, struct reader *body, struc
     struct iggy_confirmation confirmation = iggy_hear_send(body);
     if (confirmation.present && send->partitioning.kind == PARTITIONING_ID)
         reader_require(body, confirmation.partition == send->partitioning.id);
-    send->receipt = (struct hr_receipt){.struct_size = sizeof send->receipt,
+    send->receipt = (struct hr_receipt){.count = hr_batch_count(send->batch),
                                         .known = confirmation.present,
                                         .partition = confirmation.partition,
                                         .first_offset = confirmation.base_offset};
@@ -96,14 +96,12 @@ enum hr_status hr_send(struct hr_client *client, struct hr_topic_ref topic,
     if (client == NULL || batch == NULL)
         return error_null_argument(err);
     struct send send = {0};
-    enum hr_status status = argument_check_struct(receipt, err);
-    if (status == HR_OK)
-        status = build(&send, topic, options, batch, err);
+    enum hr_status status = build(&send, topic, options, batch, err);
     if (status == HR_OK)
         status = session_call(client->session, &send.request, 0, err);
     hr_batch_free(send.batch);
     if (status == HR_OK && receipt != NULL)
-        argument_write_struct(receipt, &send.receipt, sizeof send.receipt);
+        *receipt = send.receipt;
     return status;
 }
 

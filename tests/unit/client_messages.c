@@ -55,7 +55,10 @@ static struct hr_batch *new_batch(int count, size_t payload_size)
     uint8_t *payload = test_malloc(payload_size);
     for (int i = 0; i < count; i++) {
         memset(payload, i, payload_size);
-        struct hr_message message = {sizeof message, payload, payload_size, {0}};
+        struct hr_message message = {.struct_size = sizeof message,
+                                     .payload = payload,
+                                     .payload_size = payload_size,
+                                     .id = {0}};
         assert_ok(hr_batch_add(batch, &message, &err));
     }
     test_free(payload);
@@ -102,9 +105,10 @@ static uint64_t hear_batch(struct mock *mock, struct bytes metadata, uint32_t co
 static enum hr_status call_send(struct mock *mock)
 {
     struct hr_batch *batch = NULL;
-    struct hr_message message = {sizeof message, "", 1, {0}};
+    struct hr_message message = {
+        .struct_size = sizeof message, .payload = "", .payload_size = 1, .id = {0}};
     struct hr_send_options options = {sizeof options, HR_PARTITION_BY_KEY, 0, "k", 1};
-    struct hr_receipt receipt = {.struct_size = sizeof receipt};
+    struct hr_receipt receipt = {0};
     enum hr_status status = hr_batch_create(&batch, &mock->err);
     /* The second round must not reuse the first one's checksum. */
     for (int round = 0; round < 2 && status == HR_OK; round++) {
@@ -200,7 +204,8 @@ static void a_batch_refuses_what_cannot_be_sent(void **state)
     struct hr_batch *batch = new_batch(0, 1);
     assert_status(hr_send(mock->client, TOPIC, NULL, batch, NULL, &err), HR_INVALID_MESSAGE_COUNT);
     void *zeros = calloc(1, 40 * MIB);
-    struct hr_message message = {sizeof message, zeros, 40 * MIB, {0}};
+    struct hr_message message = {
+        .struct_size = sizeof message, .payload = zeros, .payload_size = 40 * MIB, .id = {0}};
     assert_ok(hr_batch_add(batch, &message, &err));
     assert_status(hr_batch_add(batch, &message, &err), HR_TOO_LARGE);
     message.payload_size = SIZE_MAX;

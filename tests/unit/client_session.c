@@ -115,7 +115,8 @@ static enum hr_status call_create_stream(struct mock *mock)
 
 static enum hr_status call_create_topic(struct mock *mock)
 {
-    struct hr_topic_options options = {sizeof options, 4, HR_DURABILITY_PERSISTED};
+    struct hr_topic_options options = {
+        .struct_size = sizeof options, .partitions = 4, .durability = HR_DURABILITY_PERSISTED};
     return hr_topic_create(mock->client, hr_by_id(9), "t", &options, NULL, &mock->err);
 }
 
