@@ -1,34 +1,32 @@
 cmake_minimum_required(VERSION 3.22)
 project(headrace VERSION 0.1.0 LANGUAGES C)
 
+option(HEADRACE_SERVER "Build the `headrace` command, and not the client library alone" ON)
+option(HEADRACE_PYTHON "Build the Python package's extension module" OFF)
 option(HEADRACE_TESTS "Build the tests" OFF)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
+if(HEADRACE_TESTS AND NOT HEADRACE_SERVER)
+    message(FATAL_ERROR "HEADRACE_TESTS needs HEADRACE_SERVER")
+endif()
+
+include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Rooms.cmake)
+
+# The client, and the rooms under it.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=3.0)
-pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
-pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
-pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
-pkg_check_modules(json REQUIRED IMPORTED_TARGET json-c)
 
 headrace_room(base USES PkgConfig::xxhash Threads::Threads)
 headrace_room(model USES base)
-headrace_room(support USES base PRIVATE PkgConfig::yaml)
 headrace_room(net USES base PRIVATE PkgConfig::uv PkgConfig::openssl)
 headrace_room(wire USES model)
-headrace_room(disk USES base)
-headrace_room(record USES model)
-headrace_room(log USES record disk support)
-headrace_room(catalog USES model disk support PRIVATE PkgConfig::sqlite)
-headrace_room(broker USES log catalog PRIVATE PkgConfig::sodium)
-headrace_room(server USES broker wire net)
 headrace_room(client PRIVATE wire net)
 
 target_include_directories(base PUBLIC include)
@@ -40,8 +38,32 @@ if(HAVE_XXH_DISPATCH)
     target_compile_definitions(base PRIVATE HAVE_XXH_DISPATCH)
 endif()
 
-add_subdirectory(src/cli)
-add_subdirectory(bench)
+include(cmake/Library.cmake)
+
+# The server and the command.
+
+if(HEADRACE_SERVER)
+    pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+    pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
+    pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
+    pkg_check_modules(json REQUIRED IMPORTED_TARGET json-c)
+
+    headrace_room(support USES base PRIVATE PkgConfig::yaml)
+    headrace_room(disk USES base)
+    headrace_room(record USES model)
+    headrace_room(log USES record disk support)
+    headrace_room(catalog USES model disk support PRIVATE PkgConfig::sqlite)
+    headrace_room(broker USES log catalog PRIVATE PkgConfig::sodium)
+    headrace_room(server USES broker wire net)
+
+    add_subdirectory(src/cli)
+    add_subdirectory(bench)
+    install(TARGETS headrace COMPONENT command)
+endif()
+
+if(HEADRACE_PYTHON)
+    add_subdirectory(python)
+endif()
 
 if(HEADRACE_TESTS)
     enable_testing()
