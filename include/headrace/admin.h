@@ -1,7 +1,6 @@
 /* Streams, topics, groups and stored offsets. Every function waits for the server, and any thread
  * may call it. headrace.h has the rules that all functions share. Times are microseconds since
- * 1970.
- */
+ * 1970. Text in a result is UTF-8; a name that another client gave a zero byte ends there. */
 #ifndef HEADRACE_ADMIN_H
 #define HEADRACE_ADMIN_H
 
@@ -44,7 +43,8 @@ HR_API enum hr_status hr_stream_get(struct hr_client *client, struct hr_ref stre
 HR_API enum hr_status hr_stream_list(struct hr_client *client, const struct hr_stream_info **out,
                                      struct hr_error *err);
 
-/* A NULL `name` keeps the name. */
+/* A NULL `name` keeps the name. Iggy's protocol cannot say that, so for a stream given by id its
+ * name is read first and sent back, which would undo a renaming in between. */
 HR_API enum hr_status hr_stream_update(struct hr_client *client, struct hr_ref stream,
                                        const char *name, const struct hr_stream_options *options,
                                        struct hr_error *err);
@@ -75,7 +75,8 @@ struct hr_topic_options {
     uint64_t message_expiry_us;           /* or HR_UNLIMITED */
     uint64_t max_size;                    /* or HR_UNLIMITED */
     uint64_t segment_size;
-    const struct hr_pair *extra; /* options by key; a value may be text, such as "7 days" */
+    /* Options by key. A value may be text, such as "7 days". A field above wins over its key. */
+    const struct hr_pair *extra;
     size_t extra_count;
 };
 
@@ -95,8 +96,8 @@ struct hr_topic_info {
     uint64_t created_us;
     uint64_t size, message_count;
     uint64_t message_expiry_us, max_size; /* or HR_UNLIMITED */
-    enum hr_durability durability;
-    const char *compression; /* "none" or "gzip" */
+    enum hr_durability durability;        /* the default if the server names none known here */
+    const char *compression;              /* "none", "gzip" or "unknown" */
     uint32_t partition_count;
     const struct hr_partition_info *partitions; /* from hr_topic_get() alone */
     struct hr_pairs options, default_options;   /* those that were set, and the rest */
@@ -114,7 +115,8 @@ HR_API enum hr_status hr_topic_get(struct hr_client *client, struct hr_topic_ref
 HR_API enum hr_status hr_topic_list(struct hr_client *client, struct hr_ref stream,
                                     const struct hr_topic_info **out, struct hr_error *err);
 
-/* A NULL `name` keeps the name. */
+/* A NULL `name` keeps the name, as for a stream. The durabilities and the segment size are fixed
+ * when a topic is created, and give HR_UNKNOWN_OPTION here. */
 HR_API enum hr_status hr_topic_update(struct hr_client *client, struct hr_topic_ref topic,
                                       const char *name, const struct hr_topic_options *options,
                                       struct hr_error *err);
@@ -177,7 +179,7 @@ HR_API enum hr_status hr_group_leave(struct hr_client *client, struct hr_topic_r
                                      struct hr_ref group, struct hr_error *err);
 
 /* Stored offsets. Each is that of the last message read. Only the member that owns a partition may
- * change its group's offset there. */
+ * change its group's offset there. A change to a missing topic or partition gives HR_NOT_FOUND. */
 
 /* Gives HR_OFFSET_NOT_FOUND if none is stored, and if the topic or group is missing. */
 HR_API enum hr_status hr_offset_get(struct hr_client *client, struct hr_topic_ref topic,

@@ -83,7 +83,8 @@ struct hr_reply_info {
 };
 
 /* Sends any command of Iggy's protocol by its code, with a body that the caller has encoded. Those
- * that log in or out give HR_UNKNOWN_COMMAND. */
+ * that log in or out give HR_UNKNOWN_COMMAND. The reply comes without the section that says
+ * whether a change succeeded. `out` may be NULL. */
 HR_API enum hr_status hr_command(struct hr_client *client, uint32_t code, const void *body,
                                  size_t size, const struct hr_reply_info **out,
                                  struct hr_error *err);

@@ -33,7 +33,8 @@ struct hr_grant {
     uint32_t rights;   /* of enum hr_right */
 };
 
-/* Rights only add up. */
+/* Rights only add up. As read from the server, grants are sorted and distinct, and those on topics
+ * follow one on their whole stream, which may hold no rights. */
 struct hr_permissions {
     uint32_t global_rights;
     const struct hr_grant *grants; /* in any order */

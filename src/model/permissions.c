@@ -41,7 +41,7 @@ static bool add_grant(struct permissions *permissions, size_t *capacity, struct 
     return true;
 }
 
-static void sort_and_merge(struct permissions *permissions)
+void permissions_sort_and_merge(struct permissions *permissions)
 {
     if (permissions->grant_count == 0)
         return;
@@ -75,7 +75,7 @@ enum hr_status permissions_decode(struct bytes encoded, struct permissions *out,
         }
     }
     if (room && reader_finish(&r)) {
-        sort_and_merge(out);
+        permissions_sort_and_merge(out);
         return HR_OK;
     }
     bool too_many = out->grant_count == GRANTS_MAX;

@@ -35,6 +35,9 @@ struct permissions {
     size_t grant_count;
 };
 
+/* Makes grants that were filled in by hand sorted and distinct. */
+void permissions_sort_and_merge(struct permissions *permissions);
+
 /* On success the caller frees `out`. */
 MUST_USE enum hr_status permissions_decode(struct bytes encoded, struct permissions *out,
                                            struct hr_error *err);

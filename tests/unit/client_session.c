@@ -167,7 +167,7 @@ static void refusals_come_by_either_channel_and_keep_the_connection(void **state
     mock_reply(mock, 0, LITERAL("\1\0\0\0\0\0\0\0\xf4\3\0\0"));
     mock_expect(mock, HR_STREAM_EXISTS);
     assert_int_equal(mock->err.code, 1012);
-    assert_string_equal(mock->err.message, "create stream: stream exists");
+    assert_string_equal(mock->err.message, "create stream 's': stream exists");
 
     mock_begin(mock, call_create_stream);
     mock_hear(mock, IGGY_OP_CREATE_STREAM);
