@@ -1,18 +1,30 @@
 # Each unit/ROOM_*.c is one cmocka program, linked with the room that its name starts with.
 # Each faults/*_test.c is one too, over the broker and the simulated disk.
+# Each client/*_test.c is one that uses the client against this build's real server. The other
+# files there are shared by those tests.
 
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
+add_library(dice STATIC rig/dice.c)
+target_include_directories(dice PUBLIC .)
+target_link_libraries(dice PRIVATE base)
+
 file(GLOB rig_sources CONFIGURE_DEPENDS rig/*.c)
+list(FILTER rig_sources EXCLUDE REGEX "/(dice|server_rig)\\.c$")
 add_library(rig STATIC ${rig_sources})
-target_include_directories(rig PUBLIC .)
-target_link_libraries(rig PUBLIC broker PkgConfig::cmocka)
+target_link_libraries(rig PUBLIC dice broker PkgConfig::cmocka)
+
+file(GLOB client_helpers CONFIGURE_DEPENDS client/*.c)
+list(FILTER client_helpers EXCLUDE REGEX "_test\\.c$")
+add_library(server_rig STATIC rig/server_rig.c ${client_helpers})
+target_compile_definitions(server_rig PRIVATE HEADRACE_BINARY="$<TARGET_FILE:headrace>")
+target_link_libraries(server_rig PUBLIC dice client net wire PkgConfig::cmocka)
 
 function(headrace_test source)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_include_directories(${name} PRIVATE .)
-    target_link_libraries(${name} PRIVATE ${ARGN} PkgConfig::cmocka)
+    target_link_libraries(${name} PRIVATE ${ARGN} dice PkgConfig::cmocka)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
 endfunction()
@@ -33,4 +45,11 @@ endforeach()
 file(GLOB fault_sources CONFIGURE_DEPENDS faults/*_test.c)
 foreach(source ${fault_sources})
     headrace_test(${source} rig)
+endforeach()
+
+file(GLOB client_sources CONFIGURE_DEPENDS client/*_test.c)
+foreach(source ${client_sources})
+    get_filename_component(name ${source} NAME_WE)
+    headrace_test(${source} server_rig)
+    add_dependencies(${name} headrace)
 endforeach()

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -20,4 +21,10 @@
         if (actual_ != (expected))                                                      \
             fail_msg("%s: expected %s, got %s (%s)", #call, hr_status_name(expected),   \
                      hr_status_name(actual_), actual_ == HR_OK ? "" : (error).message); \
+    } while (0)
+
+#define assert_string_prefix(text, prefix)                               \
+    do {                                                                 \
+        if (strncmp(text, prefix, strlen(prefix)) != 0)                  \
+            fail_msg("\"%s\" does not begin with \"%s\"", text, prefix); \
     } while (0)
