@@ -10,6 +10,7 @@ import pytest
 from harness import FULL, skips
 from harness.certificates import Certificates, make_certificates
 from harness.client import Client
+from harness.library import Installation
 from harness.server import BINARY, Server
 from harness.wire import TopicPath
 
@@ -126,6 +127,11 @@ def client(server: Server) -> Client:
 def topic(client: Client) -> TopicPath:
     """An empty topic with one partition."""
     return client.make_topic()
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory: pytest.TempPathFactory) -> Installation:
+    return Installation(tmp_path_factory.mktemp("prefix"))
 
 
 @pytest.fixture(scope="session")
