@@ -31,19 +31,19 @@ static const struct {
     const char *item;   /* or all of a reply that is not a bare list */
     bool is_repeatable; /* so that the reply has no end of its own */
 } samples[IGGY_INFO_KINDS] = {
-    [IGGY_INFO_STREAM] = {STREAM("2") TOPIC("i") TOPIC("i")},
+    [IGGY_INFO_STREAM] = {STREAM("2") TOPIC("i") TOPIC("i"), false},
     [IGGY_INFO_STREAMS] = {STREAM("i"), true},
-    [IGGY_INFO_TOPIC] = {TOPIC("2") PARTITION PARTITION},
-    [IGGY_INFO_TOPICS] = {"2" TOPIC("i") TOPIC("i")},
-    [IGGY_INFO_GROUP] = {"ii2ni0i3iii"},
+    [IGGY_INFO_TOPIC] = {TOPIC("2") PARTITION PARTITION, false},
+    [IGGY_INFO_TOPICS] = {"2" TOPIC("i") TOPIC("i"), false},
+    [IGGY_INFO_GROUP] = {"ii2ni0i3iii", false},
     [IGGY_INFO_GROUPS] = {"iiin", true},
-    [IGGY_INFO_USER] = {USER "+p"},
+    [IGGY_INFO_USER] = {USER "+p", false},
     [IGGY_INFO_USERS] = {USER, true},
     [IGGY_INFO_TOKENS] = {"nl", true},
-    [IGGY_INFO_STATS] = {STATS},
-    [IGGY_INFO_CONNECTION] = {CONNECTION("2") "iiiiii"},
+    [IGGY_INFO_STATS] = {STATS, false},
+    [IGGY_INFO_CONNECTION] = {CONNECTION("2") "iiiiii", false},
     [IGGY_INFO_CONNECTIONS] = {CONNECTION("i"), true},
-    [IGGY_INFO_OPTIONS] = {"2nbttnb0t"},
+    [IGGY_INFO_OPTIONS] = {"2nbttnb0t", false},
     [IGGY_INFO_REPLY] = {"b", true},
 };
 

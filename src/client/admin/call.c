@@ -37,13 +37,6 @@ void admin_change(struct admin_call *call, struct hr_client *client, const char 
 
 /* Arguments. */
 
-bool admin_require(struct admin_call *call, bool valid, const char *complaint)
-{
-    if (call->status == HR_OK && !valid)
-        call->status = error_set(call->err, HR_INVALID_ARGUMENT, "%s", complaint);
-    return valid && call->status == HR_OK;
-}
-
 void admin_read_struct(struct admin_call *call, void *out, size_t size, const void *given)
 {
     memset(out, 0, size);

@@ -35,7 +35,12 @@ void admin_change(struct admin_call *call, struct hr_client *client, const char 
 /* Arguments. `kind` is such as "stream". */
 
 /* Unless `valid`, fails the call with HR_INVALID_ARGUMENT. Returns whether the call is sound. */
-bool admin_require(struct admin_call *call, bool valid, const char *complaint);
+static inline bool admin_require(struct admin_call *call, bool valid, const char *complaint)
+{
+    if (call->status == HR_OK && !valid)
+        call->status = error_set(call->err, HR_INVALID_ARGUMENT, "%s", complaint);
+    return valid && call->status == HR_OK;
+}
 
 /* As argument_read_struct(). `out` is zeroed if the call has failed. */
 void admin_read_struct(struct admin_call *call, void *out, size_t size, const void *given);
