@@ -35,6 +35,12 @@ void map_remove(struct map *map, struct map_entry *entry);
 /* NULL if it is empty. */
 struct map_entry *map_first(const struct map *map);
 
+/* NULL after the last. */
+static inline struct map_entry *map_next(const struct map_entry *entry)
+{
+    return entry->hh.next;
+}
+
 /* Removes and returns the first entry, or NULL. */
 struct map_entry *map_shift(struct map *map);
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "broker/fetch.h"
 #include "broker/internal.h"
 #include "catalog/edit.h"
 #include "disk/reserve.h"
@@ -49,6 +50,11 @@ static void group_removed(struct catalog_watcher *watcher, const struct group *g
             position_remove(partition, position);
         pthread_mutex_unlock(&partition->lock);
     }
+}
+
+static void topic_changed(struct catalog_watcher *watcher, const struct topic *topic)
+{
+    fetches_wake_topic(CONTAINER_OF(watcher, struct broker, watcher), topic);
 }
 
 struct beginning {
@@ -211,7 +217,10 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
     if (broker == NULL)
         return error_no_memory(err);
     broker->config = *config;
-    broker->watcher = (struct catalog_watcher){partition_added, partition_removed, group_removed};
+    broker->watcher =
+        (struct catalog_watcher){partition_added, partition_removed, group_removed, topic_changed};
+    pthread_mutex_init(&broker->fetches_lock, NULL);
+    list_init(&broker->fetches);
     pthread_mutex_init(&broker->clients_lock, NULL);
     list_init(&broker->clients);
     list_init(&broker->failed_endings);
@@ -260,6 +269,7 @@ enum hr_status broker_close(struct broker *broker, struct hr_error *err)
     catalog_close(broker->catalog);
     secrets_destroy(&broker->secrets);
     pthread_mutex_destroy(&broker->clients_lock);
+    pthread_mutex_destroy(&broker->fetches_lock);
     free(broker);
     return status;
 }

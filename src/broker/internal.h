@@ -1,7 +1,7 @@
 /* What the files of this room share.
  *
- * Locks, in the order in which they may be taken: the catalog's, the list of clients, a
- * partition's, and then those of a log. */
+ * Locks, in the order in which they may be taken: the catalog's, the list of clients or of
+ * fetches, a partition's, and then those of a log. */
 #pragma once
 
 #include "broker/handover.h"
@@ -26,6 +26,9 @@ struct broker {
     struct workers *remover; /* of files */
 
     struct list failed_endings; /* the catalog thread's: sessions that could not be closed */
+
+    pthread_mutex_t fetches_lock;
+    struct list fetches; /* that are asleep */
 
     pthread_mutex_t clients_lock; /* guards the rest */
     struct list clients;

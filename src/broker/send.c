@@ -36,6 +36,7 @@ static enum hr_status begin(struct broker_send *send)
         return status;
     send->stream_id = view.found.stream->item.id;
     send->topic_id = view.found.topic->item.id;
+    send->partition_count = view.found.topic->partition_count;
     send->partition_id = choose_partition(view.found.topic, send->partitioning);
     status = partition_acquire(view.found.topic, send->partition_id, &send->partition, &call->err);
     view_close(&view);
@@ -62,6 +63,9 @@ void broker_send(struct broker_send *send)
     }
     send->append.body = send->draft.body;
     send->append.stamp = stamp;
+    send->append.envelope.producer_id = send->producer.id;
+    send->append.envelope.producer_sequence = send->producer.sequence;
+    send->append.not_before_us = send->producer.not_before_us;
     log_append(send->partition->log, &send->append);
 }
 

@@ -6,14 +6,22 @@
 #include "log/log.h"
 #include "record/iggy_body.h"
 
+/* As log_append() takes them. Zeroed memory is no producer. */
+struct send_producer {
+    uint64_t id;
+    uint32_t sequence;
+    uint64_t not_before_us;
+};
+
 struct broker_send {
     struct broker_call call;
     struct place place;
     struct partitioning partitioning;
     struct bytes batch; /* an Iggy batch, not yet checked */
+    struct send_producer producer;
 
     /* Results. */
-    uint32_t stream_id, topic_id, partition_id;
+    uint32_t stream_id, topic_id, partition_id, partition_count;
     uint64_t base_offset;
 
     /* The broker's own. */
@@ -23,7 +31,7 @@ struct broker_send {
 };
 
 /* Done once the topic's durability is met. One client's sends to a partition land in the order of
- * these calls. None is ever dropped as a duplicate. */
+ * these calls. Only a batch with a producer is ever taken for a duplicate. */
 void broker_send(struct broker_send *send);
 
 /* The same without a batch: done once all that the partition has accepted is on the disk. */

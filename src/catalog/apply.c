@@ -366,6 +366,11 @@ bool state_apply(struct catalog_state *state, const struct row *row,
         return false;
     struct change change = {state, watcher, row->key.parts, reader_of(row->body),
                             row->body.size == 0};
+    bool is_in_topic =
+        row->key.kind == ROW_TOPIC || row->key.kind == ROW_PARTITION || row->key.kind == ROW_GROUP;
+    const struct topic *topic = watcher != NULL && is_in_topic ? topic_of(&change) : NULL;
+    if (topic != NULL)
+        watcher->topic_changed(watcher, topic);
     return appliers[row->key.kind](&change) && !change.body.failed;
 }
 

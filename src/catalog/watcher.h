@@ -9,4 +9,6 @@ struct catalog_watcher {
     /* A purge is a removal and an addition. */
     void (*partition_removed)(struct catalog_watcher *watcher, struct partition_entry *partition);
     void (*group_removed)(struct catalog_watcher *watcher, const struct group *group);
+    /* The topic, its partitions or one of its groups is about to change or go. */
+    void (*topic_changed)(struct catalog_watcher *watcher, const struct topic *topic);
 };

@@ -108,6 +108,24 @@ static enum hr_status begin_run(struct log *log, const struct log_append *append
     return status;
 }
 
+/* Whether a batch behind the first can be written with the run. Its producer's table entry is up to
+ * date only if the run has nothing of that producer. */
+static bool may_join(struct log *log, const struct run *run, const struct log_append *append)
+{
+    if (run->count == RUN_BATCHES_MAX || append->is_barrier || !fits(log, &run->after, append))
+        return false;
+    uint64_t producer_id = append->envelope.producer_id;
+    for (size_t i = 0; producer_id != 0 && i < run->count; i++)
+        if (run->appends[i]->envelope.producer_id == producer_id)
+            return false;
+    uint64_t stored_at = UINT64_MAX;
+    if (producer_id != 0 && (producers_judge(&log->producers, &append->envelope,
+                                             append->not_before_us, &stored_at, NULL) != HR_OK ||
+                             stored_at != UINT64_MAX))
+        return false;
+    return admit(log, append, run->after.offset) == HR_OK;
+}
+
 static void fill_run(struct log *log, struct list *appends, struct run *run)
 {
     uint64_t now_us = MAX(clock_wall_us(), log->append_time_us); /* only writers change it */
@@ -125,8 +143,7 @@ static void fill_run(struct log *log, struct list *appends, struct run *run)
         run->envelope_bytes += envelope_size(batch);
         run->appends[run->count++] = append;
         append = list_is_empty(appends) ? NULL : first_of(appends);
-    } while (append != NULL && run->count < RUN_BATCHES_MAX && !append->is_barrier &&
-             fits(log, &run->after, append) && admit(log, append, run->after.offset) == HR_OK);
+    } while (append != NULL && may_join(log, run, append));
 }
 
 static enum hr_status write_run(struct log *log, const struct run *run, struct hr_error *err)
@@ -162,6 +179,9 @@ static void publish_run(struct log *log, const struct run *run)
     struct store *store = log->store;
     struct segment *segment = run->segment;
     uint32_t size = run->after.position - run->before.position;
+    for (size_t i = 0; i < run->count; i++)
+        if (run->appends[i]->envelope.producer_id != 0)
+            producers_note(&log->producers, &run->appends[i]->envelope);
     pthread_mutex_lock(&log->lock);
     bool behind =
         atomic_fetch_add(&store->unsynced_bytes, size) > store->config.limits.unsynced_bytes_max;
@@ -181,20 +201,38 @@ static void publish_run(struct log *log, const struct run *run)
         else
             log_finish_append(append, log_failure(log, append->err));
     }
+    log_wake_watches(log);
     pthread_mutex_unlock(&log->lock);
+}
+
+/* Ends the first append if there is nothing to write for it. */
+static bool finish_without_writing(struct log *log, struct list *appends)
+{
+    struct log_append *append = first_of(appends);
+    uint64_t stored_at = UINT64_MAX;
+    enum hr_status status = HR_OK;
+    if (!append->is_barrier && append->envelope.producer_id != 0)
+        status = producers_judge(&log->producers, &append->envelope, append->not_before_us,
+                                 &stored_at, append->err);
+    if (!append->is_barrier && status == HR_OK && stored_at == UINT64_MAX)
+        return false;
+    list_shift(appends);
+    append->envelope.base_offset = stored_at;
+    pthread_mutex_lock(&log->lock);
+    if (status == HR_OK && (append->is_barrier || append->durable || log->config.persisted))
+        finish_when_durable(log, append);
+    else
+        log_finish_append(append, status != HR_OK ? status : log_failure(log, append->err));
+    pthread_mutex_unlock(&log->lock);
+    return true;
 }
 
 /* Takes at least one append off the list, and sees it on its way. */
 static void write_some(struct log *log, struct list *appends)
 {
     struct log_append *first = first_of(appends);
-    if (first->is_barrier) {
-        list_shift(appends);
-        pthread_mutex_lock(&log->lock);
-        finish_when_durable(log, first);
-        pthread_mutex_unlock(&log->lock);
+    if (finish_without_writing(log, appends))
         return;
-    }
     struct run run;
     enum hr_status status = begin_run(log, first, &run);
     if (status != HR_OK) {
@@ -218,6 +256,31 @@ static void write_some(struct log *log, struct list *appends)
     }
 }
 
+static void write_queue(struct task *task);
+
+/* Holds the turn to write, so that the appends keep their order. */
+static void recall_producers(struct task *task)
+{
+    struct log *log = CONTAINER_OF(task, struct log, task);
+    pthread_mutex_lock(&log->sync_lock);
+    log_recall_producers(log);
+    pthread_mutex_unlock(&log->sync_lock);
+    pthread_mutex_lock(&log->lock);
+    executor_post(first_of(&log->queue)->executor, &log->task, write_queue);
+    pthread_mutex_unlock(&log->lock);
+}
+
+/* Needs the lock. */
+static bool lacks_producers(struct log *log)
+{
+    if (atomic_load(&log->knows_producers))
+        return false;
+    LIST_EACH (link, &log->queue)
+        if (CONTAINER_OF(link, struct log_append, link)->envelope.producer_id != 0)
+            return true;
+    return false;
+}
+
 static void write_queue(struct task *task)
 {
     struct log *log = CONTAINER_OF(task, struct log, task);
@@ -225,11 +288,17 @@ static void write_queue(struct task *task)
     list_init(&appends);
     pthread_mutex_lock(&log->write_lock);
     pthread_mutex_lock(&log->lock);
-    list_splice(&appends, &log->queue);
+    bool must_recall = lacks_producers(log);
+    if (!must_recall)
+        list_splice(&appends, &log->queue);
     pthread_mutex_unlock(&log->lock);
     while (!list_is_empty(&appends))
         write_some(log, &appends);
     pthread_mutex_unlock(&log->write_lock);
+    if (must_recall) {
+        executor_post(log->store->config.reader, &log->task, recall_producers);
+        return;
+    }
 
     /* Pass the turn on, so that no loop keeps writing for the others. */
     pthread_mutex_lock(&log->lock);

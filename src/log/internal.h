@@ -8,6 +8,7 @@
 
 #include "log/journal.h"
 #include "log/log.h"
+#include "log/producers.h"
 #include "log/segment.h"
 
 /* The end of a log at one moment. */
@@ -36,6 +37,15 @@ struct hint {
     struct mark mark;
 };
 
+enum { BYTES_BETWEEN_CACHES = 16 * MIB };
+
+/* A snapshot of the producers that waits until its offset is durable. */
+struct producers_cache {
+    struct buffer table;
+    uint64_t offset;
+    uint64_t due_written; /* when to take the next */
+};
+
 struct log {
     struct store *store;
     struct log_config config;
@@ -47,8 +57,11 @@ struct log {
     size_t sealed_count; /* of the leading segments */
     bool linked;         /* the directory's name is durable */
     bool is_cutting;     /* recovery has begun a cut, or found one begun */
+    struct producers_cache producers_cache;
 
     pthread_mutex_t write_lock;
+    struct producers producers;  /* guarded by that, once it is known */
+    atomic_bool knows_producers; /* set under the sync lock */
 
     pthread_mutex_t lock; /* guards the rest */
     struct segment **segments;
@@ -60,6 +73,7 @@ struct log {
     uint64_t written, durable_written; /* bytes since opening, which order waiters */
     struct list queue;                 /* appends to write */
     struct list waiters;               /* appends to sync */
+    struct list watches;
     bool write_posted;
     bool deleted, offline;
     enum hr_status failure;
@@ -107,6 +121,7 @@ MUST_USE bool log_add_segment(struct log *log, struct segment *segment);
 void log_recount(struct log *log);
 MUST_USE enum hr_status log_failure(const struct log *log, struct hr_error *err);
 struct sync_point log_sync_point(const struct log *log);
+void log_wake_watches(struct log *log);
 void store_request_sync(struct log *log, enum sync_reason reason);
 
 /* NULL beyond the last. Takes the log's lock; the result lasts while the sync lock is held. */
@@ -136,6 +151,14 @@ MUST_USE enum hr_status log_end_cut(struct log *log, struct hr_error *err);
 
 /* In place of log_end_cut(), for a caller that has synced the cut itself. */
 void log_cut_is_synced(struct log *log);
+
+/* These three need the sync lock, and block. The first makes the table known, and cannot fail: what
+ * it cannot read, the table doubts. The second follows a sync. The third comes before batches are
+ * removed: from the front, with UINT64_MAX, or from `cut_offset` on. */
+void log_recall_producers(struct log *log);
+void log_cache_producers(struct log *log, uint64_t written);
+MUST_USE enum hr_status log_save_producers(struct log *log, uint64_t cut_offset,
+                                           struct hr_error *err);
 
 void log_start_writeback(struct log *log);
 

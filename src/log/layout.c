@@ -9,6 +9,7 @@
 #define SEGMENT_MAGIC "HRSEGMNT"
 #define START_MAGIC "HRLSTART"
 #define START_NAME "start"
+#define SNAPSHOT_MAGIC "HRPRODUC"
 
 enum {
     VERSION = 1,
@@ -17,6 +18,8 @@ enum {
     MARK_AT = 32 + IDENTITY_BYTES,
     SLOT_BYTES = MARK_AT + MARK_BYTES,
     START_BYTES = 48,
+    SNAPSHOT_HEADER_BYTES = 32,
+    SNAPSHOT_BYTES_MAX = 16 * MIB,
     FLAG_SEALED = 1,
 };
 
@@ -47,7 +50,7 @@ bool layout_parse_segment(const char *name, uint64_t *base)
     return strcmp(name, strrchr(layout_segment(0, *base).text, '/') + 1) == 0;
 }
 
-/* Both records open with a checksum of the rest, a magic word and a version. */
+/* Each record opens with a checksum of the rest, a magic word and a version. */
 static void close_record(uint8_t *record, size_t size, const char *magic, uint64_t seed)
 {
     memcpy(record + 8, magic, 8);
@@ -157,4 +160,74 @@ enum hr_status layout_read_start(struct disk *disk, uint64_t log_id, struct log_
         return HR_OK;
     return error_set(err, status, "%s %s", path.text,
                      status == HR_DAMAGED ? "is damaged" : "has a newer format");
+}
+
+static const char *snapshot_name(enum layout_snapshot which)
+{
+    return which == SNAPSHOT_SAVED ? "producers" : "producers.cache";
+}
+
+static struct disk_path snapshot_path(uint64_t log_id, enum layout_snapshot which)
+{
+    return disk_path("%s/%s", layout_dir(log_id).text, snapshot_name(which));
+}
+
+/* In place: the record has its own size, so what is left of a longer one does no harm. */
+static enum hr_status overwrite(struct disk *disk, const char *path, struct bytes content,
+                                struct hr_error *err)
+{
+    struct disk_file *file = NULL;
+    enum hr_status status = disk_open(disk, path, DISK_CREATE, &file, err);
+    if (status == HR_OK)
+        status = disk_write(file, content, 0, err);
+    disk_close(file);
+    return status;
+}
+
+enum hr_status layout_write_snapshot(struct disk *disk, uint64_t log_id, enum layout_snapshot which,
+                                     uint64_t offset, struct bytes table, struct hr_error *err)
+{
+    struct buffer record = {0};
+    buffer_put_zeros(&record, 20);
+    buffer_put_u32(&record, (uint32_t)table.size);
+    buffer_put_u64(&record, offset);
+    buffer_put(&record, table.data, table.size);
+    enum hr_status status = record.failed ? error_no_memory(err) : HR_OK;
+    if (status == HR_OK)
+        close_record(record.data, record.size, SNAPSHOT_MAGIC, log_id);
+    if (status == HR_OK && which == SNAPSHOT_CACHED) {
+        status = overwrite(disk, snapshot_path(log_id, which).text, buffer_bytes(&record), err);
+    } else if (status == HR_OK) {
+        do
+            status = disk_replace_file(disk, layout_dir(log_id).text, snapshot_name(which),
+                                       buffer_bytes(&record), err);
+        while (reserve_spend(disk, status));
+    }
+    buffer_free(&record);
+    return status;
+}
+
+enum hr_status layout_read_snapshot(struct disk *disk, uint64_t log_id, enum layout_snapshot which,
+                                    struct buffer *file, uint64_t *out_offset,
+                                    struct bytes *out_table)
+{
+    enum hr_status status =
+        disk_read_file(disk, snapshot_path(log_id, which).text, SNAPSHOT_BYTES_MAX, file, NULL);
+    if (status != HR_OK)
+        return status;
+    struct reader record = reader_of(buffer_bytes(file));
+    reader_bytes(&record, 20);
+    uint32_t size = reader_u32(&record);
+    *out_offset = reader_u64(&record);
+    *out_table = reader_bytes(&record, size);
+    return record.failed
+               ? HR_DAMAGED
+               : check_record(file->data, SNAPSHOT_HEADER_BYTES + size, SNAPSHOT_MAGIC, log_id);
+}
+
+enum hr_status layout_remove_snapshot(struct disk *disk, uint64_t log_id,
+                                      enum layout_snapshot which, struct hr_error *err)
+{
+    enum hr_status status = disk_remove(disk, snapshot_path(log_id, which).text, err);
+    return status == HR_OK ? disk_sync_dir(disk, layout_dir(log_id).text, err) : status;
 }

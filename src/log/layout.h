@@ -1,5 +1,5 @@
-/* Where a log's files lie, and the two small records that describe them: a segment's header and the
- * log's start. docs/storage-format.md gives their bytes. */
+/* Where a log's files lie, and the small records that describe them: a segment's header, the log's
+ * start, and snapshots of its producers. docs/storage-format.md gives their bytes. */
 #pragma once
 
 #include "disk/disk.h"
@@ -39,6 +39,22 @@ MUST_USE enum hr_status layout_write_header(struct disk_file *file,
 MUST_USE enum hr_status layout_read_header(struct disk_file *file,
                                            const struct segment_identity *identity,
                                            struct segment_header *out, struct hr_error *err);
+
+enum layout_snapshot { SNAPSHOT_SAVED, SNAPSHOT_CACHED };
+
+/* A table of producers as of an offset. Only the first kind is synced. */
+MUST_USE enum hr_status layout_write_snapshot(struct disk *disk, uint64_t log_id,
+                                              enum layout_snapshot which, uint64_t offset,
+                                              struct bytes table, struct hr_error *err);
+
+/* `out_table` points into `file`, which the caller frees. */
+MUST_USE enum hr_status layout_read_snapshot(struct disk *disk, uint64_t log_id,
+                                             enum layout_snapshot which, struct buffer *file,
+                                             uint64_t *out_offset, struct bytes *out_table);
+
+/* Durably. */
+MUST_USE enum hr_status layout_remove_snapshot(struct disk *disk, uint64_t log_id,
+                                               enum layout_snapshot which, struct hr_error *err);
 
 /* Zeroed memory is the start of a log that was never trimmed. */
 struct log_start {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "log/internal.h"
 
 struct log *log_create(struct store *store, const struct log_config *config)
@@ -18,6 +19,9 @@ struct log *log_create(struct store *store, const struct log_config *config)
     pthread_mutex_init(&log->lock, NULL);
     list_init(&log->queue);
     list_init(&log->waiters);
+    list_init(&log->watches);
+    atomic_init(&log->knows_producers, true);
+    log->producers_cache.due_written = BYTES_BETWEEN_CACHES;
     log->requests[SYNC_COMMIT].log = log->requests[SYNC_FLUSH].log = log;
     return log;
 }
@@ -42,6 +46,8 @@ void log_release(struct log *log)
     for (size_t i = 0; i < log->segment_count; i++)
         segment_release(log->segments[i]);
     free(log->segments);
+    producers_free(&log->producers);
+    buffer_free(&log->producers_cache.table);
     free(log->failure_message);
     pthread_mutex_destroy(&log->lock);
     pthread_mutex_destroy(&log->write_lock);
@@ -107,6 +113,37 @@ enum hr_status log_failure(const struct log *log, struct hr_error *err)
 uint64_t log_committed(const struct log *log)
 {
     return log->config.persisted ? log->durable : log->end;
+}
+
+void log_wake_watches(struct log *log)
+{
+    uint64_t committed = log_committed(log);
+    for (struct list *link = log->watches.next; link != &log->watches;) {
+        struct log_watch *watch = CONTAINER_OF(link, struct log_watch, link);
+        link = link->next;
+        if (committed > watch->offset) {
+            list_remove(&watch->link);
+            watch->wake(watch);
+        }
+    }
+}
+
+void log_watch(struct log *log, struct log_watch *watch)
+{
+    pthread_mutex_lock(&log->lock);
+    list_init(&watch->link);
+    if (log_committed(log) > watch->offset)
+        watch->wake(watch);
+    else
+        list_append(&log->watches, &watch->link);
+    pthread_mutex_unlock(&log->lock);
+}
+
+void log_unwatch(struct log *log, struct log_watch *watch)
+{
+    pthread_mutex_lock(&log->lock);
+    list_remove(&watch->link);
+    pthread_mutex_unlock(&log->lock);
 }
 
 struct segment *log_last_segment(const struct log *log)
@@ -184,5 +221,10 @@ void log_tidy(struct log *log)
     pthread_mutex_lock(&log->sync_lock);
     for (size_t i = 0; i < log->sealed_count; i++)
         index_tidy(log_segment_at(log, i));
+    if (atomic_load(&log->knows_producers)) {
+        pthread_mutex_lock(&log->write_lock);
+        producers_expire(&log->producers, clock_wall_us());
+        pthread_mutex_unlock(&log->write_lock);
+    }
     pthread_mutex_unlock(&log->sync_lock);
 }

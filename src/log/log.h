@@ -56,6 +56,10 @@ struct log_append {
     struct bytes body;
     bool keep_offset; /* which must not be below the end */
     bool durable;     /* wait for the sync, even in a log that is not persisted */
+    /* For a batch with a producer: if an earlier attempt may have been stored, a time before that.
+     * A producer's sequence numbers must rise, and may have gaps. A repeat of its last batch is not
+     * stored again, and succeeds with that one's base offset. */
+    uint64_t not_before_us;
     /* Optional. Called on any thread once those fields are set, and may then change the bytes of
      * the extensions, but not their size. */
     void (*stamp)(struct log_append *append);
@@ -79,6 +83,17 @@ void log_append(struct log *log, struct log_append *append);
 
 /* Like an append with no batch: done once all that was queued before it is durable. */
 void log_barrier(struct log *log, struct log_append *append);
+
+struct log_watch {
+    uint64_t offset;
+    void (*wake)(struct log_watch *watch); /* on any thread, under the log's lock */
+    struct list link;                      /* the log's own */
+};
+
+/* Calls `wake` once, as soon as something at or above the offset is committed. The caller keeps the
+ * watch, and a reference to the log, until log_unwatch(). */
+void log_watch(struct log *log, struct log_watch *watch);
+void log_unwatch(struct log *log, struct log_watch *watch);
 
 /* Makes all that is written durable. Blocks. */
 MUST_USE enum hr_status log_sync(struct log *log, struct hr_error *err);
@@ -105,5 +120,5 @@ MUST_USE bool log_full_segment(struct log *log, size_t index, struct segment_sum
  * HR_IN_USE says that a reader still holds a segment that would go. Blocks. */
 MUST_USE enum hr_status log_cut_tail(struct log *log, uint64_t offset, struct hr_error *err);
 
-/* Frees the indexes that nobody has used since the last call. Blocks. */
+/* Frees the indexes that nobody has used since the last call, and expired producers. Blocks. */
 void log_tidy(struct log *log);

@@ -29,6 +29,7 @@ void log_reach(struct log *log, const struct sync_point *point)
     log->durable_written = point->written;
     uint64_t previous = log->durable;
     log->durable = MAX(previous, point->mark.offset);
+    log_wake_watches(log);
     for (size_t i = log->segment_count; i-- > 0;) {
         struct segment *segment = log->segments[i];
         if (segment->base <= point->segment_base)
@@ -124,6 +125,8 @@ enum hr_status log_sync_to(struct log *log, const struct sync_point *point, unsi
         index_save(segment, segment->recorded.sealed ? 1 : INDEX_MARKS_PER_SAVE);
         log->sealed_count += i == log->sealed_count && segment->recorded.sealed;
     }
+    if (steps & SYNC_RECORD)
+        log_cache_producers(log, point->written);
     return HR_OK;
 }
 

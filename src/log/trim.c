@@ -117,6 +117,8 @@ enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err)
         if (status == HR_OK)
             status = plan_start(log, offset, &start, &cause);
         if (status == HR_OK)
+            status = log_save_producers(log, UINT64_MAX, &cause);
+        if (status == HR_OK)
             status = move_start(log, &start, &cause);
     }
     pthread_mutex_unlock(&log->sync_lock);
@@ -183,7 +185,9 @@ static enum hr_status cut_at(struct log *log, const struct place *place, struct 
     if (held)
         return error_set(err, HR_IN_USE, "a reader still holds a segment behind the cut");
 
-    enum hr_status status = log_begin_cut(log, err);
+    enum hr_status status = log_save_producers(log, place->mark.offset, err);
+    if (status == HR_OK)
+        status = log_begin_cut(log, err);
     if (status == HR_OK)
         status = remove_segments_from(log, first_removed, err);
     if (status == HR_OK && keeps_some)

@@ -16,6 +16,7 @@ struct log_rig {
     struct store_limits limits;
     uint64_t salt;
     uint32_t epoch;
+    uint32_t sequence; /* of the last batch, so that none is taken for a retry */
     struct store *store;
     size_t log_count;
     struct log_config configs[RIG_LOGS_MAX];

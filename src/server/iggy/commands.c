@@ -20,6 +20,9 @@
 static const struct command commands[] = {
     {"send",             IGGY_OP_SEND,                        .handle = handle_send},
     {"poll",             IGGY_OP_READ, IGGY_POLL,             .handle = handle_poll},
+    {"produce",          IGGY_OP_READ, EXTENSION_PRODUCE,     .handle = handle_produce},
+    {"fetch",            IGGY_OP_READ, EXTENSION_FETCH,       .handle = handle_fetch},
+    {"cancel",           IGGY_OP_READ, EXTENSION_CANCEL,      .handle = handle_cancel},
     {"store offset",     IGGY_OP_STORE_OFFSET,                .handle = handle_store_offset},
     {"get offset",       IGGY_OP_READ, IGGY_GET_OFFSET,       .handle = handle_get_offset},
     {"delete offset",    IGGY_OP_DELETE_OFFSET,               .handle = handle_delete_offset},
@@ -48,6 +51,7 @@ static const struct command commands[] = {
     READ("get group",   IGGY_GET_GROUP,   ACTION_READ_GROUP,   "STG", show_group),
     READ("get groups",  IGGY_GET_GROUPS,  ACTION_READ_TOPIC,   "ST",  show_groups),
     READ("sync group",  IGGY_SYNC_GROUP,  ACTION_READ_GROUP,   "STG", show_assignment),
+    READ("route",       EXTENSION_ROUTE,  ACTION_SEND,         "ST",  show_route),
 
     CHANGE("create stream",     IGGY_OP_CREATE_STREAM,      ACTION_CREATE_STREAM,     "no"),
     CHANGE("update stream",     IGGY_OP_UPDATE_STREAM,      ACTION_UPDATE_STREAM,     "Sno"),

@@ -34,12 +34,16 @@ void handle_change(struct request *request);
 void handle_read(struct request *request);
 
 void handle_send(struct request *request);
+void handle_produce(struct request *request);
+void handle_fetch(struct request *request);
+void handle_cancel(struct request *request);
 void handle_flush(struct request *request);
 void handle_poll(struct request *request);
 void handle_get_offset(struct request *request);
 void handle_store_offset(struct request *request);
 void handle_delete_offset(struct request *request);
 
+void show_route(struct request *request, const struct view *view);
 void show_stats(struct request *request, const struct view *view);
 void show_cluster(struct request *request, const struct view *view);
 void show_me(struct request *request, const struct view *view);

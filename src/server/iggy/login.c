@@ -36,16 +36,21 @@ static void after_login(struct broker_call *call)
     buffer_put_u64(out, login->session);
     buffer_put_u32(out, IGGY_PROTOCOL_VERSION);
     buffer_put_sized8(out, bytes_of_text(IGGY_SERVER_VERSION));
+    request->peer->has_extensions = call->status == HR_OK && request->asks_for_extensions;
+    if (request->peer->has_extensions)
+        buffer_put_u64(out, FEATURE_IDEMPOTENCE | FEATURE_LONG_POLLING | FEATURE_EXPLANATIONS);
     request->commit = login->session;
     request_answer(request, call->status);
 }
 
 /* Nothing on the wire says whether a password or a token follows, so each shape is tried. */
-static bool read_credentials(struct reader r, bool with_name, struct broker_login *login)
+static bool read_credentials(struct reader r, bool with_name, struct request *request)
 {
+    struct broker_login *login = &request->login;
     login->username = with_name ? iggy_read_name(&r) : (struct bytes){0};
     login->secret = reader_sized8(&r);
-    reader_sized32(&r); /* a context that no client fills */
+    request->asks_for_extensions =
+        bytes_equal(reader_sized32(&r), bytes_of_text(EXTENSIONS_CONTEXT));
     return reader_finish(&r) && login->secret.size > 0;
 }
 
@@ -69,7 +74,7 @@ void handle_login(struct request *request)
     login->client_id = request->header.client;
     if ((login->client_id.low | login->client_id.high) == 0 ||
         !request_checksum_is_right(request) ||
-        !(read_credentials(*body, true, login) || read_credentials(*body, false, login))) {
+        !(read_credentials(*body, true, request) || read_credentials(*body, false, request))) {
         error_format(&login->call.err, HR_MALFORMED, "the body is malformed");
         refuse_for_good(request, IGGY_EVICT_MALFORMED_LOGIN);
         return;

@@ -3,7 +3,7 @@
 #include "server/iggy/poll_encoder.h"
 #include "server/iggy/records.h"
 
-enum { POLL_PREFIX_BYTES = 16, BATCH_COUNT_AT = 48 };
+enum { BATCH_COUNT_AT = 48 };
 
 static struct place read_place(struct reader *r)
 {
@@ -22,16 +22,21 @@ static void after_send(struct broker_call *call)
         buffer_put_u32(out, request->send.topic_id);
         buffer_put_u32(out, request->send.partition_id);
         buffer_put_u64(out, request->send.base_offset);
+        if (request->send.producer.id != 0)
+            buffer_put_u32(out, request->send.partition_count);
     }
     request_answer(request, call->status);
 }
 
-void handle_send(struct request *request)
+static void send_as(struct request *request, struct send_producer producer)
 {
     struct broker_send *send = &request->send;
+    send->producer = producer;
     struct reader metadata = reader_of(reader_sized32(&request->body));
     send->place = read_place(&metadata);
     send->partitioning = iggy_read_partitioning(&metadata);
+    /* A retry that went to another partition would be stored again. */
+    reader_require(&metadata, producer.id == 0 || send->partitioning.kind == PARTITIONING_ID);
     uint32_t count = reader_u32(&metadata);
     send->batch = reader_rest(&request->body);
     reader_require(&request->body,
@@ -45,6 +50,25 @@ void handle_send(struct request *request)
     }
     send->call.done = after_send;
     broker_send(send);
+}
+
+void handle_send(struct request *request)
+{
+    send_as(request, (struct send_producer){0});
+}
+
+void handle_produce(struct request *request)
+{
+    struct send_producer producer = {.id = reader_u64(&request->body)};
+    producer.sequence = reader_u32(&request->body);
+    producer.not_before_us = reader_u64(&request->body);
+    reader_require(&request->body, (producer.id & PRODUCER_ID_CHOSEN) != 0);
+    send_as(request, producer);
+}
+
+void show_route(struct request *request, const struct view *view)
+{
+    buffer_put_u32(&request->reply.bytes, view->found.topic->partition_count);
 }
 
 void handle_flush(struct request *request)
@@ -76,12 +100,8 @@ static void after_poll(struct broker_call *call)
         poll->end_offset = poll->count = 0;
         call->status = HR_OK;
     }
-    if (call->status == HR_OK && !request->reply.bytes.failed) {
-        uint8_t *prefix = request->reply.bytes.data + IGGY_HEADER_BYTES;
-        store_u32(prefix, poll->partition_id);
-        store_u64(prefix + 4, newest_offset(poll->end_offset));
-        store_u32(prefix + 12, poll->count);
-    }
+    if (call->status == HR_OK && !request->reply.bytes.failed)
+        poll_encode_prefix(poll, request->reply.bytes.data + IGGY_HEADER_BYTES);
     request_answer(request, call->status);
 }
 

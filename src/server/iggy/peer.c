@@ -1,7 +1,8 @@
 /* One connection: which of its requests may begin, and the order of their replies.
  *
  * Sends may follow each other without waiting, up to a bound. Any other request runs alone, so each
- * sees the effects of all before it. */
+ * sees the effects of all before it. A fetch that has to wait steps out of that order, and comes
+ * back into it once it is woken. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -40,15 +41,28 @@ static struct request *oldest_request(const struct iggy_peer *peer)
     return peer->request_count > 0 ? CONTAINER_OF(peer->requests.next, struct request, link) : NULL;
 }
 
-static bool may_begin(const struct iggy_peer *peer, uint8_t operation)
+static bool is_send(struct iggy_request_header header)
+{
+    return header.operation == IGGY_OP_SEND ||
+           (header.operation == IGGY_OP_READ && header.code == EXTENSION_PRODUCE);
+}
+
+static bool may_begin(const struct iggy_peer *peer, bool sends)
 {
     size_t unsent_max = is_anonymous(peer) ? ANONYMOUS_BUFFER_BYTES_MAX : UNSENT_BYTES_MAX;
     if (peer->connection == NULL || connection_unsent(peer->connection) >= unsent_max)
         return false;
     const struct request *oldest = oldest_request(peer);
     return oldest == NULL ||
-           (operation == IGGY_OP_SEND && oldest->header.operation == IGGY_OP_SEND &&
+           (sends && is_send(oldest->header) && list_is_empty(&peer->woken) &&
             peer->request_count < PIPELINED_SENDS_MAX && peer->request_bytes < PIPELINED_BYTES_MAX);
+}
+
+static void enter(struct iggy_peer *peer, struct request *request)
+{
+    list_append(&peer->requests, &request->link);
+    peer->request_count++;
+    peer->request_bytes += request->frame.size;
 }
 
 /* Takes over the frame, of which only the header need be there. NULL if out of memory. */
@@ -75,9 +89,7 @@ static struct request *add_request(struct iggy_peer *peer, const uint8_t *header
     }
     *frame = (struct frame){0};
     peer->client_id = request->header.client;
-    list_append(&peer->requests, &request->link);
-    peer->request_count++;
-    peer->request_bytes += request->frame.size;
+    enter(peer, request);
     return request;
 }
 
@@ -120,6 +132,20 @@ static void send_answers(struct iggy_peer *peer)
     }
 }
 
+/* Without a connection, this only ends them. */
+static void resume_woken(struct iggy_peer *peer)
+{
+    while (!list_is_empty(&peer->woken) &&
+           (peer->connection != NULL ? may_begin(peer, false) : peer->request_count == 0)) {
+        struct request *request = CONTAINER_OF(list_shift(&peer->woken), struct request, link);
+        peer->fetch_count--;
+        peer->fetch_bytes -= request->frame.size;
+        enter(peer, request);
+        fetch_resume(request);
+        send_answers(peer);
+    }
+}
+
 static void free_peer(struct iggy_peer *peer)
 {
     struct iggy_front *front = peer->front;
@@ -137,20 +163,24 @@ static void advance(struct iggy_peer *peer)
         return;
     peer->advancing = true;
     send_answers(peer);
+    resume_woken(peer);
     if (peer->held.data != NULL &&
-        may_begin(peer, iggy_request_header_decode(peer->held.data).operation)) {
+        may_begin(peer, is_send(iggy_request_header_decode(peer->held.data)))) {
         begin_held(peer);
         send_answers(peer);
     }
     peer->advancing = false;
 
-    bool is_idle = peer->request_count == 0 && peer->held.data == NULL;
+    if (peer->connection == NULL || peer->input_ended)
+        fetches_end_waits(peer, UINT64_MAX);
+    bool is_done = peer->request_count == 0 && peer->fetch_count == 0;
+    bool is_idle = is_done && peer->held.data == NULL;
     if (peer->connection == NULL) {
-        if (peer->request_count == 0)
+        if (is_done)
             free_peer(peer);
     } else if (peer->input_ended && is_idle && connection_unsent(peer->connection) == 0) {
         connection_end(peer->connection);
-    } else if (!peer->input_ended && peer->held.data == NULL && may_begin(peer, IGGY_OP_SEND)) {
+    } else if (!peer->input_ended && peer->held.data == NULL && may_begin(peer, true)) {
         connection_resume(peer->connection);
     } else {
         connection_pause(peer->connection);
@@ -161,6 +191,25 @@ void peer_answered(struct iggy_peer *peer)
 {
     peer->heard_us = clock_steady_us();
     advance(peer);
+}
+
+void peer_park(struct request *request)
+{
+    struct iggy_peer *peer = request->peer;
+    list_remove(&request->link);
+    peer->request_count--;
+    peer->request_bytes -= request->frame.size;
+    list_append(&peer->parked, &request->link);
+    peer->fetch_count++;
+    peer->fetch_bytes += request->frame.size;
+    peer_answered(peer);
+}
+
+void peer_unpark(struct request *request)
+{
+    list_remove(&request->link);
+    list_append(&request->peer->woken, &request->link);
+    advance(request->peer);
 }
 
 /* Nothing after a bad header can be trusted to be a frame, so it is answered and then we close. */
@@ -262,6 +311,8 @@ void peer_open(struct iggy_front *front, int socket, const struct address *remot
     }
     peer->front = front;
     list_init(&peer->requests);
+    list_init(&peer->parked);
+    list_init(&peer->woken);
     list_append(&front->peers, &peer->link);
     peer_set_logged_in(peer, false);
     broker_connect(front->broker, &peer->client, address_format(remote).text);
@@ -304,6 +355,7 @@ static void evict_for_silence(struct iggy_peer *peer)
 void peer_patrol(struct iggy_peer *peer, uint64_t now_us)
 {
     const struct server_settings *settings = peer->front->settings;
+    fetches_end_waits(peer, now_us);
     if (peer->connection == NULL || (peer->request_count > 0 && !is_anonymous(peer)))
         return;
     uint64_t stalled_since_us = connection_stalled_since_us(peer->connection);

@@ -1,6 +1,7 @@
 #include "server/iggy/poll_encoder.h"
 
 #include "record/iggy_body.h"
+#include "server/iggy/records.h"
 
 /* Below this, a copy costs less than one more system call. */
 enum { EXTENT_BYTES_MIN = 32 * 1024 };
@@ -95,4 +96,11 @@ enum hr_status poll_encode(struct broker_poll *poll, struct cursor *cursor, stru
     portion->count = header.count;
     return put_batch(poll, cursor, &header, (struct body_range){0, batch->body_size},
                      (struct bytes){0});
+}
+
+void poll_encode_prefix(const struct broker_poll *poll, uint8_t out[POLL_PREFIX_BYTES])
+{
+    store_u32(out, poll->partition_id);
+    store_u64(out + 4, newest_offset(poll->end_offset));
+    store_u32(out + 12, poll->count);
 }

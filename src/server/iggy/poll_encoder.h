@@ -7,3 +7,8 @@
  * front of them is written here. */
 enum hr_status poll_encode(struct broker_poll *poll, struct cursor *cursor,
                            struct portion *portion);
+
+enum { POLL_PREFIX_BYTES = 16 };
+
+/* What the reply has before its batches, once the poll is done. */
+void poll_encode_prefix(const struct broker_poll *poll, uint8_t out[POLL_PREFIX_BYTES]);

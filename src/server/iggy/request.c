@@ -5,7 +5,7 @@
 #include "server/iggy/commands.h"
 #include "wire/iggy/codes.h"
 
-/* Only a number reaches the client, so the log is the one place that has the cause. */
+/* Only a number reaches Iggy's clients, so the log is the one place that has the cause. */
 static void log_refusal(struct request *request, enum hr_status status)
 {
     struct iggy_front *front = request->peer->front;
@@ -58,6 +58,10 @@ void request_answer(struct request *request, enum hr_status status)
     if (status != HR_OK) {
         log_refusal(request, status);
         output_rewind(reply, IGGY_HEADER_BYTES);
+        struct bytes cause = bytes_of_text(request->call.err.message);
+        if (request->peer->has_extensions && buffer_reserve(&reply->bytes, cause.size))
+            buffer_put(&reply->bytes, cause.data, cause.size);
+        reply->bytes.failed = false;
     }
     iggy_reply_header_encode(&(struct iggy_reply_header){.size = (uint32_t)output_size(reply),
                                                          .client = header->client,

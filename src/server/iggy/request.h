@@ -3,12 +3,13 @@
 #pragma once
 
 #include "broker/change.h"
-#include "broker/consume.h"
+#include "broker/fetch.h"
 #include "broker/send.h"
 #include "broker/session.h"
 #include "broker/view.h"
 #include "net/connection.h"
 #include "server/iggy/front.h"
+#include "wire/iggy/extensions.h"
 #include "wire/iggy/fields.h"
 #include "wire/iggy/frame.h"
 
@@ -23,7 +24,12 @@ struct iggy_peer {
     struct list requests; /* begun and not yet answered, in order */
     unsigned request_count;
     size_t request_bytes;
-    struct frame held; /* has arrived, and may not begin yet */
+    struct frame held;    /* has arrived, and may not begin yet */
+    struct list parked;   /* fetches that wait for messages, out of that order */
+    struct list woken;    /* and those that wait to begin again */
+    unsigned fetch_count; /* of both */
+    size_t fetch_bytes;
+    bool has_extensions; /* its login asked for them */
 
     uint64_t heard_us;
     uint64_t login_deadline_us; /* 0 while logged in */
@@ -43,6 +49,8 @@ struct request {
     uint64_t commit;
     bool is_answered;
     bool ends_connection;
+    bool asks_for_extensions; /* of a login */
+    uint64_t wait_until_us;   /* of a fetch */
 
     /* Each of these begins with a broker_call, so `call.err` serves every request. */
     union {
@@ -51,6 +59,7 @@ struct request {
         struct broker_change change;
         struct broker_send send;
         struct broker_poll poll;
+        struct broker_fetch fetch;
         struct broker_commit commit_offset;
     };
 };
@@ -76,6 +85,15 @@ void request_call_done(struct broker_call *call);
 
 /* For request.c: the request's reply is ready to go, in its turn. */
 void peer_answered(struct iggy_peer *peer);
+
+/* For fetch.c: takes the one request that has begun out of the order of replies; and has it begin
+ * again, by fetch_resume(), in its turn. */
+void peer_park(struct request *request);
+void peer_unpark(struct request *request);
+
+/* For peer.c. The second ends the waits that are over by then. */
+void fetch_resume(struct request *request);
+void fetches_end_waits(struct iggy_peer *peer, uint64_t time_us);
 
 /* For front.c. */
 void peer_open(struct iggy_front *front, int socket, const struct address *remote);

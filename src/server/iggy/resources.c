@@ -99,7 +99,8 @@ static bool is_empty_success(const struct request *request, enum hr_status statu
 {
     uint32_t code = request->command->code;
     if (status == HR_STREAM_NOT_FOUND || status == HR_TOPIC_NOT_FOUND)
-        return code != IGGY_GET_GROUP && code != IGGY_GET_GROUPS && code != IGGY_SYNC_GROUP;
+        return code != IGGY_GET_GROUP && code != IGGY_GET_GROUPS && code != IGGY_SYNC_GROUP &&
+               code != EXTENSION_ROUTE;
     return status == HR_USER_NOT_FOUND || status == HR_GROUP_NOT_FOUND;
 }
 

@@ -54,6 +54,9 @@ static const struct {
     {HR_BAD_BATCH_CHECKSUM, 4039},
     {HR_UNKNOWN_OPTION, 4041},
     {HR_INVALID_OPTION, 4042},
+    {HR_BUFFER_TIMEOUT, 4052}, /* these three never travel */
+    {HR_BUFFER_FULL, 4055},
+    {HR_PRODUCER_CLOSED, 4057},
     {HR_INVALID_OFFSET, 4100},
     {HR_GROUP_NOT_FOUND, 5000},
     {HR_GROUP_NOT_FOUND, 5003},
@@ -62,6 +65,8 @@ static const struct {
     {HR_NOT_A_MEMBER, 5006},
     {HR_PARTITION_NOT_OWNED, 5009},
     {HR_IO, 13000},
+    {HR_OUT_OF_SEQUENCE, 20001}, /* these two are ours */
+    {HR_OUTCOME_UNKNOWN, 20002},
     {HR_INCOMPATIBLE_VERSION, 14003},
     {HR_USER_NOT_FOUND, 20},
     {HR_TOKEN_NOT_FOUND, 20},

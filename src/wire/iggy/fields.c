@@ -61,13 +61,23 @@ void iggy_put_partitioning(struct buffer *out, struct partitioning partitioning)
         buffer_put_sized8(out, partitioning.key);
 }
 
-struct iggy_target iggy_read_target(struct reader *r)
+struct consumer iggy_read_consumer(struct reader *r)
 {
-    struct iggy_target target;
     uint8_t kind = reader_u8(r);
     reader_require(r, kind == CONSUMER_SINGLE || kind == CONSUMER_GROUP);
-    target.consumer.kind = kind == CONSUMER_GROUP ? CONSUMER_GROUP : CONSUMER_SINGLE;
-    target.consumer.reference = iggy_read_reference(r);
+    return (struct consumer){kind == CONSUMER_GROUP ? CONSUMER_GROUP : CONSUMER_SINGLE,
+                             iggy_read_reference(r)};
+}
+
+void iggy_put_consumer(struct buffer *out, struct consumer consumer)
+{
+    buffer_put_u8(out, (uint8_t)consumer.kind);
+    iggy_put_reference(out, consumer.reference);
+}
+
+struct iggy_target iggy_read_target(struct reader *r)
+{
+    struct iggy_target target = {.consumer = iggy_read_consumer(r)};
     target.stream = iggy_read_reference(r);
     target.topic = iggy_read_reference(r);
     target.has_partition = reader_flag(r);
@@ -77,8 +87,7 @@ struct iggy_target iggy_read_target(struct reader *r)
 
 void iggy_put_target(struct buffer *out, const struct iggy_target *target)
 {
-    buffer_put_u8(out, (uint8_t)target->consumer.kind);
-    iggy_put_reference(out, target->consumer.reference);
+    iggy_put_consumer(out, target->consumer);
     iggy_put_reference(out, target->stream);
     iggy_put_reference(out, target->topic);
     buffer_put_u8(out, target->has_partition);

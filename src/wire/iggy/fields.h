@@ -13,6 +13,9 @@ void iggy_put_reference(struct buffer *out, struct reference reference);
 struct partitioning iggy_read_partitioning(struct reader *r);
 void iggy_put_partitioning(struct buffer *out, struct partitioning partitioning);
 
+struct consumer iggy_read_consumer(struct reader *r);
+void iggy_put_consumer(struct buffer *out, struct consumer consumer);
+
 /* What polls and offset requests begin with. */
 struct iggy_target {
     struct consumer consumer;

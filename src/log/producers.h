@@ -1,0 +1,46 @@
+/* What a log remembers of its producers, in order to know a retry. Zeroed memory is an empty table.
+ * It has no lock.
+ *
+ * It is bounded, so it forgets. It then notes how new the newest forgotten batch was, and refuses a
+ * retry that could be that one. */
+#pragma once
+
+#include "base/map.h"
+#include "base/reader.h"
+#include "record/envelope.h"
+
+enum { PRODUCERS_MAX = 4096 };
+
+#define PRODUCER_EXPIRY_US (UINT64_C(24) * 3600 * 1000 * 1000)
+
+struct producers {
+    struct map by_id;      /* the one that has been silent longest comes first */
+    uint64_t forgotten_us; /* an append time, or 0 */
+};
+
+/* HR_OK for a batch to append, and for a repeated one, whose offset it then gives; else that is
+ * UINT64_MAX. `not_before_us` is 0 unless an earlier attempt may have been stored since that time.
+ */
+MUST_USE enum hr_status producers_judge(const struct producers *producers,
+                                        const struct envelope *batch, uint64_t not_before_us,
+                                        uint64_t *out_offset, struct hr_error *err);
+
+/* For each batch with a producer, in the log's order. */
+void producers_note(struct producers *producers, const struct envelope *batch);
+
+/* Batches up to this append time may be unknown to it. */
+void producers_doubt(struct producers *producers, uint64_t time_us);
+
+/* Forgets those whose last batch is that old, or begins at this offset or later. */
+void producers_expire(struct producers *producers, uint64_t now_us);
+void producers_forget_from(struct producers *producers, uint64_t offset);
+
+bool producers_is_empty(const struct producers *producers);
+
+void producers_encode(const struct producers *producers, struct buffer *out);
+
+/* Into an empty table. */
+void producers_decode(struct producers *producers, struct reader *encoded);
+
+/* Leaves it empty. */
+void producers_free(struct producers *producers);

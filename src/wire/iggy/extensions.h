@@ -1,0 +1,27 @@
+/* Headrace's own commands. docs/protocol-extensions.md gives their layouts. */
+#pragma once
+
+#include <stdint.h>
+
+/* A login with this context is told the server's features, and its refusals carry their cause. */
+#define EXTENSIONS_CONTEXT "headrace"
+
+/* Bits of the features, as in enum hr_feature. */
+enum {
+    FEATURE_IDEMPOTENCE = 1 << 0,  /* EXTENSION_ROUTE and EXTENSION_PRODUCE */
+    FEATURE_LONG_POLLING = 1 << 1, /* EXTENSION_FETCH and EXTENSION_CANCEL */
+    FEATURE_EXPLANATIONS = 1 << 2,
+};
+
+/* Codes under IGGY_OP_READ, the one operation that has them. */
+enum extension_code {
+    EXTENSION_ROUTE = 10000,
+    EXTENSION_PRODUCE = 10001,
+    EXTENSION_FETCH = 10002,
+    EXTENSION_CANCEL = 10003,
+};
+
+enum { FETCH_ENTRY_BYTES = 12 }; /* a u32 partition and a u64 offset */
+
+/* Set in the id that a producer chooses at random. Ids without it are the server's to grant. */
+#define PRODUCER_ID_CHOSEN (UINT64_C(1) << 63)
