@@ -31,7 +31,7 @@ HR_API void hr_runtime_release(struct hr_runtime *runtime);
  * A timeout or a reply that breaks the protocol ends the connection. Whenever it ends, requests in
  * flight fail, though the server may have carried them out; one that changes nothing is first tried
  * once more. The next request connects and logs in again, and fails with HR_NOT_CONNECTED if that
- * takes longer than its timeout. */
+ * takes longer than its timeout, or at once if the server refuses the credentials. */
 struct hr_client;
 
 /* Each of these that is set replaces what the URL says. */
@@ -65,7 +65,7 @@ struct hr_client_options {
  * IPv6 host goes in brackets, and the port is 8090 if left out. The keys are:
  *
  *     tls, tls_validate_certificate                   true or false
- *     tls_ca_file, tls_domain
+ *     tls_ca_file, tls_domain                         either one turns `tls` on, unless it is given
  *     connect_timeout, request_timeout,
  *     heartbeat_interval, reconnection_interval       such as 500ms or 5s
  *     reconnection_retries                            a number, or unlimited

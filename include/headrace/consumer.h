@@ -25,8 +25,8 @@ enum hr_commit_policy {
     HR_COMMIT_PROCESSED = 0,
     /* Once it is handed out. A crash can lose that one, and repeat those before it. */
     HR_COMMIT_DELIVERED = 1,
-    /* The server stores it when it sends the batch. A crash or a close can lose the batch's rest.
-     */
+    /* Once the first message of its reply is handed out, and then at once. A crash can lose the
+     * rest of that reply; a close does not. */
     HR_COMMIT_POLLED = 2,
     /* Only by hr_consumer_commit() or hr_consumer_store(). */
     HR_COMMIT_MANUAL = 3,
@@ -54,7 +54,7 @@ struct hr_consumer_options {
     uint64_t poll_interval_us;  /* while Iggy's own server has nothing; 50 ms by default; HR_ZERO */
     uint64_t retry_interval_us; /* after an error; a second by default */
 
-    /* Under the first two policies, offsets are stored in the background at these times, and also
+    /* Unless the policy is manual, offsets are stored in the background at these times, and also
      * when a partition is taken away and at the close. */
     enum hr_commit_policy commit;
     bool commit_each_batch;      /* after the last message of each reply */

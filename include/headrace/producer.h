@@ -82,7 +82,7 @@ struct hr_producer_options {
     uint64_t retries;           /* 3 by default; HR_ZERO; HR_UNLIMITED */
     uint64_t retry_interval_us; /* a second by default; HR_ZERO */
 
-    /* Direct: the most messages in one request; 1000 by default.
+    /* Direct: the most messages in one request; 1000 by default; HR_UNLIMITED.
      * Background: a shard is flushed at this many sends; 1000 by default; HR_UNLIMITED. */
     uint64_t batch_length;
     /* Direct: a send waits until this long after the last request; no time by default.

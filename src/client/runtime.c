@@ -74,6 +74,41 @@ struct loop *runtime_loop(struct hr_runtime *runtime)
     return runtime->loop;
 }
 
+void runtime_post(struct hr_runtime *runtime, struct task *task,
+                  void (*function)(struct task *task))
+{
+    executor_post(loop_executor(runtime->loop), task, function);
+}
+
+struct errand {
+    struct task task;
+    struct hr_runtime *runtime;
+    void (*function)(void *context);
+    void *context;
+    struct latch latch;
+};
+
+static void run_errand(struct task *task)
+{
+    struct errand *errand = CONTAINER_OF(task, struct errand, task);
+    errand->function(errand->context);
+    latch_open(&errand->latch, NULL);
+}
+
+/* Tasks keep their order only for one poster, so this one goes behind the thread's own. */
+static void queue_errand(struct task *task)
+{
+    runtime_post(CONTAINER_OF(task, struct errand, task)->runtime, task, run_errand);
+}
+
+void runtime_run(struct hr_runtime *runtime, void (*function)(void *context), void *context)
+{
+    struct errand errand = {
+        .runtime = runtime, .function = function, .context = context, .latch = LATCH_INIT(NULL)};
+    runtime_post(runtime, &errand.task, queue_errand);
+    latch_wait(&errand.latch);
+}
+
 enum hr_status runtime_check_may_wait(const struct hr_runtime *runtime, struct hr_error *err)
 {
     if (pthread_equal(pthread_self(), runtime->thread))

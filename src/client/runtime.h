@@ -12,6 +12,13 @@ void runtime_retain(struct hr_runtime *runtime);
 
 struct loop *runtime_loop(struct hr_runtime *runtime);
 
+void runtime_post(struct hr_runtime *runtime, struct task *task,
+                  void (*function)(struct task *task));
+
+/* Has the runtime's thread call `function`, after every task that has been posted so far, and
+ * waits. Not from that thread. */
+void runtime_run(struct hr_runtime *runtime, void (*function)(void *context), void *context);
+
 /* Fails on the runtime's own thread, which would wait for itself. */
 MUST_USE enum hr_status runtime_check_may_wait(const struct hr_runtime *runtime,
                                                struct hr_error *err);

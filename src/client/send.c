@@ -2,6 +2,8 @@
 
 #include "client/arguments.h"
 #include "client/batch.h"
+#include "client/message.h"
+#include "client/send.h"
 #include "client/session.h"
 #include "wire/iggy/client_codec.h"
 
@@ -14,19 +16,38 @@ struct send {
     void *context;
 };
 
+void send_ask(struct request *request, struct reference stream, struct reference topic,
+              struct partitioning partitioning, struct hr_batch *batch)
+{
+    struct iggy_batch_header header;
+    request->tail = batch_lend(batch, &header);
+    iggy_ask_send(&request->head, stream, topic, partitioning, header.count);
+    uint8_t *encoded = buffer_extend(&request->head, IGGY_BATCH_HEADER_BYTES);
+    if (encoded != NULL)
+        iggy_batch_header_encode(&header, encoded);
+}
+
+struct hr_receipt send_hear_receipt(struct reader *body, const struct hr_batch *batch,
+                                    struct partitioning asked)
+{
+    struct iggy_confirmation confirmation = iggy_hear_send(body);
+    if (confirmation.present && asked.kind == PARTITIONING_ID)
+        reader_require(body, confirmation.partition == asked.id);
+    return (struct hr_receipt){.count = hr_batch_count(batch),
+                               .known = confirmation.present,
+                               .stream_id = confirmation.stream_id,
+                               .topic_id = confirmation.topic_id,
+                               .partition = confirmation.partition,
+                               .first_offset = confirmation.base_offset};
+}
+
 static enum hr_status decode(struct request *request, struct reader *body, struct frame *frame,
                              struct hr_error *err)
 {
     (void)frame;
     (void)err;
     struct send *send = CONTAINER_OF(request, struct send, request);
-    struct iggy_confirmation confirmation = iggy_hear_send(body);
-    if (confirmation.present && send->partitioning.kind == PARTITIONING_ID)
-        reader_require(body, confirmation.partition == send->partitioning.id);
-    send->receipt = (struct hr_receipt){.count = hr_batch_count(send->batch),
-                                        .known = confirmation.present,
-                                        .partition = confirmation.partition,
-                                        .first_offset = confirmation.base_offset};
+    send->receipt = send_hear_receipt(body, send->batch, send->partitioning);
     return HR_OK;
 }
 
@@ -41,50 +62,21 @@ static void finish(struct request *request, const struct hr_error *error)
 static const struct request_kind send_kind = {
     .action = "send", .operation = IGGY_OP_SEND, .decode = decode, .finish = finish};
 
-static enum hr_status convert_partitioning(const struct hr_send_options *options,
-                                           struct partitioning *out, struct hr_error *err)
-{
-    /* Ignoring either would send the batch where the caller did not mean it to go. */
-    if ((options->partition != 0 && options->partitioning != HR_PARTITION_BY_ID) ||
-        (options->key_size != 0 && options->partitioning != HR_PARTITION_BY_KEY))
-        return error_set(err, HR_INVALID_ARGUMENT,
-                         "a partition or key is given that `partitioning` does not use");
-    switch (options->partitioning) {
-    case HR_PARTITION_BALANCED:
-        *out = (struct partitioning){.kind = PARTITIONING_BALANCED};
-        return HR_OK;
-    case HR_PARTITION_BY_ID:
-        *out = (struct partitioning){.kind = PARTITIONING_ID, .id = options->partition};
-        return HR_OK;
-    case HR_PARTITION_BY_KEY:
-        if (options->key == NULL || options->key_size == 0 || options->key_size > UINT8_MAX)
-            return error_set(err, HR_INVALID_ARGUMENT, "a key must have 1 to 255 bytes");
-        *out = (struct partitioning){.kind = PARTITIONING_KEY,
-                                     .key = {options->key, options->key_size}};
-        return HR_OK;
-    }
-    return error_set(err, HR_INVALID_ARGUMENT, "partitioning is not an enum hr_partitioning");
-}
-
 static enum hr_status build(struct send *send, struct hr_topic_ref ref,
                             const struct hr_send_options *options, struct hr_batch *batch,
                             struct hr_error *err)
 {
     if (hr_batch_count(batch) == 0)
         return error_set(err, HR_INVALID_MESSAGE_COUNT, "an empty batch cannot be sent");
-    struct hr_send_options chosen;
     struct reference stream;
     struct reference topic;
-    enum hr_status status = argument_read_struct(&chosen, sizeof chosen, options, err);
-    if (status == HR_OK)
-        status = convert_partitioning(&chosen, &send->partitioning, err);
+    enum hr_status status = message_read_partitioning(options, &send->partitioning, err);
     if (status == HR_OK)
         status = argument_read_topic(ref, &stream, &topic, err);
     if (status != HR_OK)
         return status;
     request_init(&send->request, &send_kind);
-    iggy_ask_send(&send->request.head, stream, topic, send->partitioning, hr_batch_count(batch));
-    send->request.tail = batch_lend(batch, &send->request.head);
+    send_ask(&send->request, stream, topic, send->partitioning, batch);
     send->batch = batch;
     return HR_OK;
 }

@@ -1,13 +1,11 @@
-#include "client/session.h"
-
+/* Requests and their replies. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/random.h"
-#include "net/connection.h"
+#include "base/text.h"
+#include "client/session_internal.h"
 #include "wire/iggy/client_codec.h"
 #include "wire/iggy/codes.h"
 
@@ -16,74 +14,52 @@ enum {
     RESEND_DELAY_US = 50 * MILLISECOND_US,
 };
 
-struct session {
-    struct hr_runtime *runtime;
-    struct address address;
-    struct session_limits limits;
-    struct u128 client_id;
-    atomic_uint_fast64_t in_flight; /* of the requests that nobody waits for */
-    atomic_bool ended;
-    struct hr_error cause; /* written once, before `ended` */
-
-    /* The runtime's thread's. */
-    struct connection *connection;
-    struct timer *timer;
-    uint64_t timer_due_us; /* or 0 */
-    struct list requests;  /* oldest first */
-    uint64_t last_number;
-    uint64_t bound_number;
-    struct task open_task, close_task;
-    struct latch *closer; /* set once the close task has run */
-};
-
-static void post(struct session *session, struct task *task, void (*run)(struct task *task))
+static void drop_head(struct request *request)
 {
-    executor_post(loop_executor(runtime_loop(session->runtime)), task, run);
+    if (request->head.data != NULL)
+        explicit_bzero(request->head.data, request->head.size); /* it may hold a password */
+    buffer_free(&request->head);
 }
 
-static struct request *request_of(struct list *link)
-{
-    return CONTAINER_OF(link, struct request, link);
-}
-
-/* `error` is NULL for success. The request may be gone afterwards. */
-static void finish(struct request *request, struct hr_error *error)
+void request_finish(struct request *request, const struct hr_error *error)
 {
     list_remove(&request->link);
-    buffer_free(&request->head);
-    if (error != NULL)
-        error_prefix(error, "%s", request->kind->action);
-    if (request->latch != NULL) {
-        latch_open(request->latch, error);
-    } else {
+    drop_head(request);
+    struct hr_error explained;
+    if (error != NULL) {
+        explained = *error;
+        error_prefix(&explained, "%s", request->kind->action);
+        error = &explained;
+    }
+    if (request->is_counted)
         atomic_fetch_sub(&request->session->in_flight, 1);
+    if (request->latch != NULL)
+        latch_open(request->latch, error);
+    else if (request->kind->finish != NULL)
         request->kind->finish(request, error);
-    }
 }
 
-static void finish_with_cause(struct request *request)
+static void refuse(struct request *request, enum hr_status status, const char *reason)
 {
-    struct hr_error error = request->session->cause;
-    finish(request, &error);
+    struct hr_error error;
+    error_format(&error, status, "%s", reason);
+    error.code = status == HR_UNAUTHENTICATED ? iggy_code_of_status(status) : 0;
+    request_finish(request, &error);
 }
 
-/* Keeps the first cause. The requests fail when the connection reports that it has closed. */
-static void end(struct session *session, const struct hr_error *cause)
+void request_give_up(struct request *request)
 {
-    if (!atomic_load(&session->ended)) {
-        session->cause = *cause;
-        error_prefix(&session->cause, "server %s", address_format(&session->address).text);
-        atomic_store(&session->ended, true);
-    }
-    if (session->connection != NULL)
-        connection_close(session->connection);
-}
-
-static void end_because(struct session *session, enum hr_status status, const char *reason)
-{
-    struct hr_error cause;
-    error_format(&cause, status, "%s", reason);
-    end(session, &cause);
+    struct session *session = request->session;
+    if (!request->is_impatient && session->is_open)
+        session->facts.gave_up_us = clock_steady_us();
+    struct hr_error error = session->cause;
+    if (error.status == HR_OK)
+        error_format(&error, HR_TIMEOUT, "server %s: no answer within the timeout",
+                     session->config.address);
+    error_prefix(&error, "not connected");
+    error.status = HR_NOT_CONNECTED;
+    error.code = 0;
+    request_finish(request, &error);
 }
 
 /* Sending. */
@@ -124,45 +100,24 @@ static void transmit(struct request *request)
     connection_send(request->session->connection, &output);
 }
 
-/* The timer is never put off, so that a reply costs it nothing; it finds out when it fires. */
-static void wake_by(struct session *session, uint64_t due_us)
+void request_send(struct session *session, struct request *request)
 {
-    if (session->timer_due_us != 0 && session->timer_due_us <= due_us)
-        return;
-    session->timer_due_us = due_us;
-    uint64_t now_us = clock_steady_us();
-    timer_start(session->timer, due_us - MIN(due_us, now_us), 0);
-}
-
-static void on_timer(void *context)
-{
-    struct session *session = context;
-    session->timer_due_us = 0;
-    uint64_t now_us = clock_steady_us();
-    LIST_EACH (link, &session->requests) {
-        struct request *request = request_of(link);
-        if (request->deadline_us <= now_us) {
-            end_because(session, HR_TIMEOUT, "no answer within the timeout");
-            return;
-        }
-        if (request->resend_us != 0 && request->resend_us <= now_us)
-            transmit(request);
-        wake_by(session, request->deadline_us);
-        if (request->resend_us != 0)
-            wake_by(session, request->resend_us);
-    }
-}
-
-static void begin(struct task *task)
-{
-    struct request *request = CONTAINER_OF(task, struct request, task);
-    struct session *session = request->session;
-    if (session->connection == NULL) {
-        finish_with_cause(request);
-        return;
-    }
     const struct request_kind *kind = request->kind;
-    request->number = kind->operation == IGGY_OP_LOGIN ? 0 : ++session->last_number;
+    bool is_login = kind->operation == IGGY_OP_LOGIN;
+    request->session = session;
+    if (request->is_withdrawn) {
+        refuse(request, HR_CANCELLED, "cancelled");
+        return;
+    }
+    if (request->head.failed) {
+        refuse(request, HR_NO_MEMORY, "out of memory");
+        return;
+    }
+    if (session->bound_number == 0 && !is_login && kind->code != IGGY_PING) {
+        refuse(request, HR_UNAUTHENTICATED, "not logged in");
+        return;
+    }
+    request->number = is_login ? 0 : ++session->last_number;
     struct iggy_request_header header = {.size =
                                              (uint32_t)(request->head.size + request->tail.size),
                                          .client = session->client_id,
@@ -171,71 +126,145 @@ static void begin(struct task *task)
                                          .session = session->bound_number,
                                          .code = kind->code};
     iggy_request_header_encode(&header, request->head.data);
-    list_append(&session->requests, &request->link);
-    wake_by(session, request->deadline_us);
+    session->last_sent_us = clock_steady_us();
+    if (request->answer_us != 0)
+        request->deadline_us = clock_after(session->last_sent_us, request->answer_us);
+    request->is_unanswered = true;
+    list_append(&session->sent, &request->link);
+    session_wake_by(session, request->deadline_us);
     transmit(request);
+}
+
+void session_wake_by(struct session *session, uint64_t due_us)
+{
+    if (session->timer_due_us != 0 && session->timer_due_us <= due_us)
+        return;
+    session->timer_due_us = MAX(due_us, 1);
+    timer_start_at(session->timer, due_us);
+}
+
+static void check_sent(struct session *session, uint64_t now_us)
+{
+    LIST_EACH (link, &session->sent) {
+        struct request *request = request_of(link);
+        if (request->deadline_us <= now_us) {
+            link_drop(session, HR_TIMEOUT, "no answer within the timeout");
+            return;
+        }
+        if (request->resend_us != 0 && request->resend_us <= now_us)
+            transmit(request);
+        session_wake_by(session, request->deadline_us);
+        if (request->resend_us != 0)
+            session_wake_by(session, request->resend_us);
+    }
+}
+
+static void check_waiting(struct session *session, uint64_t now_us)
+{
+    struct list all;
+    list_init(&all);
+    list_splice(&all, &session->waiting);
+    for (struct list *link; (link = list_shift(&all)) != NULL;) {
+        struct request *request = request_of(link);
+        if (request->is_withdrawn) {
+            refuse(request, HR_CANCELLED, "cancelled");
+        } else if (request->deadline_us <= now_us) {
+            request_give_up(request);
+        } else {
+            list_append(&session->waiting, link);
+            session_wake_by(session, request->deadline_us);
+        }
+    }
+}
+
+static void on_timer(void *context)
+{
+    struct session *session = context;
+    session->timer_due_us = 0;
+    uint64_t now_us = clock_steady_us();
+    if (session->state != LINK_CLOSING)
+        check_sent(session, now_us);
+    check_waiting(session, now_us);
+    link_advance(session);
+}
+
+static void begin(struct task *task)
+{
+    struct request *request = CONTAINER_OF(task, struct request, task);
+    struct session *session = request->session;
+    if (request->is_withdrawn) {
+        refuse(request, HR_CANCELLED, "cancelled");
+    } else if (!session->is_open) {
+        request_give_up(request);
+    } else if (session->state == LINK_READY) {
+        request_send(session, request);
+    } else {
+        list_append(&session->waiting, &request->link);
+        session_wake_by(session, request->deadline_us);
+        link_advance(session);
+    }
+}
+
+void session_withdraw(struct request *request)
+{
+    request->is_withdrawn = true;
+    session_wake_by(request->session, 0);
 }
 
 void request_init(struct request *request, const struct request_kind *kind)
 {
-    *request = (struct request){.kind = kind};
+    *request = (struct request){.kind = kind, .may_repeat = kind->operation == IGGY_OP_READ};
     list_init(&request->link);
     buffer_put_zeros(&request->head, IGGY_HEADER_BYTES);
 }
 
-static enum hr_status check_may_begin(struct session *session, const struct request *request,
-                                      struct hr_error *err)
+void session_submit(struct session *session, struct request *request)
 {
-    if (request->head.failed)
-        return error_no_memory(err);
-    if (!atomic_load(&session->ended))
-        return HR_OK;
-    if (err != NULL)
-        *err = session->cause;
-    return session->cause.status;
+    request->session = session;
+    request->patience = request->is_impatient ? 0 : session->config.reconnect_retries;
+    if (request->deadline_us == 0)
+        request->deadline_us = clock_after(clock_steady_us(), session->config.request_timeout_us);
+    runtime_post(session->runtime, &request->task, begin);
 }
 
-static enum hr_status submit(struct session *session, struct request *request, uint64_t timeout_us,
-                             enum hr_status status, struct hr_error *err)
+static enum hr_status turn_away(struct request *request, enum hr_status status,
+                                struct hr_error *err)
 {
-    if (status != HR_OK) {
-        buffer_free(&request->head);
-        error_prefix(err, "%s", request->kind->action);
-        return status;
-    }
-    uint64_t now_us = clock_steady_us();
-    request->session = session;
-    request->deadline_us = now_us + MIN(timeout_us, UINT64_MAX - now_us);
-    post(session, &request->task, begin);
-    return HR_OK;
+    drop_head(request);
+    error_prefix(err, "%s", request->kind->action);
+    return status;
 }
 
 enum hr_status session_call(struct session *session, struct request *request, uint64_t timeout_us,
                             struct hr_error *err)
 {
     enum hr_status status = runtime_check_may_wait(session->runtime, err);
-    if (status == HR_OK)
-        status = check_may_begin(session, request, err);
+    if (status != HR_OK)
+        return turn_away(request, status, err);
     struct latch latch = LATCH_INIT(err);
     request->latch = &latch;
-    status = submit(session, request, timeout_us != 0 ? timeout_us : session->limits.timeout_us,
-                    status, err);
-    if (status == HR_OK)
-        status = latch_wait(&latch);
+    if (timeout_us != 0)
+        request->deadline_us = clock_after(clock_steady_us(), timeout_us);
+    session_submit(session, request);
+    status = latch_wait(&latch);
     request->latch = NULL;
     return status;
 }
 
 enum hr_status session_start(struct session *session, struct request *request, struct hr_error *err)
 {
-    enum hr_status status = check_may_begin(session, request, err);
-    uint64_t limit = session->limits.max_in_flight;
-    if (status == HR_OK && atomic_fetch_add(&session->in_flight, 1) >= limit) {
+    /* Or callbacks that start requests could keep a close from ever ending. */
+    if (atomic_load(&session->is_ended))
+        return turn_away(request, error_set(err, HR_DISCONNECTED, "the client was closed"), err);
+    uint64_t limit = session->config.max_in_flight;
+    if (atomic_fetch_add(&session->in_flight, 1) >= limit) {
         atomic_fetch_sub(&session->in_flight, 1);
-        status =
-            error_set(err, HR_WOULD_BLOCK, "%" PRIu64 " requests are already in flight", limit);
+        error_format(err, HR_WOULD_BLOCK, "%" PRIu64 " requests are already in flight", limit);
+        return turn_away(request, HR_WOULD_BLOCK, err);
     }
-    return submit(session, request, session->limits.timeout_us, status, err);
+    request->is_counted = true;
+    session_submit(session, request);
+    return HR_OK;
 }
 
 /* Receiving. */
@@ -248,7 +277,7 @@ static void describe(struct hr_error *err, enum hr_status status)
         *at = ' ';
 }
 
-static size_t measure(void *context, const uint8_t *header)
+size_t session_measure(void *context, const uint8_t *header)
 {
     struct session *session = context;
     uint32_t size = iggy_frame_size(header);
@@ -256,30 +285,32 @@ static size_t measure(void *context, const uint8_t *header)
     if (kind == IGGY_FRAME_EVICTION) {
         struct hr_error cause;
         describe(&cause, iggy_status_of_eviction(iggy_eviction_reason(header)));
-        end(session, &cause);
+        link_drop(session, cause.status, cause.message);
+        session->cause.code = iggy_code_of_status(session->cause.status);
         return 0;
     }
     if (kind != IGGY_FRAME_REPLY || size < IGGY_HEADER_BYTES || size > IGGY_FRAME_BYTES_MAX) {
-        end_because(session, HR_MALFORMED, "its reply is not a frame of Iggy's protocol 0.11");
+        link_drop(session, HR_MALFORMED, "its reply is not a frame of Iggy's protocol 0.11");
         return 0;
     }
     return size;
 }
 
-/* Iggy's own server may answer out of order, but the oldest request is the likeliest. */
+/* Replies may come out of order, but the oldest request is the likeliest. */
 static struct request *find_request(struct session *session, uint64_t number)
 {
-    LIST_EACH (link, &session->requests)
+    LIST_EACH (link, &session->sent)
         if (request_of(link)->number == number)
             return request_of(link);
     return NULL;
 }
 
-static void handle_refusal(struct request *request, uint32_t code)
+static void handle_refusal(struct request *request, uint32_t code, struct bytes explanation)
 {
+    struct session *session = request->session;
     if (iggy_code_asks_to_resend(code)) {
         request->resend_us = clock_steady_us() + RESEND_DELAY_US;
-        wake_by(request->session, request->resend_us);
+        session_wake_by(session, request->resend_us);
         return;
     }
     struct hr_error error;
@@ -288,8 +319,14 @@ static void handle_refusal(struct request *request, uint32_t code)
         error_format(&error, status, "refused with Iggy's error %" PRIu32, code);
     else
         describe(&error, status);
+    if (explanation.size > 0 && session_has_feature(session, HR_FEATURE_EXPLANATIONS))
+        text_escape(error.message, sizeof error.message, explanation);
     error.code = code;
-    finish(request, &error);
+    request->is_unanswered = false;
+    bool login_is_lost = status == HR_UNAUTHENTICATED && session->state == LINK_READY;
+    request_finish(request, &error);
+    if (login_is_lost)
+        link_drop(session, HR_DISCONNECTED, "it has ended the session");
 }
 
 /* False if the reply breaks the protocol. */
@@ -299,22 +336,24 @@ static bool handle_reply(struct session *session, struct frame *frame)
     struct request *request = find_request(session, header.number);
     if (request == NULL || request->tail_lent || request->resend_us != 0)
         return false;
+    session->facts.server_time_us = header.time_us;
 
     struct reader body =
         reader_of((struct bytes){frame->data + IGGY_HEADER_BYTES, frame->size - IGGY_HEADER_BYTES});
-    uint32_t code = header.status;
-    if (code == 0) {
-        /* Iggy's own server answers some changes of its catalog under another operation. */
-        bool has_result = iggy_reply_has_result(header.operation);
-        reader_require(
-            &body, header.operation == request->kind->operation ||
-                       (has_result && iggy_reply_has_result((uint8_t)request->kind->operation)));
-        code = has_result ? iggy_hear_result(&body) : 0;
+    if (header.status != 0) {
+        handle_refusal(request, header.status, reader_rest(&body));
+        return true;
     }
+    /* Iggy's own server answers some changes of its catalog under another operation. */
+    bool has_result = iggy_reply_has_result(header.operation);
+    reader_require(&body,
+                   header.operation == request->kind->operation ||
+                       (has_result && iggy_reply_has_result((uint8_t)request->kind->operation)));
+    uint32_t code = has_result ? iggy_hear_result(&body) : 0;
     if (body.failed)
         return false;
     if (code != 0) {
-        handle_refusal(request, code);
+        handle_refusal(request, code, (struct bytes){0});
         return true;
     }
 
@@ -325,115 +364,95 @@ static bool handle_reply(struct session *session, struct frame *frame)
         if (!reader_finish(&body))
             return false;
     }
-    finish(request, status == HR_OK ? NULL : &error);
+    request->is_unanswered = false;
+    request_finish(request, status == HR_OK ? NULL : &error);
     return true;
 }
 
-static void received(void *context, struct frame *frame)
+void session_received(void *context, struct frame *frame)
 {
     if (!handle_reply(context, frame))
-        end_because(context, HR_MALFORMED, "its reply is malformed, or fits no request");
+        link_drop(context, HR_MALFORMED, "its reply is malformed, or fits no request");
     frame_free(frame);
 }
 
-void session_bind(struct session *session, uint64_t number)
-{
-    session->bound_number = number;
-}
+/* The session's life. */
 
-/* Opening and closing. */
-
-static void release_closer(struct task *task)
-{
-    struct session *session = CONTAINER_OF(task, struct session, close_task);
-    timer_close(session->timer);
-    latch_open(session->closer, NULL);
-}
-
-static void drained(void *context)
-{
-    (void)context;
-}
-
-static void finished(void *context)
-{
-    end_because(context, HR_DISCONNECTED, "it closed the connection");
-}
-
-static void closed(void *context, const struct hr_error *cause)
+static void open_timer(void *context)
 {
     struct session *session = context;
-    session->connection = NULL;
-    if (cause != NULL)
-        end(session, cause);
-    while (!list_is_empty(&session->requests))
-        finish_with_cause(request_of(session->requests.next));
-    if (session->closer != NULL)
-        post(session, &session->close_task, release_closer);
+    if (timer_open(runtime_loop(session->runtime), on_timer, session, &session->timer, NULL) !=
+        HR_OK)
+        session->timer = NULL;
 }
 
-static const struct connection_handler handler = {.prefix_size = IGGY_HEADER_BYTES,
-                                                  .measure = measure,
-                                                  .received = received,
-                                                  .drained = drained,
-                                                  .finished = finished,
-                                                  .closed = closed};
-
-static void dial(struct task *task)
+static void close_timer(void *context)
 {
-    struct session *session = CONTAINER_OF(task, struct session, open_task);
-    struct loop *loop = runtime_loop(session->runtime);
-    struct hr_error err;
-    if (timer_open(loop, on_timer, session, &session->timer, &err) != HR_OK ||
-        connection_dial(loop, &session->address, &handler, session, &session->connection, &err) !=
-            HR_OK)
-        end(session, &err);
+    timer_close(((struct session *)context)->timer);
 }
 
-enum hr_status session_open(struct hr_runtime *runtime, const struct address *address,
-                            struct session_limits limits, struct session **out,
-                            struct hr_error *err)
+enum hr_status session_create(struct hr_runtime *runtime, const struct client_config *config,
+                              struct session **out, struct hr_error *err)
 {
     struct session *session = malloc(sizeof *session);
     if (session == NULL)
         return error_no_memory(err);
-    *session = (struct session){.runtime = runtime, .address = *address, .limits = limits};
-    random_fill(&session->client_id, sizeof session->client_id);
-    session->client_id.low |= 1; /* it must not be zero */
-    list_init(&session->requests);
+    *session = (struct session){.runtime = runtime, .config = *config, .references = 1};
+    error_format(&session->cause, HR_NOT_CONNECTED, "the client has not been opened");
+    pthread_mutex_init(&session->opening_lock, NULL);
+    list_init(&session->waiting);
+    list_init(&session->sent);
+    list_init(&session->shutters);
+    list_init(&session->heartbeat.link);
     runtime_retain(runtime);
-    post(session, &session->open_task, dial);
-    *out = session;
-    return HR_OK;
+    runtime_run(runtime, open_timer, session);
+    enum hr_status status = session->timer != NULL ? HR_OK : error_no_memory(err);
+    if (status == HR_OK && config->tls)
+        status = tls_context_for_client(config->tls_name,
+                                        config->tls_ca_file[0] != '\0' ? config->tls_ca_file : NULL,
+                                        config->tls_verifies, &session->tls, err);
+    if (status == HR_OK)
+        *out = session;
+    else
+        session_release(session);
+    return status;
 }
 
-struct closing {
-    struct task task;
-    struct session *session;
-    struct latch latch;
-};
-
-/* The closer is released by a further task, behind those of requests that callbacks have started.
- */
-static void start_closing(struct task *task)
+void session_retain(struct session *session)
 {
-    struct closing *closing = CONTAINER_OF(task, struct closing, task);
-    struct session *session = closing->session;
-    session->closer = &closing->latch;
-    end_because(session, HR_DISCONNECTED, "the client was closed");
-    if (session->connection == NULL)
-        post(session, &session->close_task, release_closer);
+    atomic_fetch_add(&session->references, 1);
 }
 
-enum hr_status session_close(struct session *session)
+void session_release(struct session *session)
 {
-    enum hr_status status = runtime_check_may_wait(session->runtime, NULL);
-    if (status != HR_OK)
-        return status;
-    struct closing closing = {.session = session, .latch = LATCH_INIT(NULL)};
-    post(session, &closing.task, start_closing);
-    latch_wait(&closing.latch);
+    if (atomic_fetch_sub(&session->references, 1) > 1)
+        return;
+    runtime_run(session->runtime, close_timer, session);
     hr_runtime_release(session->runtime);
+    tls_context_free(session->tls);
+    pthread_mutex_destroy(&session->opening_lock);
+    explicit_bzero(session, sizeof *session);
     free(session);
-    return HR_OK;
+}
+
+struct hr_runtime *session_runtime(const struct session *session)
+{
+    return session->runtime;
+}
+
+uint64_t session_timeout_us(const struct session *session)
+{
+    return session->config.request_timeout_us;
+}
+
+uint64_t session_features(const struct session *session)
+{
+    return atomic_load(&session->features);
+}
+
+struct session_facts session_facts(const struct session *session)
+{
+    struct session_facts facts = session->facts;
+    facts.is_connected = session->state == LINK_READY;
+    return facts;
 }

@@ -42,26 +42,41 @@ uint64_t iggy_message_checksum(struct bytes frame)
     return checksum(frame.data + 8, frame.size - 8);
 }
 
-uint64_t iggy_message_put(struct buffer *out, const struct iggy_message *message)
+void iggy_message_begin(struct buffer *out, const struct iggy_message *message)
 {
-    size_t size = IGGY_MESSAGE_HEADER_BYTES + message->payload.size + message->headers.size;
-    uint8_t *at = buffer_extend(out, size);
+    uint8_t *at = buffer_extend(out, IGGY_MESSAGE_HEADER_BYTES + message->payload.size);
     if (at == NULL)
-        return 0;
+        return;
+    store_u64(at, 0);
     store_u128(at + 8, message->id);
     store_u32(at + 24, message->offset_delta);
     store_u32(at + 28, message->time_delta_us);
     store_u32(at + 32, (uint32_t)message->headers.size);
     store_u32(at + 36, (uint32_t)message->payload.size);
     store_u64(at + 40, 0);
-    uint8_t *payload = at + IGGY_MESSAGE_HEADER_BYTES;
     if (message->payload.size > 0)
-        memcpy(payload, message->payload.data, message->payload.size);
-    if (message->headers.size > 0)
-        memcpy(payload + message->payload.size, message->headers.data, message->headers.size);
-    uint64_t sum = iggy_message_checksum((struct bytes){at, size});
-    store_u64(at, sum);
+        memcpy(at + IGGY_MESSAGE_HEADER_BYTES, message->payload.data, message->payload.size);
+}
+
+uint64_t iggy_message_seal(uint8_t *frame, size_t size, uint32_t offset_delta,
+                           uint32_t time_delta_us)
+{
+    store_u32(frame + 24, offset_delta);
+    store_u32(frame + 28, time_delta_us);
+    uint64_t sum = iggy_message_checksum((struct bytes){frame, size});
+    store_u64(frame, sum);
     return sum;
+}
+
+uint64_t iggy_message_put(struct buffer *out, const struct iggy_message *message)
+{
+    size_t start = out->size;
+    iggy_message_begin(out, message);
+    buffer_put(out, message->headers.data, message->headers.size);
+    if (out->failed)
+        return 0;
+    return iggy_message_seal(out->data + start, out->size - start, message->offset_delta,
+                             message->time_delta_us);
 }
 
 void iggy_digest_add(struct iggy_digest *digest, uint64_t message_checksum)

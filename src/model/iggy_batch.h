@@ -81,6 +81,11 @@ uint64_t iggy_message_checksum(struct bytes frame);
 /* Appends a frame and returns its checksum. Ignores `checksum` and `frame` of the message. */
 uint64_t iggy_message_put(struct buffer *out, const struct iggy_message *message);
 
+/* The same in two steps, between which the caller appends the headers. Only their size is used. */
+void iggy_message_begin(struct buffer *out, const struct iggy_message *message);
+uint64_t iggy_message_seal(uint8_t *frame, size_t size, uint32_t offset_delta,
+                           uint32_t time_delta_us);
+
 /* The batch checksum covers the header and each message's checksum. This collects the latter, so
  * that the header can be filled in, or changed, afterwards. Zeroed memory is an empty digest. */
 struct iggy_digest {

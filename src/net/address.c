@@ -49,6 +49,14 @@ static const char *split(const char *text, char host[static NI_MAXHOST])
     return colon + 1;
 }
 
+bool address_is_numeric(const char *text)
+{
+    char host[NI_MAXHOST];
+    struct in6_addr ip;
+    return split(text, host) != NULL &&
+           (inet_pton(AF_INET, host, &ip) == 1 || inet_pton(AF_INET6, host, &ip) == 1);
+}
+
 enum hr_status address_resolve_all(const char *text, struct address_list *out, struct hr_error *err)
 {
     char host[NI_MAXHOST];

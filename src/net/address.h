@@ -28,6 +28,9 @@ struct address_list {
 MUST_USE enum hr_status address_resolve_all(const char *text, struct address_list *out,
                                             struct hr_error *err);
 
+/* Whether resolving `text` needs no resolver, and so cannot block. */
+bool address_is_numeric(const char *text);
+
 bool address_is_loopback(const struct address *address);
 uint16_t address_port(const struct address *address);
 

@@ -536,7 +536,7 @@ enum hr_status connection_accept(struct loop *loop, int socket, struct tls_conte
                              .output = TRANSFER_GO_ON};
     enum hr_status status = watch_open(loop, socket, on_socket, c, &c->watch, err);
     if (status == HR_OK && tls != NULL)
-        status = tls_session_accept(tls, socket, &c->tls, err);
+        status = tls_session_open(tls, socket, &c->tls, err);
     if (status != HR_OK) {
         watch_close(c->watch);
         close(socket);
@@ -553,8 +553,8 @@ enum hr_status connection_accept(struct loop *loop, int socket, struct tls_conte
 }
 
 enum hr_status connection_dial(struct loop *loop, const struct address *address,
-                               const struct connection_handler *handler, void *context,
-                               struct connection **out, struct hr_error *err)
+                               struct tls_context *tls, const struct connection_handler *handler,
+                               void *context, struct connection **out, struct hr_error *err)
 {
     int fd = socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
@@ -567,5 +567,5 @@ enum hr_status connection_dial(struct loop *loop, const struct address *address,
         return error_system(err, errnum, "connect");
     }
     /* Until it is connected the socket acts as a full one, so that needs no state of its own. */
-    return connection_accept(loop, fd, NULL, handler, context, out, err);
+    return connection_accept(loop, fd, tls, handler, context, out, err);
 }

@@ -41,9 +41,10 @@ MUST_USE enum hr_status connection_accept(struct loop *loop, int socket, struct 
                                           const struct connection_handler *handler, void *context,
                                           struct connection **out, struct hr_error *err);
 
-/* Starts to connect, without TLS. Output may be queued at once, and a refusal comes either from
- * this call or through `closed`. Borrows `handler` until it has called `closed`. */
+/* Starts to connect. `tls` may be NULL. Output may be queued at once, and a refusal comes either
+ * from this call or through `closed`. Borrows `handler` until it has called `closed`. */
 MUST_USE enum hr_status connection_dial(struct loop *loop, const struct address *address,
+                                        struct tls_context *tls,
                                         const struct connection_handler *handler, void *context,
                                         struct connection **out, struct hr_error *err);
 

@@ -34,6 +34,9 @@ MUST_USE enum hr_status timer_open(struct loop *loop, void (*fire)(void *context
 /* Fires after `delay_us` and then every `repeat_us`, unless that is 0. Both are rounded up to
  * milliseconds. Replaces any earlier start. */
 void timer_start(struct timer *timer, uint64_t delay_us, uint64_t repeat_us);
+/* Fires once, at this time of the steady clock. */
+void timer_start_at(struct timer *timer, uint64_t due_us);
+
 void timer_stop(struct timer *timer);
 
 /* Accepts NULL. */

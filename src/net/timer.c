@@ -42,6 +42,12 @@ void timer_start(struct timer *timer, uint64_t delay_us, uint64_t repeat_us)
     uv_timer_start(&timer->handle, on_timer, whole_ms(delay_us) + 1, whole_ms(repeat_us));
 }
 
+void timer_start_at(struct timer *timer, uint64_t due_us)
+{
+    uint64_t now_us = clock_steady_us();
+    timer_start(timer, due_us - MIN(due_us, now_us), 0);
+}
+
 void timer_stop(struct timer *timer)
 {
     uv_timer_stop(&timer->handle);

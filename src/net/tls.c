@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <stdlib.h>
 
 #include "net/tls_session.h"
@@ -11,6 +12,8 @@ enum { STAGE_SIZE = 64 * KIB };
 
 struct tls_context {
     SSL_CTX *ssl;
+    bool is_client;
+    char *server_name; /* to announce; NULL for an IP address */
 };
 
 struct tls_session {
@@ -30,9 +33,16 @@ static enum hr_status take_error(struct hr_error *err, const char *action, const
     return error_set(err, HR_TLS, "%s %s: %s", action, object, reason != NULL ? reason : "failed");
 }
 
-static enum hr_status configure_server(SSL_CTX *ssl, const char *certificate_file,
-                                       const char *key_file, struct hr_error *err)
+static enum hr_status new_context(const SSL_METHOD *method, struct tls_context **out,
+                                  struct hr_error *err)
 {
+    *out = calloc(1, sizeof **out);
+    if (*out == NULL)
+        return error_no_memory(err);
+    ERR_clear_error();
+    SSL_CTX *ssl = (*out)->ssl = SSL_CTX_new(method);
+    if (ssl == NULL)
+        return take_error(err, "set up", "TLS");
     SSL_CTX_set_min_proto_version(ssl, TLS1_2_VERSION);
     /* Frames carry their own length, so a missing close_notify cannot cut one short unseen. */
     SSL_CTX_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF |
@@ -40,6 +50,22 @@ static enum hr_status configure_server(SSL_CTX *ssl, const char *certificate_fil
     SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE);
     SSL_CTX_set_read_ahead(ssl, 1);
     SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
+    return HR_OK;
+}
+
+static enum hr_status keep_context(struct tls_context *context, enum hr_status status,
+                                   struct tls_context **out)
+{
+    if (status == HR_OK)
+        *out = context;
+    else
+        tls_context_free(context);
+    return status;
+}
+
+static enum hr_status configure_server(SSL_CTX *ssl, const char *certificate_file,
+                                       const char *key_file, struct hr_error *err)
+{
     /* An empty passphrase makes an encrypted key an error instead of a prompt. */
     SSL_CTX_set_default_passwd_cb_userdata(ssl, "");
 
@@ -54,20 +80,43 @@ static enum hr_status configure_server(SSL_CTX *ssl, const char *certificate_fil
 enum hr_status tls_context_for_server(const char *certificate_file, const char *key_file,
                                       struct tls_context **out, struct hr_error *err)
 {
-    struct tls_context *context = malloc(sizeof *context);
-    if (context == NULL)
-        return error_no_memory(err);
-    ERR_clear_error();
-    context->ssl = SSL_CTX_new(TLS_server_method());
-    enum hr_status status = context->ssl == NULL
-                                ? take_error(err, "set up", "TLS")
-                                : configure_server(context->ssl, certificate_file, key_file, err);
-    if (status != HR_OK) {
-        tls_context_free(context);
-        return status;
+    struct tls_context *context = NULL;
+    enum hr_status status = new_context(TLS_server_method(), &context, err);
+    if (status == HR_OK)
+        status = configure_server(context->ssl, certificate_file, key_file, err);
+    return keep_context(context, status, out);
+}
+
+static enum hr_status configure_client(struct tls_context *context, const char *name,
+                                       const char *ca_file, bool verifies, struct hr_error *err)
+{
+    context->is_client = true;
+    X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(context->ssl);
+    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (X509_VERIFY_PARAM_set1_ip_asc(checks, name) != 1) {
+        ERR_clear_error();
+        context->server_name = strdup(name);
+        if (context->server_name == NULL || X509_VERIFY_PARAM_set1_host(checks, name, 0) != 1)
+            return take_error(err, "set up TLS for", name);
     }
-    *out = context;
+    if (!verifies)
+        return HR_OK;
+    SSL_CTX_set_verify(context->ssl, SSL_VERIFY_PEER, NULL);
+    if (ca_file != NULL ? SSL_CTX_load_verify_file(context->ssl, ca_file) != 1
+                        : SSL_CTX_set_default_verify_paths(context->ssl) != 1)
+        return take_error(err, "load the TLS authorities of",
+                          ca_file != NULL ? ca_file : "the system");
     return HR_OK;
+}
+
+enum hr_status tls_context_for_client(const char *name, const char *ca_file, bool verifies,
+                                      struct tls_context **out, struct hr_error *err)
+{
+    struct tls_context *context = NULL;
+    enum hr_status status = new_context(TLS_client_method(), &context, err);
+    if (status == HR_OK)
+        status = configure_client(context, name, ca_file, verifies, err);
+    return keep_context(context, status, out);
 }
 
 void tls_context_free(struct tls_context *context)
@@ -75,22 +124,28 @@ void tls_context_free(struct tls_context *context)
     if (context == NULL)
         return;
     SSL_CTX_free(context->ssl);
+    free(context->server_name);
     free(context);
 }
 
-enum hr_status tls_session_accept(struct tls_context *context, int socket, struct tls_session **out,
-                                  struct hr_error *err)
+enum hr_status tls_session_open(struct tls_context *context, int socket, struct tls_session **out,
+                                struct hr_error *err)
 {
     struct tls_session *session = calloc(1, sizeof *session);
     if (session == NULL)
         return error_no_memory(err);
     ERR_clear_error();
     session->ssl = SSL_new(context->ssl);
-    if (session->ssl == NULL || SSL_set_fd(session->ssl, socket) != 1) {
+    if (session->ssl == NULL || SSL_set_fd(session->ssl, socket) != 1 ||
+        (context->server_name != NULL &&
+         SSL_set_tlsext_host_name(session->ssl, context->server_name) != 1)) {
         tls_session_free(session);
         return take_error(err, "start", "TLS");
     }
-    SSL_set_accept_state(session->ssl);
+    if (context->is_client)
+        SSL_set_connect_state(session->ssl);
+    else
+        SSL_set_accept_state(session->ssl);
     *out = session;
     return HR_OK;
 }
@@ -125,6 +180,10 @@ static struct transfer explain(struct tls_session *session, struct hr_error *err
         break;
     default:
         take_error(err, "TLS", phase);
+        long verdict = SSL_get_verify_result(session->ssl);
+        if (verdict != X509_V_OK && SSL_get_verify_mode(session->ssl) != SSL_VERIFY_NONE)
+            error_format(err, HR_TLS, "TLS: its certificate is not accepted: %s",
+                         X509_verify_cert_error_string(verdict));
     }
     return (struct transfer){0, TRANSFER_FAILED};
 }

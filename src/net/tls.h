@@ -1,12 +1,19 @@
 /* What TLS connections share: certificates, keys and protocol settings. Any thread. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 struct tls_context;
 
 /* Both files are PEM; the first may hold a chain. */
 MUST_USE enum hr_status tls_context_for_server(const char *certificate_file, const char *key_file,
+                                               struct tls_context **out, struct hr_error *err);
+
+/* For connections to the server with this name or IP address. Without `ca_file`, the system's
+ * authorities are trusted. */
+MUST_USE enum hr_status tls_context_for_client(const char *name, const char *ca_file, bool verifies,
                                                struct tls_context **out, struct hr_error *err);
 
 /* Must outlive its connections. Accepts NULL. */

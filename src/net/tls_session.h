@@ -7,9 +7,9 @@
 
 struct tls_session;
 
-/* Borrows `socket`. */
-MUST_USE enum hr_status tls_session_accept(struct tls_context *context, int socket,
-                                           struct tls_session **out, struct hr_error *err);
+/* Borrows `socket`. The context says which side this is. */
+MUST_USE enum hr_status tls_session_open(struct tls_context *context, int socket,
+                                         struct tls_session **out, struct hr_error *err);
 
 /* Accepts NULL. */
 void tls_session_free(struct tls_session *session);

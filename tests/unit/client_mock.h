@@ -154,11 +154,24 @@ static inline void mock_hear_login(struct mock *mock)
     mock_hear(mock, IGGY_OP_LOGIN);
 }
 
+static inline void mock_welcome(struct mock *mock)
+{
+    mock_reply(mock, 0, LITERAL("\0\0\0\0\0\0\0\0\x4d\0\0\0\0\0\0\0\0\x2c\0\0\1v"));
+}
+
 static inline void mock_connect(struct mock *mock)
 {
     mock_hear_login(mock);
-    mock_reply(mock, 0, LITERAL("\0\0\0\0\0\0\0\0\x4d\0\0\0\0\0\0\0\0\x2c\0\0\1v"));
+    mock_welcome(mock);
     mock_expect(mock, HR_OK);
+}
+
+/* Of a client that reconnects. */
+static inline void mock_accept_login(struct mock *mock)
+{
+    mock->socket = accept(mock->listener, NULL, NULL);
+    mock_hear(mock, IGGY_OP_LOGIN);
+    mock_welcome(mock);
 }
 
 static inline int mock_set_up(void **state)

@@ -11,7 +11,7 @@ static void login_opens_the_session_that_requests_carry(void **state)
 {
     struct mock *mock = *state;
     mock_connect(mock);
-    struct bytes end = LITERAL("\3ann\12top secret\0\0\0\0");
+    struct bytes end = LITERAL("\3ann\12top secret\10\0\0\0headrace");
     assert_int_equal(load_u32(mock->body.data), IGGY_PROTOCOL_VERSION);
     assert_memory_equal(mock->body.data + mock->body.size - end.size, end.data, end.size);
     assert_int_equal(mock->request.number, 0);
@@ -69,19 +69,41 @@ static void a_reply_that_trickles_in_does_not_extend_the_timeout(void **state)
     for (size_t size = sizeof header; send(mock->socket, header, size, MSG_NOSIGNAL) > 0; size = 1)
         usleep(1000);
     mock_expect(mock, HR_TIMEOUT);
-    assert_int_equal(hr_ping(mock->client, NULL), HR_TIMEOUT);
 }
 
-static void a_closed_connection_fails_this_request_and_later_ones(void **state)
+static void lose_a_ping(struct mock *mock)
+{
+    mock_hear(mock, IGGY_OP_READ);
+    mock_write(mock, "half", 4);
+    mock_hang_up(mock);
+}
+
+static void a_read_is_repeated_once_on_a_new_connection(void **state)
 {
     struct mock *mock = *state;
     mock_connect(mock);
     mock_begin(mock, call_ping);
-    mock_hear(mock, IGGY_OP_READ);
-    mock_write(mock, "half", 4);
-    mock_hang_up(mock);
+    lose_a_ping(mock);
+    mock_accept_login(mock);
+    lose_a_ping(mock);
     mock_expect(mock, HR_DISCONNECTED);
-    assert_int_equal(hr_ping(mock->client, NULL), HR_DISCONNECTED);
+
+    mock_begin(mock, call_ping);
+    mock_accept_login(mock);
+    mock_hear(mock, IGGY_OP_READ);
+    mock_reply(mock, 0, LITERAL(""));
+    mock_expect(mock, HR_OK);
+}
+
+static void without_reconnection_a_loss_fails_later_requests(void **state)
+{
+    struct mock *mock = *state;
+    mock->options.no_reconnect = true;
+    mock_connect(mock);
+    mock_begin(mock, call_ping);
+    lose_a_ping(mock);
+    mock_expect(mock, HR_DISCONNECTED);
+    assert_int_equal(hr_ping(mock->client, NULL), HR_NOT_CONNECTED);
 }
 
 static void lying_headers_end_the_connection(void **state)
@@ -244,7 +266,8 @@ int main(void)
         MOCK_TEST(a_refused_login_names_no_password),
         MOCK_TEST(a_dead_or_mute_server_fails_the_connect),
         MOCK_TEST(a_reply_that_trickles_in_does_not_extend_the_timeout),
-        MOCK_TEST(a_closed_connection_fails_this_request_and_later_ones),
+        MOCK_TEST(a_read_is_repeated_once_on_a_new_connection),
+        MOCK_TEST(without_reconnection_a_loss_fails_later_requests),
         MOCK_TEST(lying_headers_end_the_connection),
         MOCK_TEST(administration_is_encoded_as_iggy_expects),
         MOCK_TEST(refusals_come_by_either_channel_and_keep_the_connection),

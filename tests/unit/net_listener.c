@@ -137,7 +137,7 @@ static void a_dialled_connection_sends_or_says_why_not(void **state)
     struct fixture *f = *state;
     struct hr_error err;
     struct connection *connection = NULL;
-    assert_ok(connection_dial(f->loop, &f->address, &sending, f, &connection, &err));
+    assert_ok(connection_dial(f->loop, &f->address, NULL, &sending, f, &connection, &err));
     struct output output = {0};
     buffer_put_u8(&output.bytes, 7);
     connection_send(connection, &output);
@@ -155,7 +155,7 @@ static void a_dialled_connection_sends_or_says_why_not(void **state)
     assert_int_equal(bind(deaf, (struct sockaddr *)&address.storage, address.size), 0);
     assert_int_equal(getsockname(deaf, (struct sockaddr *)&address.storage, &address.size), 0);
     f->closed = false;
-    assert_ok(connection_dial(f->loop, &address, &sending, f, &connection, &err));
+    assert_ok(connection_dial(f->loop, &address, NULL, &sending, f, &connection, &err));
     run_until(f->loop, f->closed);
     assert_string_equal(f->cause.message, "connect: Connection refused");
     close(deaf);

@@ -1,5 +1,6 @@
 #include "wire/iggy/client_codec.h"
 
+#include "wire/iggy/extensions.h"
 #include "wire/iggy/frame.h"
 
 enum {
@@ -10,14 +11,15 @@ enum {
 };
 
 void iggy_ask_login(struct buffer *out, struct bytes sdk_name, struct bytes sdk_version,
-                    struct bytes username, struct bytes password)
+                    struct bytes username, struct bytes secret)
 {
     buffer_put_u32(out, IGGY_PROTOCOL_VERSION);
     buffer_put_sized8(out, sdk_name);
     buffer_put_sized8(out, sdk_version);
-    buffer_put_sized8(out, username);
-    buffer_put_sized8(out, password);
-    buffer_put_u32(out, 0); /* no context */
+    if (username.size > 0)
+        buffer_put_sized8(out, username);
+    buffer_put_sized8(out, secret);
+    buffer_put_sized32(out, bytes_of_text(EXTENSIONS_CONTEXT));
 }
 
 void iggy_ask_create_stream(struct buffer *out, struct bytes name)
@@ -65,6 +67,30 @@ void iggy_ask_send(struct buffer *out, struct reference stream, struct reference
     buffer_end_sized32(out, begun);
 }
 
+void iggy_ask_produce(struct buffer *out, uint64_t producer_id, uint32_t sequence,
+                      uint64_t not_before_us)
+{
+    buffer_put_u64(out, producer_id);
+    buffer_put_u32(out, sequence);
+    buffer_put_u64(out, not_before_us);
+}
+
+void iggy_ask_route(struct buffer *out, struct reference stream, struct reference topic)
+{
+    iggy_put_reference(out, stream);
+    iggy_put_reference(out, topic);
+}
+
+void iggy_ask_fetch(struct buffer *out, const struct iggy_poll_query *query, uint64_t version,
+                    uint64_t wait_us)
+{
+    iggy_put_consumer(out, query->target.consumer);
+    iggy_ask_route(out, query->target.stream, query->target.topic);
+    buffer_put_u64(out, version);
+    buffer_put_u64(out, wait_us);
+    buffer_put_u32(out, query->count);
+}
+
 bool iggy_code_asks_to_resend(uint32_t code)
 {
     return code == CODE_OUTCOME_UNKNOWN || code == CODE_NOT_ADMITTED;
@@ -89,15 +115,20 @@ uint32_t iggy_hear_result(struct reader *r)
     return code;
 }
 
-uint64_t iggy_hear_login(struct reader *r)
+struct iggy_welcome iggy_hear_login(struct reader *r)
 {
-    reader_u32(r); /* user */
-    uint64_t session = reader_u64(r);
-    reader_require(r, session != 0);
-    reader_u32(r);    /* the server's protocol version */
-    reader_sized8(r); /* its release */
+    struct iggy_welcome welcome = {.user_id = reader_u32(r)};
+    welcome.session = reader_u64(r);
+    reader_require(r, welcome.session != 0);
+    reader_u32(r); /* the server's protocol version */
+    struct bytes release = reader_sized8(r);
+    if (release.size > 0 &&
+        memmem(release.data, release.size, EXTENSIONS_CONTEXT, strlen(EXTENSIONS_CONTEXT)) !=
+            NULL &&
+        reader_has_more(r))
+        welcome.features = reader_u64(r);
     reader_rest(r);
-    return session;
+    return welcome;
 }
 
 uint32_t iggy_hear_created(struct reader *r)
@@ -113,11 +144,20 @@ struct iggy_confirmation iggy_hear_send(struct reader *r)
     if (count == 0)
         return (struct iggy_confirmation){0};
     struct reader entry = first_entry(r, count, CONFIRMATION_BYTES);
-    reader_u32(&entry); /* stream */
-    reader_u32(&entry); /* topic */
-    struct iggy_confirmation confirmation = {.present = true, .partition = reader_u32(&entry)};
+    struct iggy_confirmation confirmation = {.present = true, .stream_id = reader_u32(&entry)};
+    confirmation.topic_id = reader_u32(&entry);
+    confirmation.partition = reader_u32(&entry);
     confirmation.base_offset = reader_u64(&entry);
     return confirmation;
+}
+
+uint32_t iggy_hear_partition_count(struct reader *r)
+{
+    reader_u32(r); /* id */
+    reader_u64(r); /* time of creation */
+    uint32_t count = reader_u32(r);
+    reader_rest(r);
+    return count;
 }
 
 struct iggy_poll_answer iggy_hear_poll(struct reader *r)
