@@ -58,6 +58,7 @@ if(HEADRACE_SERVER)
 
     add_subdirectory(src/cli)
     add_subdirectory(bench)
+    add_subdirectory(examples/c)
     install(TARGETS headrace COMPONENT command)
 endif()
 

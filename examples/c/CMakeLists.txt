@@ -1,0 +1,5 @@
+foreach(name background_producer consumer direct_producer)
+    add_executable(example_${name} ${name}.c)
+    target_link_libraries(example_${name} PRIVATE headrace::headrace)
+    set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+endforeach()
