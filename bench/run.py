@@ -53,7 +53,8 @@ COMPARISONS = (
     Comparison("read", "serve", ("consume",)),
 )
 LATENCY = "latency"
-NAMES = (*(comparison.name for comparison in COMPARISONS), LATENCY)
+BACKGROUND = "background"
+NAMES = (*(comparison.name for comparison in COMPARISONS), BACKGROUND, LATENCY)
 
 
 @dataclass(frozen=True)
@@ -214,6 +215,9 @@ def run_round(setup: Setup, number: int, names: Sequence[str], figures: Figures)
                 if comparison.name in names:
                     for key, value in compare(setup, server, comparison, number % 2 == 0).items():
                         figures[f"{comparison.name}.{key}"].append(value)
+            if BACKGROUND in names:
+                rate = run_headrace(setup, server, [BACKGROUND])["messages_per_second"]
+                figures[f"{BACKGROUND}.million_per_second"].append(rate / 1e6)
             if LATENCY in names:
                 latency = run_headrace(setup, server, ["end-to-end", *LATENCY_FLAGS])["latency_us"]
                 for key in ("p50", "p99"):
@@ -254,6 +258,12 @@ def print_report(setup: Setup, rounds: int, figures: Figures) -> None:
         print()
     single = f"end to end, {LATENCY_RATE} x 100 B a second"
     lines = (
+        (
+            "background producer, a call for each 100 B",
+            f"{BACKGROUND}.million_per_second",
+            ".2f",
+            "million a second",
+        ),
         (f"{single}, p50", f"{LATENCY}.p50_us", ".0f", "us"),
         (f"{single}, p99", f"{LATENCY}.p99_us", ".0f", "us"),
         ("idle resident memory", "idle.resident_mb", ".1f", "MB"),

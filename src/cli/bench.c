@@ -7,10 +7,11 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "cli/advice.h"
+#include "cli/bench_background.h"
 #include "cli/bench_report.h"
 #include "cli/command.h"
 
-#define DEVELOPMENT_URL "iggy://iggy:iggy@127.0.0.1:8090"
 #define DEFAULT_DURATION_US (3 * SECOND_US)
 #define DEFAULT_BYTES_WRITTEN UINT64_C(2000000000)
 #define STORED_BYTES_MAX UINT64_C(1000000000) /* for `consume` to read */
@@ -28,12 +29,10 @@ static enum hr_status connect_client(struct bench *bench, struct hr_client **out
                                      struct hr_error *err)
 {
     const struct bench_settings *settings = bench->stage.settings;
-    struct hr_client_options options = {.struct_size = sizeof options,
-                                        .runtime = bench->runtime,
-                                        .max_in_flight =
-                                            settings->in_flight + settings->partitions};
-    return hr_client_connect(settings->url != NULL ? settings->url : DEVELOPMENT_URL, &options, out,
-                             err);
+    struct hr_client_options options = {.runtime = bench->runtime};
+    if (settings->mode != BENCH_BACKGROUND)
+        options.max_in_flight = settings->in_flight + settings->partitions;
+    return connection_open(&settings->connection, options, out, err);
 }
 
 static enum hr_status connect_all(struct bench *bench, struct hr_error *err)
@@ -96,6 +95,8 @@ static enum hr_status measure(const struct bench_stage *stage, struct bench_resu
         plan.duration_us = DEFAULT_DURATION_US;
         plan.batches = plan.mode == BENCH_CONSUME ? 0 : batches_in(settings, DEFAULT_BYTES_WRITTEN);
     }
+    if (plan.mode == BENCH_BACKGROUND)
+        return bench_background(stage, plan, result, err);
     if (plan.mode == BENCH_CONSUME) {
         uint64_t most = batches_in(settings, STORED_BYTES_MAX);
         struct bench_plan fill = {.mode = BENCH_PRODUCE,
@@ -104,7 +105,7 @@ static enum hr_status measure(const struct bench_stage *stage, struct bench_resu
         enum hr_status status = bench_run(stage, fill, result, err);
         if (status != HR_OK)
             return status;
-        plan.stored_batches = result->latency_us.count;
+        plan.stored_batches = result->batches;
     }
     return bench_run(stage, plan, result, err);
 }
@@ -123,15 +124,10 @@ static int open_admin(struct bench *bench)
     if (status == HR_OK)
         return COMMAND_OK;
 
-    const char *advice = "";
     if (status == HR_TOO_LARGE)
-        advice = "; lower --batch-size or --message-size";
-    else if (settings->url == NULL && status == HR_DISCONNECTED)
-        advice = "; start a server with `headrace serve --dev`, or name one with --url";
-    else if (settings->url == NULL && status == HR_BAD_CREDENTIALS)
-        advice = "; give a user and password with --url or HEADRACE_URL";
-    command_complain("%s%s", err.message, advice);
-    return status == HR_TOO_LARGE || status == HR_INVALID_ARGUMENT ? COMMAND_USAGE : COMMAND_FAILED;
+        advice_add(&err, "lower --batch-size or --message-size");
+    command_complain("%s", err.message);
+    return status == HR_TOO_LARGE ? COMMAND_USAGE : command_exit_for(&err);
 }
 
 static int run_and_report(struct bench *bench)
@@ -143,12 +139,12 @@ static int run_and_report(struct bench *bench)
         status = create_topic(bench, &err);
     if (status == HR_OK)
         status = measure(&bench->stage, &result, &err);
-    if (status == HR_OK)
-        status = bench_report(bench->stage.settings, &result, stdout, &err);
-    if (status == HR_OK)
-        return COMMAND_OK;
-    command_complain("%s", err.message);
-    return COMMAND_FAILED;
+    if (status != HR_OK) {
+        command_complain("%s", err.message);
+        return COMMAND_FAILED;
+    }
+    bench_report(bench->stage.settings, &result);
+    return COMMAND_OK;
 }
 
 static int clean_up(struct bench *bench)
@@ -169,13 +165,14 @@ static int clean_up(struct bench *bench)
     return outcome;
 }
 
-static int run(const struct bench_settings *settings)
+static int run(struct bench_settings *settings)
 {
     struct hr_error err;
     struct stop_signal stop;
-    if (stop_signal_open(&stop, &err) != HR_OK) {
+    if (connection_prepare(&settings->connection, &err) != HR_OK ||
+        stop_signal_open(&stop, &err) != HR_OK) {
         command_complain("%s", err.message);
-        return COMMAND_FAILED;
+        return command_exit_for(&err);
     }
     (void)signal(SIGPIPE, SIG_IGN); /* a closed output must not prevent the clean-up */
     struct bench bench = {.stage = {.settings = settings, .stop = &stop}};
@@ -208,6 +205,7 @@ int bench_main(int argc, char **argv)
         command_complain("%s", err.message);
         outcome = COMMAND_FAILED;
     }
+    secret_wipe(&settings.connection.secret);
     settings_free(&bench_settings_table, &settings);
     return outcome;
 }

@@ -103,6 +103,7 @@ static void finish_batch(struct slot *slot)
     struct run *run = slot->run;
     uint64_t now_us = clock_steady_us();
     histogram_add(&run->result->latency_us, now_us - slot->due_us);
+    run->result->batches++;
     run->result->elapsed_us = now_us - run->started_us;
     list_remove(&slot->link);
     list_append(&run->idle_slots, &slot->link);

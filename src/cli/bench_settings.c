@@ -1,5 +1,6 @@
 #include "cli/bench_settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@ const char *const bench_mode_names[] = {
     [BENCH_PRODUCE] = "produce",
     [BENCH_CONSUME] = "consume",
     [BENCH_END_TO_END] = "end-to-end",
+    [BENCH_BACKGROUND] = "background",
     NULL,
 };
 
@@ -23,11 +25,9 @@ const char *const bench_durability_names[] = {
 
 /* clang-format off */
 static const struct setting rows[] = {
-    {"url", FIELD(url), .type = SETTING_TEXT, .value_name = "URL", .secret = true,
-     .help = "The server, as iggy://USER:PASSWORD@HOST:PORT. By default, the one that "
-             "`headrace serve --dev` starts: iggy://iggy:iggy@127.0.0.1:8090."},
-    {"message_size", FIELD(message_size), "1KiB", .type = SETTING_SIZE, .min = 1, .max = 64000000,
-     .help = "The size of each message's payload."},
+    CONNECTION_SETTINGS,
+    {"message_size", FIELD(message_size), .type = SETTING_SIZE, .min = 1, .max = 64000000,
+     .help = "The size of each message's payload: by default 1KiB, or 100 in the background mode."},
     {"batch_size", FIELD(batch_size), "1000", .type = SETTING_COUNT, .min = 1, .max = 1000000,
      .help = "The messages in each send or poll."},
     {"connections", FIELD(connections), "4", .type = SETTING_COUNT, .min = 1, .max = 10000,
@@ -56,37 +56,6 @@ static const struct setting rows[] = {
 };
 /* clang-format on */
 
-static enum hr_status finish(const struct settings_loader *loader, void *values,
-                             struct hr_error *err)
-{
-    struct bench_settings *settings = values;
-    if (settings->mode != BENCH_CONSUME)
-        return HR_OK;
-    if (settings->durability != BENCH_PERSISTED && settings_was_given(loader, "durability")) {
-        error_format(err, HR_INVALID_ARGUMENT,
-                     "consume always stores as persisted, so that no writeback runs beside its "
-                     "reads; leave this setting out");
-        settings_blame(loader, "durability", err);
-        return HR_INVALID_ARGUMENT;
-    }
-    settings->durability = BENCH_PERSISTED;
-    return HR_OK;
-}
-
-const struct settings_table bench_settings_table = {
-    .command = "headrace bench [MODE]",
-    .summary = "Measure a running server, in a stream of its own that is deleted afterwards.\n"
-               "\n"
-               "The modes are:\n"
-               "  produce     Send batches. Latency is until the acknowledgement.\n"
-               "  consume     Store up to 1 GB as `persisted`, then poll it over and over.\n"
-               "  end-to-end  Send batches and poll for them at the same time (the default).\n"
-               "              Latency is until a batch is both acknowledged and read.",
-    .rows = rows,
-    .row_count = ARRAY_LENGTH(rows),
-    .finish = finish,
-};
-
 static enum hr_status parse_mode(const char *word, unsigned *out, struct hr_error *err)
 {
     struct nearest nearest = {.typed = word};
@@ -102,19 +71,81 @@ static enum hr_status parse_mode(const char *word, unsigned *out, struct hr_erro
                      nearest_hint(&nearest, "\"", "\"").text);
 }
 
+static enum hr_status refuse(const struct settings_loader *loader, const char *key,
+                             const char *reason, struct hr_error *err)
+{
+    error_format(err, HR_INVALID_ARGUMENT, "%s; leave this setting out", reason);
+    settings_blame(loader, key, err);
+    return HR_INVALID_ARGUMENT;
+}
+
+static enum hr_status finish_background(const struct settings_loader *loader,
+                                        struct bench_settings *settings, struct hr_error *err)
+{
+    static const char *const unused[] = {"connections", "in_flight", "rate", "checksums"};
+    for (size_t i = 0; i < ARRAY_LENGTH(unused); i++)
+        if (settings_was_given(loader, unused[i]))
+            return refuse(loader, unused[i], "background runs one producer flat out", err);
+    settings->connections = 1;
+    return HR_OK;
+}
+
+static enum hr_status finish(const struct settings_loader *loader, void *values,
+                             struct hr_error *err)
+{
+    struct bench_settings *settings = values;
+    const char **operands = settings->operands;
+    if (operands[0] != NULL && parse_mode(operands[0], &settings->mode, err) != HR_OK)
+        return HR_INVALID_ARGUMENT;
+    if (operands[0] != NULL && operands[1] != NULL)
+        return error_set(err, HR_INVALID_ARGUMENT, "too many arguments; see headrace bench --help");
+    if (settings->message_size == 0)
+        settings->message_size = settings->mode == BENCH_BACKGROUND ? 100 : KIB;
+    if (settings->mode == BENCH_BACKGROUND)
+        return finish_background(loader, settings, err);
+    if (settings->mode != BENCH_CONSUME)
+        return HR_OK;
+    if (settings->durability != BENCH_PERSISTED && settings_was_given(loader, "durability"))
+        return refuse(
+            loader, "durability",
+            "consume always stores as persisted, so that no writeback runs beside its reads", err);
+    settings->durability = BENCH_PERSISTED;
+    return HR_OK;
+}
+
+const struct settings_table bench_settings_table = {
+    .command = "headrace bench [MODE]",
+    .summary = "Measure a running server, in a stream of its own that is deleted afterwards.\n"
+               "\n"
+               "The modes are:\n"
+               "  produce     Send batches. Latency is until the acknowledgement.\n"
+               "  consume     Store up to 1 GB as `persisted`, then poll it over and over.\n"
+               "  end-to-end  Send batches and poll for them at the same time (the default).\n"
+               "              Latency is until a batch is both acknowledged and read.\n"
+               "  background  Call the C library's background producer once for each message,\n"
+               "              shut it down, and check that the topic holds them all.",
+    .rows = rows,
+    .row_count = ARRAY_LENGTH(rows),
+    .finish = finish,
+};
+
 enum hr_status bench_settings_load(char *const *arguments, struct bench_settings *out,
                                    enum settings_request *request, struct hr_error *err)
 {
-    *out = (struct bench_settings){.mode = BENCH_END_TO_END};
-    if (*arguments != NULL && (*arguments)[0] != '-') {
-        enum hr_status status = parse_mode(*arguments++, &out->mode, err);
-        if (status != HR_OK)
-            return status;
-    }
+    size_t count = 0;
+    while (arguments[count] != NULL)
+        count++;
+    const char **operands = calloc(count + 1, sizeof(char *));
+    if (operands == NULL)
+        return error_no_memory(err);
+    *out = (struct bench_settings){.mode = BENCH_END_TO_END, .operands = operands};
     /* The server's own variables are often set in the same shell, and deserve no warning. */
     struct logger quiet = {.level = LOGGER_ERROR, .fd = STDERR_FILENO};
-    struct settings_input input = {arguments, environ, &quiet};
-    return settings_load(&bench_settings_table, &input, out, request, err);
+    struct settings_input input = {arguments, environ, &quiet, operands};
+    enum hr_status status = settings_load(&bench_settings_table, &input, out, request, err);
+    out->operands = NULL;
+    free(operands);
+    return status;
 }
 
 void bench_settings_print_help(FILE *out)
@@ -123,6 +154,7 @@ void bench_settings_print_help(FILE *out)
     (void)fputs("\nExamples:\n\n"
                 "  headrace bench\n"
                 "  headrace bench produce --durability persisted --bytes 500MB\n"
+                "  headrace bench background --duration 5s\n"
                 "  headrace bench consume --url iggy://USER:PASSWORD@HOST:8090 --json\n"
                 "  headrace bench --message-size 100 --batch-size 1 --rate 5000 --duration 10s\n",
                 out);

@@ -1,14 +1,15 @@
 /* What `headrace bench` is asked to measure. */
 #pragma once
 
-#include "support/settings.h"
+#include "cli/connection.h"
 
-enum bench_mode { BENCH_PRODUCE, BENCH_CONSUME, BENCH_END_TO_END };
+enum bench_mode { BENCH_PRODUCE, BENCH_CONSUME, BENCH_END_TO_END, BENCH_BACKGROUND };
 enum bench_durability { BENCH_REPLICATED, BENCH_PERSISTED };
 
 struct bench_settings {
-    unsigned mode; /* an enum bench_mode */
-    char *url;     /* NULL for a server in development mode */
+    struct connection connection;
+    unsigned mode;         /* an enum bench_mode */
+    const char **operands; /* while the settings load */
     uint64_t message_size;
     uint64_t batch_size;
     uint64_t connections;
@@ -26,7 +27,7 @@ extern const struct settings_table bench_settings_table;
 extern const char *const bench_mode_names[];
 extern const char *const bench_durability_names[];
 
-/* As settings_load(), for the words after "bench", of which the first may name the mode. */
+/* As settings_load(), for the words after "bench", of which one may name the mode. */
 MUST_USE enum hr_status bench_settings_load(char *const *arguments, struct bench_settings *out,
                                             enum settings_request *request, struct hr_error *err);
 

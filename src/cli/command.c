@@ -1,20 +1,54 @@
 #include "cli/command.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "base/text.h"
+#include "cli/document.h"
 
 enum { MESSAGE_BYTES_MAX = 1024 };
 
-void command_complain(const char *format, ...)
+__attribute__((format(printf, 3, 0))) static void print_line(FILE *out, const char *prefix,
+                                                             const char *format, va_list args)
 {
     char message[MESSAGE_BYTES_MAX];
-    va_list args;
-    va_start(args, format);
     (void)vsnprintf(message, sizeof message, format, args);
-    va_end(args);
     char escaped[2 * MESSAGE_BYTES_MAX];
     text_escape(escaped, sizeof escaped, bytes_of_text(message));
-    (void)fprintf(stderr, "headrace: %s\n", escaped);
+    (void)fprintf(out, "%s%s\n", prefix, escaped);
+}
+
+void command_complain(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    print_line(stderr, "headrace: ", format, args);
+    va_end(args);
+}
+
+void command_confirm(const struct call *call, const uint32_t *id, const char *format, ...)
+{
+    if (call->json) {
+        struct json_object *result = document_object();
+        if (id != NULL)
+            put_number(result, "id", *id);
+        document_print(result);
+        return;
+    }
+    va_list args;
+    va_start(args, format);
+    print_line(stdout, "", format, args);
+    va_end(args);
+}
+
+int command_exit_for(const struct hr_error *err)
+{
+    bool server_refused = err->code != 0;
+    return err->status == HR_INVALID_ARGUMENT && !server_refused ? COMMAND_USAGE : COMMAND_FAILED;
+}
+
+bool command_is_url(const char *word)
+{
+    const char *colon = strchr(word, ':');
+    return colon != NULL && strncmp(word, "iggy", 4) == 0 &&
+           (strncmp(colon, "://", 3) == 0 || strchr(colon, '@') != NULL);
 }

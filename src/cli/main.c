@@ -1,60 +1,138 @@
 /* The `headrace` command: picks a subcommand from one table. */
 #include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/bench.h"
-#include "cli/command.h"
+#include "cli/call.h"
+#include "cli/commands.h"
 #include "cli/serve.h"
 #include "server/settings.h"
 #include "support/nearest.h"
 
-struct command {
-    const char *name;
-    const char *summary;
-    int (*run)(int argc, char **argv); /* argv[0] is the name; returns an enum command_exit */
-};
-
 static int help_main(int argc, char **argv);
 static int version_main(int argc, char **argv);
 
-static const struct command commands[] = {
-    {"serve", "Run the server", serve_main},
-    {"bench", "Measure a server's throughput and latency", bench_main},
-    {"help", "Explain a command, or with `help settings` the server's settings", help_main},
-    {"--version", "Print the version", version_main},
+static const struct command *const commands[] = {
+    &(const struct command){"serve", .summary = "Run the server", .main = serve_main},
+    &produce_command,
+    &consume_command,
+    &stream_command,
+    &topic_command,
+    &partition_command,
+    &group_command,
+    &offset_command,
+    &user_command,
+    &token_command,
+    &client_command,
+    &stats_command,
+    &ping_command,
+    &(const struct command){"bench", .summary = "Measure a server's throughput and latency",
+                            .main = bench_main},
+    &(const struct command){
+        "help", .summary = "Explain a command, or with `help settings` the server's settings",
+        .main = help_main},
+    &(const struct command){"--version", .summary = "Print the version", .main = version_main},
 };
 
-static void print_usage(FILE *out)
+/* A command's verbs, or with a NULL `parent` the commands. NULL after the last. */
+static const struct command *child_of(const struct command *parent, size_t index)
 {
-    (void)fputs("Headrace is a persistent message streaming server.\n\n"
-                "Usage: headrace COMMAND [FLAG]...\n\n",
-                out);
-    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
-        (void)fprintf(out, "  %-11s %s\n", commands[i].name, commands[i].summary);
-    (void)fputs("\nTo try it out: headrace serve --dev\n", out);
+    if (parent == NULL)
+        return index < ARRAY_LENGTH(commands) ? commands[index] : NULL;
+    return parent->verbs[index].name != NULL ? &parent->verbs[index] : NULL;
+}
+
+static void print_usage(const struct command *parent, FILE *out)
+{
+    if (parent == NULL)
+        (void)fputs("Headrace is a persistent message streaming server.\n\n"
+                    "Usage: headrace COMMAND [ARGUMENT]... [FLAG]...\n\n",
+                    out);
+    else
+        (void)fprintf(out, "%s.\n\nUsage: headrace %s VERB [ARGUMENT]... [FLAG]...\n\n",
+                      parent->summary, parent->name);
+    const struct command *child;
+    for (size_t i = 0; (child = child_of(parent, i)) != NULL; i++)
+        (void)fprintf(out, "  %-11s %s\n", child->name, child->summary);
+
+    (void)fputs("\nExamples:\n", out);
+    if (parent == NULL)
+        (void)fputs("  headrace serve --dev\n"
+                    "  echo hello | headrace produce shop/orders\n"
+                    "  headrace consume shop/orders --until end\n",
+                    out);
+    for (size_t i = 0; parent != NULL && (child = child_of(parent, i)) != NULL; i++)
+        (void)fprintf(out, "  %.*s\n", (int)strcspn(child->examples, "\n"), child->examples);
+    (void)fprintf(out, "\nEach %s explains itself with --help.\n",
+                  parent == NULL ? "command" : "verb");
+}
+
+static bool is_help_flag(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
 /* Complains and returns NULL if there is none. */
-static const struct command *find_command(const char *name)
+static const struct command *find_child(const struct command *parent, const char *name)
 {
-    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
-        name = "help";
     struct nearest nearest = {.typed = name};
-    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
-        if (strcmp(name, commands[i].name) == 0)
-            return &commands[i];
-        nearest_offer(&nearest, commands[i].name);
+    const struct command *child;
+    for (size_t i = 0; (child = child_of(parent, i)) != NULL; i++) {
+        if (strcmp(name, child->name) == 0)
+            return child;
+        nearest_offer(&nearest, child->name);
+        nearest_offer_synonyms(&nearest, child->name, child->synonyms);
     }
-    /* A flag's value is not repeated, as it may be a password. */
-    if (name[0] == '-' && nearest.distance > 2)
-        command_complain("a command must come before %.*s; see headrace help",
+    const char *kind = parent == NULL ? "command" : "verb";
+    /* Neither a URL nor a flag's value is repeated, as it may hold a password. */
+    if (command_is_url(name))
+        command_complain("the server's URL must follow --url");
+    else if (name[0] == '-' && (parent != NULL || nearest.distance > 2))
+        command_complain("a %s must come before %.*s; see headrace help", kind,
                          (int)strcspn(name, "="), name);
     else
-        command_complain("unknown command \"%s\"; %s", name,
+        command_complain("unknown %s \"%s\"; %s", kind, name,
                          nearest_hint(&nearest, "\"", "\"").text);
     return NULL;
+}
+
+/* Moves the first word that is not one of the shared flags to `words[0]`. False if there is none.
+ */
+static bool bring_name_forward(char **words)
+{
+    size_t at = 0;
+    for (size_t length = 1; words[at] != NULL && length > 0; at += length)
+        length = settings_flag_length(&call_shared_flags, words + at);
+    char *name = words[at];
+    if (name == NULL)
+        return false;
+    memmove(words + 1, words, at * sizeof(char *));
+    words[0] = name;
+    return true;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const struct command *command = NULL;
+    char title[64] = "headrace";
+    while (command == NULL || command->verbs != NULL) {
+        argc--;
+        if (!bring_name_forward(++argv)) {
+            print_usage(command, stderr);
+            return COMMAND_USAGE;
+        }
+        if (is_help_flag(argv[0])) {
+            print_usage(command, stdout);
+            return COMMAND_OK;
+        }
+        command = find_child(command, argv[0]);
+        if (command == NULL)
+            return COMMAND_USAGE;
+        size_t used = strlen(title);
+        (void)snprintf(title + used, sizeof title - used, " %s", command->name);
+    }
+    return command->main != NULL ? command->main(argc, argv)
+                                 : call_main(command, title, argc, argv);
 }
 
 static int help_main(int argc, char **argv)
@@ -63,15 +141,13 @@ static int help_main(int argc, char **argv)
         server_settings_print_page(stdout);
         return COMMAND_OK;
     }
-    const struct command *command = find_command(argc > 1 ? argv[1] : "help");
-    if (command == NULL)
-        return COMMAND_USAGE;
-    if (command->run == help_main || command->run == version_main) {
-        print_usage(stdout);
-        return COMMAND_OK;
-    }
     char flag[] = "--help";
-    return command->run(2, (char *[]){argv[1], flag, NULL});
+    char *words[5] = {argv[0]};
+    int count = 1;
+    for (; count < MIN(argc, 3) && argv[count][0] != '-'; count++)
+        words[count] = argv[count];
+    words[count] = flag;
+    return dispatch(count + 1, words);
 }
 
 static int version_main(int argc, char **argv)
@@ -97,14 +173,7 @@ int main(int argc, char **argv)
 {
     if (!fill_standard_descriptors())
         return COMMAND_FAILED;
-    if (argc < 2) {
-        print_usage(stderr);
-        return COMMAND_USAGE;
-    }
-    const struct command *command = find_command(argv[1]);
-    if (command == NULL)
-        return COMMAND_USAGE;
-    int result = command->run(argc - 1, argv + 1);
+    int result = dispatch(argc, argv);
     if (result == COMMAND_OK && (fflush(stdout) != 0 || ferror(stdout))) {
         command_complain("could not write to standard output");
         return COMMAND_FAILED;

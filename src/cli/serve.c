@@ -7,11 +7,9 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/connection.h"
 #include "cli/stop_signal.h"
 #include "server/server.h"
-
-/* Where `headrace bench` goes when it has no --url. */
-#define BENCH_ADDRESS "127.0.0.1:8090"
 
 static void prepare_process(void)
 {
@@ -61,7 +59,7 @@ static void print_welcome(const struct server_settings *settings, const char *ad
         (void)fputs("Try it from another terminal, in this directory:\n\n  ", stdout);
         print_shell_word(program_invocation_name);
         (void)fputs(" bench", stdout);
-        if (!usual_login || strcmp(address, BENCH_ADDRESS) != 0) {
+        if (!usual_login || strcmp(address, CONNECTION_DEFAULT_ADDRESS) != 0) {
             char url[128];
             (void)snprintf(url, sizeof url, "iggy://%s@%s",
                            usual_login ? SERVER_DEV_USERNAME ":" SERVER_DEV_PASSWORD
@@ -102,7 +100,7 @@ int serve_main(int argc, char **argv)
 {
     (void)argc;
     struct logger logger = {.level = LOGGER_INFO, .fd = STDERR_FILENO};
-    struct settings_input input = {argv + 1, environ, &logger};
+    struct settings_input input = {argv + 1, environ, &logger, NULL};
     struct server_settings settings;
     enum settings_request request;
     struct hr_error err;

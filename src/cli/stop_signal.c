@@ -1,7 +1,7 @@
 #include "cli/stop_signal.h"
 
 #include <errno.h>
-#include <stdbool.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,6 +10,9 @@
 
 /* Wrappers such as timeout(1) signal the process and then its group. That is one request. */
 #define ECHO_US (100 * MILLISECOND_US)
+
+/* Long enough for a reader that is only slow to take the rest of a line. */
+static const struct timeval patience = {.tv_usec = 500 * MILLISECOND_US};
 
 /* The signal's name, or NULL once the watch is over. */
 static const char *next_signal(struct stop_signal *stop)
@@ -30,7 +33,10 @@ static void *watch(void *argument)
         return NULL;
     uint64_t first_us = clock_steady_us();
     stop->name = name;
+    atomic_store(&stop->requested, true);
     sem_post(&stop->arrived);
+    if (atomic_load(&stop->interrupts))
+        setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
     /* Nothing is logged here: a blocked log may be what holds up the stop. */
     while (next_signal(stop) != NULL)
         if (clock_steady_us() - first_us > ECHO_US)
@@ -40,6 +46,8 @@ static void *watch(void *argument)
 
 enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err)
 {
+    atomic_init(&stop->requested, false);
+    atomic_init(&stop->interrupts, false);
     atomic_init(&stop->closing, false);
     sigemptyset(&stop->signals);
     sigaddset(&stop->signals, SIGTERM);
@@ -63,10 +71,30 @@ const char *stop_signal_wait(struct stop_signal *stop)
     return stop->name;
 }
 
+bool stop_signal_has_come(struct stop_signal *stop)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1 ||
+           atomic_load(&stop->requested);
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+}
+
+void stop_signal_interrupt_calls(struct stop_signal *stop)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+    atomic_store(&stop->interrupts, true);
+}
+
 void stop_signal_close(struct stop_signal *stop)
 {
     atomic_store(&stop->closing, true);
     pthread_kill(stop->thread, SIGINT);
     pthread_join(stop->thread, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     sem_destroy(&stop->arrived);
 }

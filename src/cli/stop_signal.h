@@ -9,13 +9,16 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
 struct stop_signal {
     sigset_t signals;
     sem_t arrived;
-    const char *name; /* of the first signal; written before `arrived` is posted */
+    const char *name;      /* of the first signal; written before `arrived` is posted */
+    atomic_bool requested; /* by then too; for those that look and do not wait */
+    atomic_bool interrupts;
     atomic_bool closing;
     pthread_t thread;
 };
@@ -25,5 +28,11 @@ MUST_USE enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_err
 
 /* Waits for the first signal, and returns its name. */
 const char *stop_signal_wait(struct stop_signal *stop);
+
+/* Unlike `requested`, it also sees a signal that the thread has yet to take. */
+bool stop_signal_has_come(struct stop_signal *stop);
+
+/* Makes a system call that stays blocked after the first signal fail with EINTR. */
+void stop_signal_interrupt_calls(struct stop_signal *stop);
 
 void stop_signal_close(struct stop_signal *stop);

@@ -37,7 +37,10 @@ static const char *place_of(const struct settings_loader *loader, const char *ke
 void settings_blame(const struct settings_loader *loader, const char *key, struct hr_error *err)
 {
     const char *place = place_of(loader, key);
-    error_prefix(err, "%s%s%s", place, place[0] != '\0' ? ": " : "", key);
+    if (loader->table->flags_only)
+        error_prefix(err, "%s", place[0] != '\0' ? place : key);
+    else
+        error_prefix(err, "%s%s%s", place, place[0] != '\0' ? ": " : "", key);
 }
 
 bool settings_was_given(const struct settings_loader *loader, const char *key)
@@ -131,7 +134,8 @@ static void warn_if_unknown(const struct settings_table *table, const char *entr
 static enum hr_status read_environment(struct settings_loader *loader,
                                        const struct settings_input *input, struct hr_error *err)
 {
-    for (char *const *entry = input->environment; *entry != NULL; entry++)
+    bool flags_only = loader->table->flags_only;
+    for (char *const *entry = input->environment; !flags_only && *entry != NULL; entry++)
         warn_if_unknown(loader->table, *entry, input->logger);
 
     enum hr_status status = HR_OK;
@@ -139,7 +143,7 @@ static enum hr_status read_environment(struct settings_loader *loader,
         const struct setting *row = &loader->table->rows[i];
         struct settings_text own = setting_variable(row);
         const char *name = own.text;
-        if (find_variable(input->environment, name) == NULL)
+        if (flags_only || find_variable(input->environment, name) == NULL)
             name = row->fallback_variable;
         const char *value = find_variable(input->environment, name);
         if (value != NULL)
@@ -156,6 +160,8 @@ static enum hr_status read_sources(struct settings_loader *loader,
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < table->row_count; i++) {
         const struct setting *row = &table->rows[i];
+        if (row->optional)
+            setting_mark_absent(row, loader->values);
         if (row->initial != NULL)
             status = settings_assign(loader, row, bytes_of_text(row->initial), "", err);
     }
@@ -164,7 +170,7 @@ static enum hr_status read_sources(struct settings_loader *loader,
     if (status == HR_OK)
         status = read_environment(loader, input, err);
     if (status == HR_OK)
-        status = settings_read_flags(loader, input->arguments, err);
+        status = settings_read_flags(loader, input, err);
     if (status == HR_OK && table->finish != NULL)
         status = table->finish(loader, loader->values, err);
     return status;
@@ -174,7 +180,7 @@ enum hr_status settings_load(const struct settings_table *table, const struct se
                              void *values, enum settings_request *request, struct hr_error *err)
 {
     struct settings_flags flags;
-    enum hr_status status = settings_scan_flags(table, input->arguments, &flags, err);
+    enum hr_status status = settings_scan_flags(table, input, &flags, err);
     if (status != HR_OK)
         return status;
     *request = flags.request;

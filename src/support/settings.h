@@ -6,6 +6,7 @@
  * defaults. No message or printed text ever holds the value of a secret. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -20,7 +21,17 @@ enum setting_type {
     SETTING_COUNT,    /* uint64_t */
     SETTING_SIZE,     /* uint64_t, in bytes */
     SETTING_DURATION, /* uint64_t, in microseconds */
+    SETTING_LIST,     /* struct settings_list: a text for each time that the flag is given */
 };
+
+struct settings_list {
+    char **items;
+    size_t count, capacity;
+};
+
+/* What an `optional` number or choice holds unless it is given. */
+#define SETTING_NO_NUMBER UINT64_MAX
+#define SETTING_NO_CHOICE UINT_MAX
 
 struct setting {
     const char *key;
@@ -33,9 +44,13 @@ struct setting {
     const char *value_name;        /* stands for a text in the help, such as "DIR" */
     const char *fallback_variable; /* read when the setting's own variable is not set */
     enum setting_type type;
+    char letter; /* of its short flag, such as -p */
     bool secret;
-    bool path;   /* a text that names a file or directory */
-    bool hidden; /* accepted, but never listed or suggested */
+    bool optional;  /* a number or choice for which 0 is a value like any other */
+    bool unlimited; /* a number that takes the word "unlimited", as UINT64_MAX */
+    bool verbatim;  /* a text that may hold any byte */
+    bool path;      /* a text that names a file or directory */
+    bool hidden;    /* accepted, but never listed or suggested */
 };
 
 /* A load in progress. It knows where each value came from. */
@@ -49,12 +64,19 @@ struct settings_table {
     /* Optional. Checks and completes `values` once every source has been read. */
     enum hr_status (*finish)(const struct settings_loader *loader, void *values,
                              struct hr_error *err);
+    /* For a command that does one thing and ends: there is no --config, --set or --print-config,
+     * and of the environment only each `fallback_variable` is read. Lists and optional rows need
+     * this, as they have no form in YAML. */
+    bool flags_only;
 };
 
 struct settings_input {
     char *const *arguments;      /* those after the command's name; ends with NULL */
     char *const *environment;    /* "NAME=value"; ends with NULL */
     const struct logger *logger; /* hears of unknown variables */
+    /* NULL refuses operands. Else it has room for all of `arguments`, and receives those that are
+     * no flags or follow "--", and then NULL. */
+    const char **operands;
 };
 
 enum settings_request {
@@ -78,7 +100,11 @@ void settings_blame(const struct settings_loader *loader, const char *key, struc
 /* For `finish`: whether a flag, a variable or the file set `key`, even if to its default. */
 bool settings_was_given(const struct settings_loader *loader, const char *key);
 
-/* These three leave it to the caller to check `out` for a failed write. */
+/* How many words, from the first, make up one of the table's flags and its value; or 0. */
+size_t settings_flag_length(const struct settings_table *table, char *const *words);
+
+/* These leave it to the caller to check `out` for a failed write. */
+void settings_print_flags(const struct settings_table *table, FILE *out);
 void settings_print_help(const struct settings_table *table, FILE *out);
 void settings_print_markdown(const struct settings_table *table, FILE *out);
 

@@ -22,6 +22,8 @@ static enum hr_status identify(const struct settings_table *table, struct flag *
 {
     struct nearest nearest = {.typed = flag->name.text};
     for (flag->kind = FLAG_CONFIG; flag->kind < FLAG_SETTING; flag->kind++) {
+        if (table->flags_only && flag->kind != FLAG_HELP)
+            continue;
         if (strcmp(flag->name.text, own_flags[flag->kind]) == 0)
             return HR_OK;
         nearest_offer(&nearest, own_flags[flag->kind]);
@@ -29,7 +31,9 @@ static enum hr_status identify(const struct settings_table *table, struct flag *
     for (size_t i = 0; i < table->row_count; i++) {
         flag->row = &table->rows[i];
         struct settings_text name = setting_flag(flag->row);
-        if (strcmp(flag->name.text, name.text) == 0)
+        const char letter[] = {'-', flag->row->letter, '\0'};
+        if (strcmp(flag->name.text, name.text) == 0 ||
+            (flag->row->letter != '\0' && strcmp(flag->name.text, letter) == 0))
             return HR_OK;
         if (flag->row->hidden)
             continue;
@@ -69,8 +73,13 @@ static enum hr_status take_flag(const struct settings_table *table, char *const 
                          settings_quotable(bytes_of_text(word)).text, table->command);
 
     struct bytes name = {(const uint8_t *)word, strcspn(word, "=")};
-    *flag = (struct flag){.name = settings_quotable(name),
-                          .value = word[name.size] == '=' ? word + name.size + 1 : NULL};
+    const char *value = word[name.size] == '=' ? word + name.size + 1 : NULL;
+    /* As in -p3, or -K= for the separator "=". */
+    if (table->flags_only && word[1] != '-' && strlen(word) > 2) {
+        name.size = 2;
+        value = word + 2 + (word[2] == '=' && word[3] != '\0');
+    }
+    *flag = (struct flag){.name = settings_quotable(name), .value = value};
     enum hr_status status = identify(table, flag, err);
     if (status != HR_OK)
         return status;
@@ -88,18 +97,48 @@ static enum hr_status take_flag(const struct settings_table *table, char *const 
     return flag->kind == FLAG_SET ? split_assignment(table, flag, err) : HR_OK;
 }
 
-enum hr_status settings_scan_flags(const struct settings_table *table, char *const *arguments,
-                                   struct settings_flags *out, struct hr_error *err)
+size_t settings_flag_length(const struct settings_table *table, char *const *words)
+{
+    char *const *cursor = words;
+    struct flag flag = {0};
+    bool found = take_flag(table, &cursor, &flag, NULL) == HR_OK && flag.kind == FLAG_SETTING;
+    return found ? (size_t)(cursor - words) : 0;
+}
+
+/* Moves the operands at `*cursor` to `*operands`, unless that is NULL. Returns whether a flag
+ * follows. */
+static bool take_operands(char *const **cursor, const char ***operands)
+{
+    bool flags_ended = false;
+    for (; *operands != NULL && **cursor != NULL; ++*cursor) {
+        const char *word = **cursor;
+        if (!flags_ended && strcmp(word, "--") == 0)
+            flags_ended = true;
+        else if (flags_ended || word[0] != '-' || word[1] == '\0')
+            *(*operands)++ = word;
+        else
+            break;
+    }
+    if (*operands != NULL)
+        **operands = NULL;
+    return **cursor != NULL;
+}
+
+enum hr_status settings_scan_flags(const struct settings_table *table,
+                                   const struct settings_input *input, struct settings_flags *out,
+                                   struct hr_error *err)
 {
     *out = (struct settings_flags){.request = SETTINGS_PRINT_HELP};
     /* Whoever asks for help gets it, whatever else is wrong. */
-    for (char *const *word = arguments; *word != NULL; word++)
+    for (char *const *word = input->arguments; *word != NULL && strcmp(*word, "--") != 0; word++)
         if (strcmp(*word, "--help") == 0 || strcmp(*word, "-h") == 0)
             return HR_OK;
 
     out->request = SETTINGS_RUN;
     struct flag flag = {0};
-    while (*arguments != NULL) {
+    char *const *arguments = input->arguments;
+    const char **operands = input->operands;
+    while (take_operands(&arguments, &operands)) {
         enum hr_status status = take_flag(table, &arguments, &flag, err);
         if (status != HR_OK)
             return status;
@@ -113,12 +152,14 @@ enum hr_status settings_scan_flags(const struct settings_table *table, char *con
     return HR_OK;
 }
 
-enum hr_status settings_read_flags(struct settings_loader *loader, char *const *arguments,
-                                   struct hr_error *err)
+enum hr_status settings_read_flags(struct settings_loader *loader,
+                                   const struct settings_input *input, struct hr_error *err)
 {
     enum hr_status status = HR_OK;
     struct flag flag = {0};
-    while (status == HR_OK && *arguments != NULL) {
+    char *const *arguments = input->arguments;
+    const char **operands = input->operands;
+    while (status == HR_OK && take_operands(&arguments, &operands)) {
         status = take_flag(loader->table, &arguments, &flag, err);
         if (status == HR_OK && flag.row != NULL)
             status =

@@ -33,6 +33,9 @@ MUST_USE enum hr_status setting_parse(const struct setting *row, struct bytes te
 const char *setting_format(const struct setting *row, const void *values,
                            struct settings_text *scratch);
 
+/* Gives an optional row the value that says it was not given. */
+void setting_mark_absent(const struct setting *row, void *values);
+
 void setting_clear(const struct setting *row, void *values);
 
 /* settings.c: the table. */
@@ -60,10 +63,11 @@ struct settings_flags {
 
 /* Checks the form of all flags, and reads those that are not settings. */
 MUST_USE enum hr_status settings_scan_flags(const struct settings_table *table,
-                                            char *const *arguments, struct settings_flags *out,
-                                            struct hr_error *err);
+                                            const struct settings_input *input,
+                                            struct settings_flags *out, struct hr_error *err);
 
-MUST_USE enum hr_status settings_read_flags(struct settings_loader *loader, char *const *arguments,
+MUST_USE enum hr_status settings_read_flags(struct settings_loader *loader,
+                                            const struct settings_input *input,
                                             struct hr_error *err);
 
 MUST_USE enum hr_status settings_read_yaml(struct settings_loader *loader, const char *path,

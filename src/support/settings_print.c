@@ -21,22 +21,37 @@ static void print_wrapped(const char *text, FILE *out)
     (void)fputs("\n", out);
 }
 
-static void print_row_help(const struct setting *row, FILE *out)
+static void print_row_help(const struct setting *row, bool with_key, FILE *out)
 {
     static const char *const value_names[] = {
-        [SETTING_BOOL] = "",   [SETTING_TEXT] = "TEXT", [SETTING_CHOICE] = "",
-        [SETTING_COUNT] = "N", [SETTING_SIZE] = "SIZE", [SETTING_DURATION] = "DURATION",
+        [SETTING_BOOL] = "",     [SETTING_TEXT] = "TEXT", [SETTING_CHOICE] = "",
+        [SETTING_COUNT] = "N",   [SETTING_SIZE] = "SIZE", [SETTING_DURATION] = "DURATION",
+        [SETTING_LIST] = "TEXT",
     };
     const char *value_name = row->value_name != NULL ? row->value_name : value_names[row->type];
-    (void)fprintf(out, "  %s%s%s", setting_flag(row).text, row->type != SETTING_BOOL ? " " : "",
+    (void)fputs("  ", out);
+    if (row->letter != '\0')
+        (void)fprintf(out, "-%c, ", row->letter);
+    (void)fprintf(out, "%s%s%s", setting_flag(row).text, row->type != SETTING_BOOL ? " " : "",
                   value_name);
     for (size_t i = 0; row->type == SETTING_CHOICE && row->choices[i] != NULL; i++)
         (void)fprintf(out, "%s%s", i > 0 ? "|" : "", row->choices[i]);
-    (void)fprintf(out, "  [%s", row->key);
+    if (row->unlimited)
+        (void)fputs("|unlimited", out);
     if (row->initial != NULL)
-        (void)fprintf(out, ": %s", row->initial);
-    (void)fputs("]", out);
+        (void)fprintf(out, "  [%s: %s]", with_key ? row->key : "default", row->initial);
+    else if (with_key)
+        (void)fprintf(out, "  [%s]", row->key);
+    else if (row->type == SETTING_LIST)
+        (void)fputs("  [may be repeated]", out);
     print_wrapped(row->help, out);
+}
+
+void settings_print_flags(const struct settings_table *table, FILE *out)
+{
+    for (size_t i = 0; i < table->row_count; i++)
+        if (!table->rows[i].hidden)
+            print_row_help(&table->rows[i], !table->flags_only, out);
 }
 
 void settings_print_help(const struct settings_table *table, FILE *out)
@@ -49,9 +64,7 @@ void settings_print_help(const struct settings_table *table, FILE *out)
                 "\n"
                 "Settings, each with its [key: default]:\n\n",
                 out);
-    for (size_t i = 0; i < table->row_count; i++)
-        if (!table->rows[i].hidden)
-            print_row_help(&table->rows[i], out);
+    settings_print_flags(table, out);
     (void)fputs("\n"
                 "The key a.b is also the variable " SETTINGS_VARIABLE_PREFIX
                 "A_B. Flags beat variables, which\n"

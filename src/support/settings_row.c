@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -56,6 +57,7 @@ struct settings_text setting_describe(const struct setting *row)
         [SETTING_COUNT] = "a whole number",
         [SETTING_SIZE] = "a size",
         [SETTING_DURATION] = "a duration",
+        [SETTING_LIST] = "text",
     };
     struct settings_text out = {""};
     append(&out, nouns[row->type], "");
@@ -73,6 +75,8 @@ struct settings_text setting_describe(const struct setting *row)
     }
     if (row->type == SETTING_TEXT && (row->min > 0 || row->max > 0))
         append(&out, " bytes", "");
+    if (row->unlimited)
+        append(&out, ", or unlimited", "");
     return out;
 }
 
@@ -95,6 +99,10 @@ static enum hr_status refuse(const struct setting *row, struct bytes text, const
 static enum hr_status parse_number(const struct setting *row, struct bytes text, uint64_t *out,
                                    struct hr_error *err)
 {
+    if (row->unlimited && bytes_equal(text, bytes_of_text("unlimited"))) {
+        *out = UINT64_MAX;
+        return HR_OK;
+    }
     uint64_t number = 0;
     if (row->type == SETTING_SIZE && !units_parse_size(text, &number))
         return refuse(row, text, "; sizes look like 4096, 10MB or 1.5GiB", err);
@@ -145,6 +153,16 @@ static enum hr_status parse_text(const struct setting *row, struct bytes text, c
     return HR_OK;
 }
 
+static enum hr_status parse_item(const struct setting *row, struct bytes text,
+                                 struct settings_list *list, struct hr_error *err)
+{
+    if (!array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(char *)))
+        return error_no_memory(err);
+    enum hr_status status = parse_text(row, text, &list->items[list->count], err);
+    list->count += status == HR_OK;
+    return status;
+}
+
 enum hr_status setting_parse(const struct setting *row, struct bytes text, void *values,
                              struct hr_error *err)
 {
@@ -152,9 +170,9 @@ enum hr_status setting_parse(const struct setting *row, struct bytes text, void 
      * quietly turn off such things as TLS. */
     if (text.size == 0)
         return error_set(err, HR_INVALID_ARGUMENT, "has no value; give one or leave it out");
-    if (!text_is_utf8(text))
+    if (!row->verbatim && !text_is_utf8(text))
         return error_set(err, HR_INVALID_ARGUMENT, "the value is not UTF-8");
-    for (size_t i = 0; i < text.size; i++)
+    for (size_t i = 0; !row->verbatim && i < text.size; i++)
         if (iscntrl(text.data[i]))
             return error_set(err, HR_INVALID_ARGUMENT,
                              "the value holds a line break or another control character");
@@ -167,6 +185,8 @@ enum hr_status setting_parse(const struct setting *row, struct bytes text, void 
         return parse_text(row, text, field, err);
     case SETTING_CHOICE:
         return parse_choice(row, text, field, err);
+    case SETTING_LIST:
+        return parse_item(row, text, field, err);
     default:
         return parse_number(row, text, field, err);
     }
@@ -190,9 +210,25 @@ const char *setting_format(const struct setting *row, const void *values,
     }
 }
 
+void setting_mark_absent(const struct setting *row, void *values)
+{
+    void *field = (char *)values + row->offset;
+    if (row->type == SETTING_CHOICE)
+        *(unsigned *)field = SETTING_NO_CHOICE;
+    else
+        *(uint64_t *)field = SETTING_NO_NUMBER;
+}
+
 void setting_clear(const struct setting *row, void *values)
 {
     void *field = (char *)values + row->offset;
     if (row->type == SETTING_TEXT)
         replace_text(field, NULL);
+    if (row->type != SETTING_LIST)
+        return;
+    struct settings_list *list = field;
+    for (size_t i = 0; i < list->count; i++)
+        replace_text(&list->items[i], NULL);
+    free(list->items);
+    *list = (struct settings_list){0};
 }

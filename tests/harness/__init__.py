@@ -6,7 +6,12 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "harness.batch", "harness.client", "harness.records", "harness.state", "harness.wire"
+    "harness.batch",
+    "harness.command",
+    "harness.client",
+    "harness.records",
+    "harness.state",
+    "harness.wire",
 )
 
 CHECKOUT = Path(__file__).resolve().parents[2]

@@ -17,7 +17,7 @@ BINARY = Path(os.environ.get("HEADRACE_TEST_BINARY") or CHECKOUT / "build" / "he
 ROOT = "iggy", "iggy"
 
 _LISTENING = re.compile(r"listening for Iggy clients on \S+:(\d+)\D")
-_SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer.*|runtime error: .*")
+SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer.*|runtime error: .*")
 
 
 class ServerError(Exception):
@@ -135,7 +135,7 @@ class Server:
             client.close()
         if self._process:
             self.stop()
-        if report := _SANITIZER_REPORT.search(self.whole_log):
+        if report := SANITIZER_REPORT.search(self.whole_log):
             raise ServerError(f"a sanitizer reported: {report[0]}")
 
     def connect(self) -> Client:

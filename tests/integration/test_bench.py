@@ -131,6 +131,32 @@ def test_by_default_large_batches_go_end_to_end(server):
     assert all(part in text for part in ("messages/s", "MB/s", "p99.9", "8000 messages"))
 
 
+def test_the_background_producer_sends_small_messages_and_leaves_nothing(server, client):
+    result = json.loads(bench(server.url, "--bytes", "2MB", "background", "--json"))
+    assert (result["message_size"], result["messages"], result["latency_us"]) == (100, 20_000, None)
+    assert "a call a message" in bench(server.url, "background", "--duration", "10ms")
+    assert client.streams() == []
+
+
+def test_the_background_mode_notices_that_messages_are_gone(server, client):
+    def purge() -> bool:
+        for stream in client.streams():
+            if stream.messages:
+                client.purge_stream(stream.id)
+                return True
+        return False
+
+    with started(server.url, "background", "--batch-size", "1", "--duration", "3s") as process:
+        wait_until(purge, "a message")
+        assert "but the topic holds" in finish(process, 1)
+
+
+def test_it_takes_the_connection_flags_of_the_other_commands(server, client, tmp_path):
+    token = tmp_path / "token"
+    token.write_text(client.create_token("bench"))
+    bench(f"iggy://{server.address}", *SMALL, "--token-file", str(token))
+
+
 def test_the_largest_and_the_smallest_message_fit(server):
     for size in (1, 64_000_000):
         flags = f"--message-size {size} --batch-size 1 --bytes 1 --json".split()
@@ -204,6 +230,8 @@ def test_a_failure_to_connect_does_not_show_the_password(server, dead_url):
         ("--connections 0", "connections"),
         ("--durability always", "persisted"),
         ("consume --durability replicated", "--durability: durability: consume always stores"),
+        ("background --rate 5", "--rate: rate: background runs one producer"),
+        ("produce consume", "too many arguments"),
         ("--duration 5", "duration"),
         ("--message-size 1MB", "--batch-size"),
         ("--url iggy://iggy:hunter2", "iggy://USER:PASSWORD@HOST:PORT"),
@@ -232,6 +260,15 @@ def test_the_comparison_with_the_ceiling_reports_and_cleans_up(tmp_path):
     command = [sys.executable, CHECKOUT / "bench" / "run.py", "--build", BINARY.parent]
     command += ["--dir", tmp_path, "--rounds", "1", "--seconds", "0.1"]
     text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    for part in ("grow", "durable", "serve", "%", "p99", "resident", "existing directory"):
+    for part in (
+        "grow",
+        "durable",
+        "serve",
+        "%",
+        "background",
+        "p99",
+        "resident",
+        "existing directory",
+    ):
         assert part in text
     assert list(tmp_path.iterdir()) == []

@@ -34,7 +34,8 @@ static const struct setting rows[] = {
     {"pool.deep.wait", FIELD(wait_us), "1s", "A wait.", .type = SETTING_DURATION, .hidden = true},
 };
 
-static const struct settings_table table = {"tool", "Does things.", rows, ARRAY_LENGTH(rows), NULL};
+static const struct settings_table table = {"tool", "Does things.", rows, ARRAY_LENGTH(rows),
+                                            NULL,   false};
 
 static void expect_warning(const struct logger *logger, enum logger_level level,
                            const char *message)
@@ -58,7 +59,7 @@ static enum hr_status load(const char *yaml, char **environment, char **flags, s
         assert_int_equal(write(fd, yaml, strlen(yaml)), strlen(yaml));
 
     struct logger logger = {.capture = expect_warning};
-    struct settings_input input = {yaml != NULL ? arguments : flags, environment, &logger};
+    struct settings_input input = {yaml != NULL ? arguments : flags, environment, &logger, NULL};
     enum settings_request request;
     *out = (struct values){0};
     enum hr_status status = settings_load(&table, &input, out, &request, err);

@@ -1,0 +1,163 @@
+#include "cli/call.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/advice.h"
+#include "cli/connection.h"
+
+struct values {
+    struct connection connection;
+    bool json;
+    max_align_t own[]; /* the command's struct */
+};
+
+static const struct setting shared_rows[] = {
+    {"json", offsetof(struct values, json), .type = SETTING_BOOL, .help = "Print JSON."},
+    CONNECTION_SETTINGS,
+};
+
+const struct settings_table call_shared_flags = {
+    .rows = shared_rows, .row_count = ARRAY_LENGTH(shared_rows), .flags_only = true};
+
+static void print_help(const struct command *command, const char *title)
+{
+    (void)printf("%s.\n\nUsage: %s%s%s [FLAG]...\n\n", command->summary, title,
+                 command->operands[0] != '\0' ? " " : "", command->operands);
+    if (command->details != NULL)
+        (void)printf("%s\n", command->details);
+    (void)puts("Examples:");
+    for (const char *line = command->examples; *line != '\0';) {
+        size_t size = strcspn(line, "\n");
+        (void)printf("  %.*s\n", (int)size, line);
+        line += size + (line[size] == '\n');
+    }
+    if (command->flag_count > 0) {
+        (void)puts("\nFlags:");
+        settings_print_flags(&(struct settings_table){.rows = command->flags,
+                                                      .row_count = command->flag_count,
+                                                      .flags_only = true},
+                             stdout);
+    }
+    (void)puts("\nFlags of every command:");
+    settings_print_flags(&call_shared_flags, stdout);
+}
+
+/* `form` is the operand's word in the synopsis, without brackets. */
+static enum hr_status read_operand(struct call *call, struct bytes form, const char *word,
+                                   struct hr_error *err)
+{
+    if (bytes_equal(form, bytes_of_text("GROUP")))
+        return name_parse(word, "group", &call->item, err);
+    if (bytes_equal(form, bytes_of_text("USER")))
+        return name_parse(word, "user", &call->item, err);
+    bool wants_topic = bytes_equal(form, bytes_of_text("STREAM/TOPIC"));
+    if (!wants_topic && !bytes_equal(form, bytes_of_text("STREAM")))
+        return HR_OK;
+    enum hr_status status = name_parse_path(word, &call->stream, &call->topic, err);
+    if (status != HR_OK || wants_topic == name_is_given(&call->topic))
+        return status;
+    if (wants_topic)
+        return error_set(err, HR_INVALID_ARGUMENT, "expected STREAM/TOPIC, such as %s/events",
+                         word);
+    return error_set(err, HR_INVALID_ARGUMENT,
+                     "expected a stream, not the topic %s; write a slash in a name as '\\/'", word);
+}
+
+static enum hr_status read_operands(const struct command *command, const char *title,
+                                    struct call *call, struct hr_error *err)
+{
+    const char **word = call->operands;
+    for (const char **other = word; *other != NULL; other++)
+        if (command_is_url(*other))
+            return error_set(err, HR_INVALID_ARGUMENT, "the server's URL must follow --url");
+
+    for (const char *form = command->operands; *form != '\0';) {
+        bool is_optional = form[0] == '[';
+        struct bytes core = {(const uint8_t *)form + is_optional,
+                             strcspn(form + is_optional, "]. ")};
+        if (*word == NULL && !is_optional)
+            return error_set(err, HR_INVALID_ARGUMENT, "%.*s is missing; usage: %s %s",
+                             BYTES_TEXT(core), title, command->operands);
+        enum hr_status status = *word != NULL ? read_operand(call, core, *word++, err) : HR_OK;
+        if (status != HR_OK)
+            return status;
+        form += strcspn(form, " ");
+        if (form[-1] == '.')
+            return HR_OK;
+        form += *form == ' ';
+    }
+    /* The word is not repeated, as it may be a password. */
+    if (*word != NULL)
+        return error_set(err, HR_INVALID_ARGUMENT, "too many arguments; see %s --help", title);
+    const struct name *last = name_is_given(&call->topic) ? &call->topic : &call->stream;
+    last = name_is_given(&call->item) ? &call->item : last;
+    return command->creates ? name_check_new(last, err) : HR_OK;
+}
+
+static enum hr_status perform(const struct command *command, const char *title,
+                              struct values *values, const char **operands, struct hr_error *err)
+{
+    struct call call = {.json = values->json, .flags = values->own, .operands = operands};
+    enum hr_status status = read_operands(command, title, &call, err);
+    if (status == HR_OK && command->check != NULL)
+        status = command->check(&call, err);
+    if (status == HR_OK)
+        status = connection_prepare(&values->connection, err);
+    if (status == HR_OK)
+        status =
+            connection_open(&values->connection, (struct hr_client_options){0}, &call.client, err);
+    secret_wipe(&values->connection.secret);
+    if (status != HR_OK)
+        return status;
+    status = command->run(&call, err);
+    if (status != HR_OK)
+        advice_explain(&call, err);
+    hr_client_close(call.client);
+    return status;
+}
+
+/* The command's rows and then the shared ones, all as fields of a struct values. */
+static struct setting *join_rows(const struct command *command)
+{
+    struct setting *rows = calloc(command->flag_count + ARRAY_LENGTH(shared_rows), sizeof *rows);
+    if (rows == NULL)
+        return NULL;
+    for (size_t i = 0; i < command->flag_count; i++) {
+        rows[i] = command->flags[i];
+        rows[i].offset += offsetof(struct values, own);
+    }
+    memcpy(rows + command->flag_count, shared_rows, sizeof shared_rows);
+    return rows;
+}
+
+int call_main(const struct command *command, const char *title, int argc, char **argv)
+{
+    struct setting *rows = join_rows(command);
+    struct values *values = calloc(1, sizeof *values + command->flags_size);
+    const char **operands = calloc((size_t)argc, sizeof(char *));
+    struct settings_table table = {.command = title,
+                                   .rows = rows,
+                                   .row_count = command->flag_count + ARRAY_LENGTH(shared_rows),
+                                   .flags_only = true};
+    struct settings_input input = {argv + 1, environ, NULL, operands};
+    enum settings_request request;
+    struct hr_error err;
+    enum hr_status status = rows != NULL && values != NULL && operands != NULL
+                                ? settings_load(&table, &input, values, &request, &err)
+                                : error_no_memory(&err);
+    if (status == HR_OK) {
+        if (request == SETTINGS_PRINT_HELP)
+            print_help(command, title);
+        else
+            status = perform(command, title, values, operands, &err);
+        settings_free(&table, values);
+    }
+    free(operands);
+    free(values);
+    free(rows);
+    if (status == HR_OK)
+        return COMMAND_OK;
+    command_complain("%s", err.message);
+    return command_exit_for(&err);
+}

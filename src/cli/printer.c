@@ -1,0 +1,112 @@
+#include "cli/printer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/keys.h"
+#include "cli/show.h"
+
+static void put_value(struct json_object *object, const char *key, const char *kind_key,
+                      struct hr_value value)
+{
+    const char *kind;
+    put(object, key, document_value(value, &kind));
+    put_text(object, kind_key, kind);
+}
+
+static void add_record(struct buffer *out, const struct hr_polled_message *message)
+{
+    struct json_object *record = document_object();
+    put_number(record, "partition", message->partition);
+    put_number(record, "offset", message->offset);
+    put(record, "id", document_u128((struct u128){message->id.low, message->id.high}, false));
+    put_number(record, "append_time_us", message->append_time_us);
+    put_number(record, "origin_time_us", message->origin_time_us);
+
+    struct json_object *headers = put_array(record, "headers");
+    struct hr_pairs pairs = message->headers;
+    for (struct hr_pair pair; hr_pairs_next(&pairs, &pair);) {
+        struct json_object *header = append_object(headers);
+        put_value(header, "key", "key_kind", pair.key);
+        put_value(header, "value", "kind", pair.value);
+    }
+    /* Such as those that a client has encrypted. */
+    if (pairs.size > 0)
+        put(record, "unparsed_headers", document_base64((struct bytes){pairs.encoded, pairs.size}));
+
+    struct bytes payload = {message->payload, message->payload_size};
+    bool is_text = text_is_utf8(payload);
+    put_text(record, "encoding", is_text ? "utf-8" : "base64");
+    put(record, "payload", is_text ? document_text(payload) : document_base64(payload));
+    struct bytes line = document_format(record);
+    buffer_put(out, line.data, line.size);
+    json_object_put(record);
+}
+
+static struct bytes key_of(const struct hr_polled_message *message)
+{
+    struct hr_pairs pairs = message->headers;
+    for (struct hr_pair pair; hr_pairs_next(&pairs, &pair);)
+        if (bytes_equal((struct bytes){pair.key.data, pair.key.size}, bytes_of_text(KEY_HEADER)))
+            return (struct bytes){pair.value.data, pair.value.size};
+    return (struct bytes){0};
+}
+
+/* Tabs and line breaks are harmless, and stay. */
+static void add_escaped(struct buffer *out, struct bytes text)
+{
+    for (size_t at = 0, end = 0; at < text.size; at = ++end) {
+        while (end < text.size && text.data[end] != '\t' && text.data[end] != '\n')
+            end++;
+        show_escaped(out, (struct bytes){text.data + at, end - at});
+        if (end < text.size)
+            buffer_put_u8(out, text.data[end]);
+    }
+}
+
+static void add_bytes(struct printer *printer, struct bytes text)
+{
+    if (printer->escapes)
+        add_escaped(&printer->pending, text);
+    else
+        buffer_put(&printer->pending, text.data, text.size);
+}
+
+void printer_add(struct printer *printer, const struct hr_polled_message *message)
+{
+    if (printer->separator.size > 0) {
+        add_bytes(printer, key_of(message));
+        add_bytes(printer, printer->separator);
+    }
+    if (printer->json)
+        add_record(&printer->pending, message);
+    else
+        add_bytes(printer, (struct bytes){message->payload, message->payload_size});
+    buffer_put_u8(&printer->pending, '\n');
+}
+
+enum hr_status printer_flush(struct printer *printer, struct hr_error *err)
+{
+    if (printer->pending.failed)
+        return error_no_memory(err);
+    struct bytes rest = buffer_bytes(&printer->pending);
+    printer->pending.size = 0;
+    while (rest.size > 0) {
+        ssize_t written = write(STDOUT_FILENO, rest.data, rest.size);
+        if (written >= 0)
+            rest = (struct bytes){rest.data + written, rest.size - (size_t)written};
+        /* Some parents leave their end of a pipe non-blocking. */
+        else if (errno != EAGAIN || poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, -1) < 0)
+            return errno == EPIPE || errno == EINTR
+                       ? HR_CANCELLED
+                       : error_system(err, errno, "cannot write to standard output");
+    }
+    return HR_OK;
+}
+
+bool printer_is_unread(void)
+{
+    return poll(&(struct pollfd){STDOUT_FILENO, 0, 0}, 1, 0) > 0;
+}
