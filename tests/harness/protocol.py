@@ -79,6 +79,10 @@ class Command(Enum):
     JOIN_GROUP = 604, 148
     LEAVE_GROUP = 605, 149
     SYNC_GROUP = 606, 2
+    ROUTE = 10000, 2
+    PRODUCE = 10001, 2
+    FETCH = 10002, 2
+    CANCEL = 10003, 2
 
     def __init__(self, code: int, operation: int):
         self.code = code
@@ -123,6 +127,7 @@ class Status(IntEnum):
     GROUP_EXISTS = 5004
     NOT_A_MEMBER = 5006
     PARTITION_NOT_OWNED = 5009
+    OUT_OF_SEQUENCE = 20001
 
 
 # On these an SDK resends or reconnects by itself, so none may answer a lasting condition.
