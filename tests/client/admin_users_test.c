@@ -139,6 +139,67 @@ static void a_password_is_changed_and_shows_in_no_error(void **state)
     assert_int_equal(try_login(rig, "ann", "new sesame"), HR_OK);
 }
 
+static enum hr_status reconnect(struct hr_client *client, struct hr_error *err)
+{
+    assert_int_equal(hr_client_disconnect(client), HR_OK);
+    return hr_client_open(client, err);
+}
+
+static struct hr_client *connect_as_new_manager_ann(struct server_rig *rig)
+{
+    struct hr_error err;
+    struct hr_permissions permissions = {.global_rights = HR_RIGHT_MANAGE_USERS};
+    struct hr_user_options options = {.struct_size = sizeof options, .permissions = &permissions};
+    assert_ok(hr_user_create(rig->client, "ann", PASSWORD, &options, NULL, &err));
+    return connect_as_ann(rig);
+}
+
+static void a_client_reconnects_with_its_own_new_name_and_password(void **state)
+{
+    struct server_rig *rig = *state;
+    struct hr_error err;
+    struct hr_client *ann = connect_as_new_manager_ann(rig);
+    assert_ok(hr_user_update(ann, ANN, "anna", NULL, &err));
+    assert_ok(reconnect(ann, &err));
+    assert_ok(hr_user_change_password(ann, hr_by_name("anna"), PASSWORD, "second", &err));
+    assert_ok(reconnect(ann, &err));
+
+    assert_ok(hr_user_update(ann, hr_by_id(1), "annie", NULL, &err));
+    assert_ok(hr_user_change_password(ann, hr_by_id(1), "second", "third", &err));
+    server_rig_kill(rig);
+    server_rig_start(rig);
+    const struct hr_user_info *user = NULL;
+    assert_ok(hr_user_get(ann, hr_by_id(1), &user, &err));
+    assert_string_equal(user->name, "annie");
+    hr_info_free(user);
+}
+
+static void a_refused_change_or_another_users_leaves_the_login_alone(void **state)
+{
+    struct server_rig *rig = *state;
+    struct hr_error err;
+    struct hr_client *ann = connect_as_new_manager_ann(rig);
+    assert_ok(hr_user_create(ann, "bob", PASSWORD, NULL, NULL, &err));
+    assert_status(hr_user_update(ann, ANN, "bob", NULL, &err), HR_USER_EXISTS);
+    assert_status(hr_user_change_password(ann, ANN, "wrong", "second", &err), HR_BAD_CREDENTIALS);
+    assert_ok(hr_user_update(ann, hr_by_name("bob"), "robert", NULL, &err));
+    assert_ok(hr_user_change_password(ann, hr_by_id(2), PASSWORD, "second", &err));
+    assert_ok(reconnect(ann, &err));
+}
+
+static void a_token_outlasts_its_users_new_name_and_password(void **state)
+{
+    struct server_rig *rig = *state;
+    struct hr_error err;
+    struct hr_client *ann = connect_as_new_manager_ann(rig);
+    struct hr_token token;
+    assert_ok(hr_token_create(ann, "laptop", HR_UNLIMITED, &token, &err));
+    assert_ok(hr_login_with_token(ann, token.text, &err));
+    assert_ok(hr_user_change_password(ann, hr_by_id(1), PASSWORD, "second", &err));
+    assert_ok(hr_user_update(ann, hr_by_id(1), "anna", NULL, &err));
+    assert_ok(reconnect(ann, &err));
+}
+
 static void tokens_are_shown_once_and_listed_with_their_end(void **state)
 {
     struct server_rig *rig = *state;
@@ -173,6 +234,9 @@ int main(void)
         SERVER_TEST(grants_in_any_order_come_back_sorted_and_merged),
         SERVER_TEST(permissions_take_effect_and_can_be_taken_away),
         SERVER_TEST(a_password_is_changed_and_shows_in_no_error),
+        SERVER_TEST(a_client_reconnects_with_its_own_new_name_and_password),
+        SERVER_TEST(a_refused_change_or_another_users_leaves_the_login_alone),
+        SERVER_TEST(a_token_outlasts_its_users_new_name_and_password),
         SERVER_TEST(tokens_are_shown_once_and_listed_with_their_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

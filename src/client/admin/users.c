@@ -92,6 +92,17 @@ static void put_user(struct admin_call *call, struct hr_ref user)
     admin_put_ref(call, user, "user");
 }
 
+/* As admin_finish(), for a change to what `user` logs in with. NULL stands for no change. */
+static enum hr_status finish_login_change(struct admin_call *call, struct hr_ref user,
+                                          const char *name, const char *password)
+{
+    struct reference changed;
+    enum hr_status status = admin_finish(call);
+    if (status == HR_OK && argument_read_ref(user, "user", &changed, NULL) == HR_OK)
+        session_note_user_change(call->client->session, changed, name, password);
+    return status;
+}
+
 enum hr_status hr_user_create(struct hr_client *client, const char *name, const char *password,
                               const struct hr_user_options *options,
                               const struct hr_user_info **out, struct hr_error *err)
@@ -147,7 +158,7 @@ enum hr_status hr_user_update(struct hr_client *client, struct hr_ref user, cons
     if (chosen.status != HR_USER_STATUS_DEFAULT)
         buffer_put_u8(&call.body, (uint8_t)chosen.status);
     admin_put_options(&call, (struct bytes){0}, chosen.extra, chosen.extra_count);
-    return admin_finish(&call);
+    return finish_login_change(&call, user, name, NULL);
 }
 
 enum hr_status hr_user_change_password(struct hr_client *client, struct hr_ref user,
@@ -161,7 +172,7 @@ enum hr_status hr_user_change_password(struct hr_client *client, struct hr_ref u
         buffer_put_sized8(&call.body, checked_password(&call, current));
         buffer_put_sized8(&call.body, checked_password(&call, password));
     }
-    return admin_finish(&call);
+    return finish_login_change(&call, user, NULL, password);
 }
 
 enum hr_status hr_user_set_permissions(struct hr_client *client, struct hr_ref user,

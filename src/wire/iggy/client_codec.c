@@ -22,31 +22,6 @@ void iggy_ask_login(struct buffer *out, struct bytes sdk_name, struct bytes sdk_
     buffer_put_sized32(out, bytes_of_text(EXTENSIONS_CONTEXT));
 }
 
-void iggy_ask_create_stream(struct buffer *out, struct bytes name)
-{
-    buffer_put_sized8(out, name);
-}
-
-void iggy_ask_delete_stream(struct buffer *out, struct reference stream)
-{
-    iggy_put_reference(out, stream);
-}
-
-void iggy_ask_create_topic(struct buffer *out, struct reference stream, struct bytes name,
-                           uint32_t partitions, const struct topic_options *options)
-{
-    iggy_put_reference(out, stream);
-    buffer_put_u32(out, partitions);
-    buffer_put_sized8(out, name);
-    topic_options_encode(options, true, out);
-}
-
-void iggy_ask_delete_topic(struct buffer *out, struct reference stream, struct reference topic)
-{
-    iggy_put_reference(out, stream);
-    iggy_put_reference(out, topic);
-}
-
 void iggy_ask_poll(struct buffer *out, const struct iggy_poll_query *query)
 {
     iggy_put_target(out, &query->target);
@@ -129,13 +104,6 @@ struct iggy_welcome iggy_hear_login(struct reader *r)
         welcome.features = reader_u64(r);
     reader_rest(r);
     return welcome;
-}
-
-uint32_t iggy_hear_created(struct reader *r)
-{
-    uint32_t id = reader_u32(r);
-    reader_rest(r);
-    return id;
 }
 
 struct iggy_confirmation iggy_hear_send(struct reader *r)

@@ -1,7 +1,6 @@
 /* The client's side of Iggy's request and reply bodies. Decoded ranges point into the reply. */
 #pragma once
 
-#include "model/topic_options.h"
 #include "wire/iggy/fields.h"
 
 struct iggy_poll_query {
@@ -15,11 +14,6 @@ struct iggy_poll_query {
 /* Without a username, the secret is a token. */
 void iggy_ask_login(struct buffer *out, struct bytes sdk_name, struct bytes sdk_version,
                     struct bytes username, struct bytes secret);
-void iggy_ask_create_stream(struct buffer *out, struct bytes name);
-void iggy_ask_delete_stream(struct buffer *out, struct reference stream);
-void iggy_ask_create_topic(struct buffer *out, struct reference stream, struct bytes name,
-                           uint32_t partitions, const struct topic_options *options);
-void iggy_ask_delete_topic(struct buffer *out, struct reference stream, struct reference topic);
 void iggy_ask_poll(struct buffer *out, const struct iggy_poll_query *query);
 
 /* All of a send that comes before its batch. */
@@ -51,9 +45,6 @@ struct iggy_welcome {
 };
 
 struct iggy_welcome iggy_hear_login(struct reader *r);
-
-/* Returns the id of a new stream or topic, and skips the rest of its record. */
-uint32_t iggy_hear_created(struct reader *r);
 
 struct iggy_confirmation {
     bool present; /* a send that the server took for a duplicate has none */
