@@ -126,7 +126,7 @@ def await_address(log: int) -> str:
 @contextmanager
 def running_server(setup: Setup, data_dir: Path) -> Iterator[Server]:
     command: list[str | Path] = [setup.build / "headrace", "serve", "--dev"]
-    command += ["--listen", "127.0.0.1:0", "--data-dir", data_dir]
+    command += ["--listen", "127.0.0.1:0", "--http-listen", "off", "--data-dir", data_dir]
     began = time.perf_counter()
     with process(command, {setup.server_core}, log=subprocess.PIPE) as child:
         assert child.stderr is not None

@@ -84,6 +84,7 @@ class Server:
     def launch(self) -> None:
         """Starts the process and waits for nothing."""
         command = [BINARY, "serve", "--data-dir", self.data_dir, "--listen", self.address]
+        command += ["--http-listen", "off"]  # unless a setting, which comes later, says otherwise
         command += ["--dev"] if self.dev else []
         for key, value in self.settings.items():
             command += ["--set", f"{key}={value}"]

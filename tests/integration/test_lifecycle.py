@@ -129,6 +129,7 @@ def test_stalled_clients_do_not_hold_up_a_stop(server, client, topic):
 def test_a_directory_with_the_development_password_is_not_served_to_others(server):
     server.stop()
     command = [BINARY, "serve", "--data-dir", server.data_dir, "--listen", "0.0.0.0:0"]
+    command += ["--http-listen", "off"]
 
     result = subprocess.run(
         command,

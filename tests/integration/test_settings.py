@@ -63,7 +63,8 @@ def config(content: str | bytes) -> str:
 @contextmanager
 def dev_server(*arguments, prefix=()) -> Iterator[tuple[subprocess.Popen[str], str]]:
     """Yields the process and its welcome, which ends with a command to try."""
-    command = [*prefix, BINARY, "serve", "--dev", "--listen=127.0.0.1:0", *arguments]
+    command = [*prefix, BINARY, "serve", "--dev", "--listen=127.0.0.1:0", "--http-listen=off"]
+    command += arguments
     with subprocess.Popen(
         command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, umask=0
     ) as process:

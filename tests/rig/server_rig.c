@@ -113,8 +113,9 @@ void server_rig_start(struct server_rig *rig)
 {
     assert_int_equal(rig->pid, 0);
     struct path data = path_of(rig, "data");
-    const char *arguments[ARGUMENTS_MAX] = {HEADRACE_BINARY, "serve",    "--dev",     "--data-dir",
-                                            data.text,       "--listen", rig->address};
+    const char *arguments[ARGUMENTS_MAX] = {
+        HEADRACE_BINARY, "serve",    "--dev",      "--data-dir",
+        data.text,       "--listen", rig->address, "--http-listen=off"};
     size_t count = 0;
     while (arguments[count] != NULL)
         count++;
