@@ -18,14 +18,10 @@ static const struct {
     {HR_TOKEN_NOT_FOUND, "see `headrace token list`"},
     {HR_TOKEN_EXISTS, "pick another name, or first use `headrace token delete`"},
     {HR_TOO_MANY_TOKENS, "make room with `headrace token delete`"},
-    {HR_INVALID_USERNAME, "a user's name has 3 to 50 bytes"},
-    {HR_INVALID_PASSWORD, "a password has 3 to 100 bytes"},
     {HR_UNKNOWN_OPTION, "see `headrace topic options`"},
     {HR_INVALID_OPTION, "see `headrace topic options`"},
     {HR_INVALID_TOPIC_SIZE,
      "--max-size must be at least the --segment-size that the topic is created with"},
-    {HR_PARTITION_NOT_FOUND, "see `headrace partition list STREAM/TOPIC`"},
-    {HR_INVALID_PARTITION_COUNT, "see `headrace partition list STREAM/TOPIC`"},
 };
 
 void advice_add(struct hr_error *err, const char *format, ...)
@@ -115,6 +111,19 @@ static void explain_taken(const char *noun, struct hr_error *err)
                  noun);
 }
 
+static void point_to_partitions(const struct call *call, struct hr_error *err)
+{
+    struct hr_topic_ref topic = call_topic(call);
+    advice_add(err, "see `headrace partition list %s`", name_path(topic.stream, &topic.topic).text);
+}
+
+/* Headrace states these limits itself, and Iggy does not. */
+static void explain_limit(const struct call *call, const char *limit, struct hr_error *err)
+{
+    if ((hr_client_features(call->client) & HR_FEATURE_EXPLANATIONS) == 0)
+        advice_add(err, "%s", limit);
+}
+
 void advice_explain(const struct call *call, struct hr_error *err)
 {
     switch (err->status) {
@@ -141,6 +150,16 @@ void advice_explain(const struct call *call, struct hr_error *err)
         break;
     case HR_USER_EXISTS:
         explain_taken("user", err);
+        break;
+    case HR_PARTITION_NOT_FOUND:
+    case HR_INVALID_PARTITION_COUNT:
+        point_to_partitions(call, err);
+        break;
+    case HR_INVALID_USERNAME:
+        explain_limit(call, "a user's name has 3 to 50 bytes", err);
+        break;
+    case HR_INVALID_PASSWORD:
+        explain_limit(call, "a password has 3 to 100 bytes", err);
         break;
     default:
         for (size_t i = 0; i < ARRAY_LENGTH(standing_advice); i++)

@@ -1,5 +1,7 @@
-/* `headrace bench`: measures a running server through the public client. */
+/* Sets a benchmark up, runs it, and removes what it made. */
 #pragma once
 
-/* `argv[0]` is "bench". Returns the exit status: 0, 1 if the run failed, or 2 for bad usage. */
-int bench_main(int argc, char **argv);
+#include "cli/command.h"
+
+/* The call's flags are a struct bench_settings, with its defaults filled in. */
+command_step bench_perform;

@@ -98,9 +98,10 @@ static void print_json(const struct bench_settings *settings, const struct bench
     document_print(report);
 }
 
-void bench_report(const struct bench_settings *settings, const struct bench_result *result)
+void bench_report(const struct bench_settings *settings, const struct bench_result *result,
+                  bool json)
 {
-    if (settings->json)
+    if (json)
         print_json(settings, result);
     else
         print_text(settings, result);

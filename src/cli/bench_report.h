@@ -4,4 +4,5 @@
 #include "cli/bench_run.h"
 
 /* Writes to standard output. */
-void bench_report(const struct bench_settings *settings, const struct bench_result *result);
+void bench_report(const struct bench_settings *settings, const struct bench_result *result,
+                  bool json);

@@ -328,7 +328,7 @@ static void drive(struct run *run)
         bool stopped = sleep_until(run->stage->stop, wake_us);
         pthread_mutex_lock(&run->lock);
         if (stopped)
-            fail(run, &(struct hr_error){.status = HR_IO, .message = "interrupted"});
+            fail(run, &(struct hr_error){.status = HR_CANCELLED, .message = "interrupted"});
     }
     pthread_mutex_unlock(&run->lock);
 }

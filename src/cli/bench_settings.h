@@ -1,15 +1,14 @@
 /* What `headrace bench` is asked to measure. */
 #pragma once
 
-#include "cli/connection.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 enum bench_mode { BENCH_PRODUCE, BENCH_CONSUME, BENCH_END_TO_END, BENCH_BACKGROUND };
 enum bench_durability { BENCH_REPLICATED, BENCH_PERSISTED };
 
 struct bench_settings {
-    struct connection connection;
-    unsigned mode;         /* an enum bench_mode */
-    const char **operands; /* while the settings load */
+    unsigned mode; /* an enum bench_mode */
     uint64_t message_size;
     uint64_t batch_size;
     uint64_t connections;
@@ -20,15 +19,7 @@ struct bench_settings {
     uint64_t bytes;
     uint64_t rate;
     bool checksums;
-    bool json;
 };
 
-extern const struct settings_table bench_settings_table;
 extern const char *const bench_mode_names[];
 extern const char *const bench_durability_names[];
-
-/* As settings_load(), for the words after "bench", of which one may name the mode. */
-MUST_USE enum hr_status bench_settings_load(char *const *arguments, struct bench_settings *out,
-                                            enum settings_request *request, struct hr_error *err);
-
-void bench_settings_print_help(FILE *out);

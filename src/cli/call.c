@@ -12,10 +12,32 @@ struct values {
     max_align_t own[]; /* the command's struct */
 };
 
+#define FIELD(name) offsetof(struct values, name)
+
+/* clang-format off */
 static const struct setting shared_rows[] = {
-    {"json", offsetof(struct values, json), .type = SETTING_BOOL, .help = "Print JSON."},
-    CONNECTION_SETTINGS,
+    {"json", FIELD(json), .type = SETTING_BOOL, .help = "Print JSON."},
+    {"url", FIELD(connection.url), .type = SETTING_TEXT, .value_name = "URL",
+     .secret = true, .fallback_variable = "HEADRACE_URL",
+     SYNONYMS("server", "host", "brokers", "bootstrap-server"),
+     .help = "The server, as iggy://USER:PASSWORD@HOST:PORT. By default HEADRACE_URL, or else "
+             "the one that `headrace serve --dev` starts: " CONNECTION_DEFAULT_URL "."},
+    {"user", FIELD(connection.user), .type = SETTING_TEXT, .value_name = "NAME",
+     SYNONYMS("username"),
+     .help = "Log in as this user. Without --password-file, the password is asked for."},
+    {"password_file", FIELD(connection.password_file), .type = SETTING_TEXT,
+     .value_name = "FILE", .path = true, .help = "Log in with the password in this file."},
+    {"token_file", FIELD(connection.token_file), .type = SETTING_TEXT,
+     .value_name = "FILE", .path = true, .help = "Log in with the token in this file."},
+    {"ca_file", FIELD(connection.ca_file), .type = SETTING_TEXT,
+     .value_name = "FILE", .path = true,
+     .help = "Use TLS, and trust the authorities in this PEM file. To trust the system's, end "
+             "the URL with ?tls=true."},
+    {"timeout", FIELD(connection.timeout_us), .type = SETTING_DURATION,
+     .max = UINT64_C(86400000000),
+     .help = "How long to wait for the server. By default 10s to connect and 30s for an answer."},
 };
+/* clang-format on */
 
 const struct settings_table call_shared_flags = {
     .rows = shared_rows, .row_count = ARRAY_LENGTH(shared_rows), .flags_only = true};
@@ -98,7 +120,10 @@ static enum hr_status read_operands(const struct command *command, const char *t
 static enum hr_status perform(const struct command *command, const char *title,
                               struct values *values, const char **operands, struct hr_error *err)
 {
-    struct call call = {.json = values->json, .flags = values->own, .operands = operands};
+    struct call call = {.connection = &values->connection,
+                        .json = values->json,
+                        .flags = values->own,
+                        .operands = operands};
     enum hr_status status = read_operands(command, title, &call, err);
     if (status == HR_OK && command->check != NULL)
         status = command->check(&call, err);
@@ -107,7 +132,6 @@ static enum hr_status perform(const struct command *command, const char *title,
     if (status == HR_OK)
         status =
             connection_open(&values->connection, (struct hr_client_options){0}, &call.client, err);
-    secret_wipe(&values->connection.secret);
     if (status != HR_OK)
         return status;
     status = command->run(&call, err);
@@ -151,6 +175,7 @@ int call_main(const struct command *command, const char *title, int argc, char *
             print_help(command, title);
         else
             status = perform(command, title, values, operands, &err);
+        secret_wipe(&values->connection.secret);
         settings_free(&table, values);
     }
     free(operands);
@@ -159,5 +184,6 @@ int call_main(const struct command *command, const char *title, int argc, char *
     if (status == HR_OK)
         return COMMAND_OK;
     command_complain("%s", err.message);
-    return command_exit_for(&err);
+    bool server_refused = err.code != 0;
+    return err.status == HR_INVALID_ARGUMENT && !server_refused ? COMMAND_USAGE : COMMAND_FAILED;
 }

@@ -40,12 +40,6 @@ void command_confirm(const struct call *call, const uint32_t *id, const char *fo
     va_end(args);
 }
 
-int command_exit_for(const struct hr_error *err)
-{
-    bool server_refused = err->code != 0;
-    return err->status == HR_INVALID_ARGUMENT && !server_refused ? COMMAND_USAGE : COMMAND_FAILED;
-}
-
 bool command_is_url(const char *word)
 {
     const char *colon = strchr(word, ':');

@@ -14,7 +14,8 @@ enum command_exit { COMMAND_OK = 0, COMMAND_FAILED = 1, COMMAND_USAGE = 2 };
 
 /* One use of a command that talks to a server. */
 struct call {
-    struct hr_client *client; /* open, once `run` is called */
+    struct hr_client *client;            /* open, once `run` is called */
+    const struct connection *connection; /* for opening more */
     bool json;
     void *flags;           /* the command's own struct */
     const char **operands; /* ends with NULL */
@@ -61,8 +62,6 @@ void command_complain(const char *format, ...) PRINTF_LIKE(1);
 /* Says what has been done: to a person in a sentence, to a script as `{}` or as `{"id":ID}`. */
 void command_confirm(const struct call *call, const uint32_t *id, const char *format, ...)
     PRINTF_LIKE(3);
-
-int command_exit_for(const struct hr_error *err);
 
 /* Whether a word must stay out of errors, since it may hold a password. */
 bool command_is_url(const char *word);

@@ -147,6 +147,14 @@ struct json_object *document_value(struct hr_value value, const char **kind)
                                       : json_object_new_uint64(bits));
 }
 
+struct json_object *document_option(struct hr_value value)
+{
+    const char *kind;
+    bool is_unlimited = value.kind == HR_VALUE_U64 && value.size == sizeof(uint64_t) &&
+                        load_u64(value.data) == UINT64_MAX;
+    return value.size == 0 || is_unlimited ? NULL : document_value(value, &kind);
+}
+
 void put(struct json_object *object, const char *key, struct json_object *value)
 {
     if (json_object_object_add(object, key, value) != 0)
@@ -175,12 +183,12 @@ void put_number(struct json_object *object, const char *key, uint64_t value)
     put(object, key, value != UINT64_MAX ? document_checked(json_object_new_uint64(value)) : NULL);
 }
 
-void put_pairs(struct json_object *object, struct hr_pairs pairs)
+void put_options(struct json_object *object, struct hr_pairs pairs)
 {
     for (struct hr_pair pair; hr_pairs_next(&pairs, &pair);) {
         const char *kind;
         struct json_object *key = document_value(pair.key, &kind);
-        put(object, json_object_get_string(key), document_value(pair.value, &kind));
+        put(object, json_object_get_string(key), document_option(pair.value));
         json_object_put(key);
     }
 }

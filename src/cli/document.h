@@ -26,6 +26,9 @@ struct json_object *document_u128(struct u128 number, bool is_signed);
  * which is "raw" for the latter. */
 struct json_object *document_value(struct hr_value value, const char **kind);
 
+/* As document_value(), but NULL for no value and for the number that stands for "unlimited". */
+struct json_object *document_option(struct hr_value value);
+
 /* A NULL `value` is JSON's null. */
 void put(struct json_object *object, const char *key, struct json_object *value);
 void put_text(struct json_object *object, const char *key, const char *text);
@@ -35,8 +38,8 @@ void put_real(struct json_object *object, const char *key, double value);
 /* UINT64_MAX, which stands for "unlimited" or "none", becomes null. */
 void put_number(struct json_object *object, const char *key, uint64_t value);
 
-/* Adds each pair under its key. */
-void put_pairs(struct json_object *object, struct hr_pairs pairs);
+/* Adds each option under its key. */
+void put_options(struct json_object *object, struct hr_pairs pairs);
 
 /* Each adds an empty value and lends it to the caller. */
 struct json_object *put_object(struct json_object *object, const char *key);

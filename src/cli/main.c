@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/bench.h"
 #include "cli/call.h"
 #include "cli/commands.h"
 #include "cli/serve.h"
@@ -26,8 +25,7 @@ static const struct command *const commands[] = {
     &client_command,
     &stats_command,
     &ping_command,
-    &(const struct command){"bench", .summary = "Measure a server's throughput and latency",
-                            .main = bench_main},
+    &bench_command,
     &(const struct command){
         "help", .summary = "Explain a command, or with `help settings` the server's settings",
         .main = help_main},

@@ -25,6 +25,7 @@ struct produce {
 
     const char *const *paths; /* ends with NULL */
     uint64_t total_bytes;     /* of them all, or UINT64_MAX */
+    struct bytes separator;   /* empty without --key-separator */
     bool reads_terminal;
     struct stop_signal stop;
     struct progress progress;
@@ -54,7 +55,7 @@ static const struct setting flags[] = {
     {"no_create", FIELD(no_create), .type = SETTING_BOOL,
      .help = "Fail if the stream or topic is missing."},
     {"keep_blank", FIELD(keep_blank), .type = SETTING_BOOL,
-     .help = "Send an empty line as an empty message, instead of skipping it."},
+     .help = "Send lines that are empty, or only spaces and tabs, instead of skipping them."},
     {"binary", FIELD(binary), .type = SETTING_BOOL, SYNONYMS("raw"),
      .help = "Split at each LF and keep all other bytes, also NUL, CR and a byte order mark."},
 };
@@ -67,6 +68,8 @@ static enum hr_status check_files(struct produce *produce, struct hr_error *err)
         enum hr_status status = lines_check(*path, produce->binary, &size, err);
         if (status != HR_OK) {
             advice_add(err, "nothing was sent");
+            if (access(*path, F_OK) != 0 && strcmp(*path, "-") != 0)
+                advice_add(err, "to send text and not a file, pipe it in");
             return status;
         }
         if (__builtin_add_overflow(produce->total_bytes, size, &produce->total_bytes))
@@ -88,6 +91,8 @@ static enum hr_status check(struct call *call, struct hr_error *err)
         if (strncmp(produce->headers.items[i], KEY_HEADER "=", sizeof KEY_HEADER) == 0)
             return error_set(err, HR_INVALID_ARGUMENT,
                              "--header: \"" KEY_HEADER "\" holds the key; pick another name");
+    if (produce->key_separator != NULL)
+        produce->separator = key_separator(produce->key_separator);
     produce->paths = call->operands[1] != NULL ? call->operands + 1 : standard_input;
     enum hr_status status = assignments_check(&produce->headers, "--header", err);
     return status == HR_OK ? check_files(produce, err) : status;
@@ -157,10 +162,15 @@ static enum hr_status open_sender(struct call *call, struct hr_pair *headers, st
     return status;
 }
 
+static const uint8_t *find_separator(const struct produce *produce, struct bytes line)
+{
+    return memmem(line.data, line.size, produce->separator.data, produce->separator.size);
+}
+
 static enum hr_status send_keyed(struct produce *produce, struct bytes line, struct hr_error *err)
 {
-    struct bytes separator = key_separator(produce->key_separator);
-    const uint8_t *found = memmem(line.data, line.size, separator.data, separator.size);
+    struct bytes separator = produce->separator;
+    const uint8_t *found = find_separator(produce, line);
     if (found == NULL)
         return error_set(
             err, HR_MALFORMED,
@@ -178,15 +188,25 @@ static enum hr_status send_keyed(struct produce *produce, struct bytes line, str
     return HR_OK;
 }
 
+/* The spaces and tabs of a key separator count as content, and so do all bytes of binary input. */
+static bool is_blank(const struct produce *produce, struct bytes line)
+{
+    for (size_t i = 0; i < line.size; i++)
+        if (produce->binary || (line.data[i] != ' ' && line.data[i] != '\t'))
+            return false;
+    return produce->separator.size == 0 || find_separator(produce, line) == NULL;
+}
+
 static enum hr_status send_whole_lines(struct produce *produce, struct lines *lines,
                                        struct hr_error *err)
 {
     struct bytes line;
     enum hr_status status;
     while ((status = lines_take(lines, &line, err)) == HR_OK) {
-        if (line.size == 0 && !produce->keep_blank) {
+        bool blank = is_blank(produce, line);
+        if (blank && !produce->keep_blank) {
             produce->blank_count++;
-        } else if (line.size == 0 || produce->key_separator == NULL) {
+        } else if (blank || produce->separator.size == 0) {
             sender_add(&produce->sender, line);
         } else if (send_keyed(produce, line, err) != HR_OK) {
             lines_blame(lines, err);
@@ -233,8 +253,10 @@ static void report(const struct call *call, bool is_complete)
     const struct produce *produce = call->flags;
     const struct sender *sender = &produce->sender;
     if (produce->blank_count > 0)
-        command_complain("skipped %" PRIu64 " empty line%s, which --keep-blank would send",
+        command_complain("skipped %" PRIu64 " blank line%s, which --keep-blank would send",
                          produce->blank_count, plural(produce->blank_count));
+    else if (is_complete && sender->count == 0)
+        command_complain("the input is empty, so nothing was sent");
     if (call->json) {
         struct json_object *record = document_object();
         put_number(record, "acknowledged", sender->count - sender->failed_count);
@@ -242,7 +264,7 @@ static void report(const struct call *call, bool is_complete)
         put_number(record, "skipped", produce->blank_count);
         put_bool(record, "complete", is_complete);
         document_print(record);
-    } else if (is_complete && isatty(STDERR_FILENO)) {
+    } else if (is_complete && sender->count > 0 && isatty(STDERR_FILENO)) {
         command_complain("stored %" PRIu64 " message%s, %s, in %.2f s", sender->count,
                          plural(sender->count), show_size(sender->bytes).text,
                          (double)(clock_steady_us() - produce->progress.started_us) / SECOND_US);

@@ -86,7 +86,8 @@ static void add_value(struct buffer *cell, struct json_object *value)
             add_escaped(cell, cell->size > 0 ? ", " : "");
             add_escaped(cell, json_object_iter_peek_name(&at));
             add_escaped(cell, "=");
-            add_escaped(cell, json_object_get_string(json_object_iter_peek_value(&at)));
+            struct json_object *option = json_object_iter_peek_value(&at);
+            add_escaped(cell, option != NULL ? json_object_get_string(option) : "unlimited");
         }
     } else {
         add_escaped(cell, json_object_get_string(value));

@@ -36,8 +36,8 @@ static void describe(struct json_object *out, const char *stream, const struct h
     put_number(out, "message_expiry_us", topic->message_expiry_us);
     put_text(out, "durability", durability_names[topic->durability == HR_DURABILITY_PERSISTED]);
     put_number(out, "created_us", topic->created_us);
-    put_pairs(put_object(out, "options"), topic->options);
-    put_pairs(put_object(out, "default_options"), topic->default_options);
+    put_options(put_object(out, "options"), topic->options);
+    put_options(put_object(out, "default_options"), topic->default_options);
 }
 
 void topics_append(struct json_object *array, const char *stream,
@@ -253,10 +253,8 @@ static enum hr_status list_options(struct call *call, struct hr_error *err)
     struct json_object *rows = document_array();
     for (const struct hr_option_info *option = options; option != NULL; option = option->next) {
         struct json_object *row = append_object(rows);
-        const char *kind;
         put_text(row, "key", option->key);
-        put(row, "default",
-            option->default_value.size > 0 ? document_value(option->default_value, &kind) : NULL);
+        put(row, "default", document_option(option->default_value));
         put_text(row, "description", option->description);
     }
     hr_info_free(options);

@@ -191,7 +191,7 @@ static enum hr_status change_rights(struct call *call, bool adds, struct hr_erro
     struct hr_permissions permissions = grants_view(&grants);
     bool has_any = permissions.global_rights != 0 || permissions.grant_count > 0;
     if (status == HR_OK)
-        status = hr_user_set_permissions(call->client, hr_by_id(user->id),
+        status = hr_user_set_permissions(call->client, name_ref(&call->item),
                                          has_any ? &permissions : NULL, err);
     grants_free(&grants);
     hr_info_free(user);

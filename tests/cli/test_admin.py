@@ -58,6 +58,9 @@ def test_a_topic_from_creation_to_deletion(headrace, client):
     headrace("topic update shop/events --expiry unlimited --max-size 2GiB")
     shown = headrace.json("topic get shop/events")
     assert (shown["message_expiry_us"], shown["max_size"]) == (None, 2 * GIB)
+    assert shown["options"]["message_expiry"] is None
+    assert "message_expiry=unlimited" in headrace("topic get shop/events").text
+    assert str(2**64 - 1) not in headrace("topic options").text
     headrace("topic update shop/events --expiry 36h")
     assert "expiry      1d 12h\n" in headrace("topic get shop/events").text
 
@@ -120,7 +123,7 @@ def test_a_table_is_aligned_and_cannot_drive_the_terminal(headrace, client):
         ("topic create shop/x --option colour=red", "headrace topic options"),
         ("topic create shop/x --max-size 10MB", "--segment-size"),
         ("partition sync shop/events -p 1", "no partition 1 in a topic of 1 partition"),
-        ("partition delete shop/events -n 2", "headrace partition list"),
+        ("partition delete shop/events -n 2", "`headrace partition list shop/events`"),
         ("group list shop/gone", "see `headrace topic list shop`"),
         ("group get shop/events gone", "see `headrace group list shop/events`"),
         ("group delete shop/gone g", 'no topic "gone"'),
@@ -129,6 +132,7 @@ def test_a_table_is_aligned_and_cannot_drive_the_terminal(headrace, client):
         ("offset get shop/gone --consumer c", 'no topic "gone"'),
         ("user get igy", 'did you mean "iggy"?'),
         ("user delete iggy", "root"),
+        ("user revoke iggy all", "permissions of 'iggy': root"),
         ("token delete gone", "headrace token list"),
         ("client get 999999", "headrace client list"),
         ("consume shop/evnets", 'did you mean "events"?'),

@@ -37,16 +37,27 @@ def test_the_way_a_file_was_saved_makes_no_difference(headrace, client, topic, c
     assert client.payloads(topic) == [b"one", b"two ", "é".encode()] * 3
 
 
-def test_no_input_is_no_message(headrace, client, topic):
-    for content in b"", BOM:
-        assert headrace.json("produce shop/events", stdin=content)["acknowledged"] == 0
+def test_no_input_is_no_message_and_is_pointed_out(headrace, client, topic):
+    for content, notice in (b"", "the input is empty"), (BOM, "skipped 1 blank line"):
+        assert notice in headrace("produce shop/events", stdin=content).errors
     assert client.payloads(topic) == []
 
 
-def test_empty_lines_are_skipped_aloud_or_kept(headrace, client, topic):
-    assert "skipped 2 empty lines" in headrace("produce shop/events", stdin=b"\na\n\r\n \n").errors
-    headrace("produce shop/events --keep-blank", stdin=b"\nb\n")
-    assert client.payloads(topic) == [b"a", b" ", b"", b"b"]
+@pytest.mark.parametrize(
+    ("flags", "stored"),
+    [
+        ("", [b" a\t1"]),
+        ("-K a", [b"\t1"]),
+        ("-K \\t", [b"1", b""]),
+        ("--binary", [b" a\t1", b"  ", b" \t"]),
+        ("--keep-blank", [b"", b" a\t1", b"  ", b" \t"]),
+        ("--keep-blank -K a", [b"", b"\t1", b"  ", b" \t"]),
+    ],
+)
+def test_blank_lines_are_skipped_aloud_or_kept(headrace, client, topic, flags, stored):
+    errors = headrace(f"produce shop/events {flags}", stdin=b"\n a\t1\n  \n \t\n").errors
+    assert client.payloads(topic) == stored
+    assert (f"skipped {4 - len(stored)} blank line" in errors) == (len(stored) < 4)
 
 
 def test_other_bytes_are_kept_and_a_wrong_encoding_is_pointed_out(headrace, client, topic):
@@ -92,6 +103,7 @@ def test_a_bad_file_is_found_before_anything_is_sent(headrace, client, bad):
     headrace.file("wide.txt", "a\n".encode("utf-16"))
     errors = headrace.refusal("produce shop/events", headrace.file("good.txt", b"a\n"), bad)
     assert f" {bad}: " in errors
+    assert ("pipe it in" in errors) == (bad == "missing.txt")
     assert client.streams() == []
 
 

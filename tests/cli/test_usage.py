@@ -19,7 +19,7 @@ def listed(text: str) -> list[str]:
 
 
 def test_the_help_lists_every_command_and_names_the_default_server(offline):
-    assert set(listed(offline("--help").text)) >= {*NOUNS, *SIMPLE}
+    assert set(listed(offline("--help").text)) >= {*NOUNS, *SIMPLE, "bench"}
     assert offline("help topic create").text == offline("topic create -h").text
     assert offline("help topic").text == offline("topic", code=2).errors
     assert "iggy://iggy:iggy@127.0.0.1:8090" in offline("ping --help").text

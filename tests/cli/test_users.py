@@ -125,3 +125,9 @@ def test_a_token_from_creation_to_deletion(headrace, server, client):
     assert listed == {"deploy": expiry_us, "laptop": None}
     headrace("token delete deploy")
     assert list(client.tokens()) == ["laptop"]
+
+
+def test_the_limits_of_a_name_and_a_password_are_stated_once(headrace):
+    for name, password, limit in ("al", b"secret", "3 to 50"), ("alice", b"x", "3 to 100"):
+        errors = headrace.refusal(f"user create {name} --new-password-file -", stdin=password)
+        assert errors.count(limit) == 1

@@ -191,8 +191,10 @@ def test_an_interrupted_run_removes_its_stream_alone(server, client, number):
     assert [stream.name for stream in client.streams()] == ["kept"]
 
 
-def test_a_server_that_dies_fails_the_run_and_the_stream_is_named(server, client):
-    with started(server.url, "--batch-size", "1", "--rate", "100", "--duration", "5m") as process:
+@pytest.mark.parametrize("load", ["--rate=100", "background"])
+def test_a_server_that_dies_fails_the_run_and_the_stream_is_named(server, client, load):
+    flags = load, "--batch-size", "1", "--duration", "5m", "--timeout", "1h"
+    with started(server.url, *flags) as process:
         (stream,) = wait_until(
             lambda: [stream for stream in client.streams() if stream.messages], "a message"
         )
@@ -229,8 +231,8 @@ def test_a_failure_to_connect_does_not_show_the_password(server, dead_url):
         ("--conections 2", "--connections"),
         ("--connections 0", "connections"),
         ("--durability always", "persisted"),
-        ("consume --durability replicated", "--durability: durability: consume always stores"),
-        ("background --rate 5", "--rate: rate: background runs one producer"),
+        ("consume --durability replicated", "leave out --durability"),
+        ("background --rate 5", "background runs one producer"),
         ("produce consume", "too many arguments"),
         ("--duration 5", "duration"),
         ("--message-size 1MB", "--batch-size"),
@@ -244,15 +246,15 @@ def test_bad_usage_is_explained(dead_url, arguments, hint):
     assert "hunter2" not in errors
 
 
-def test_consume_says_that_it_is_persisted(dead_url):
-    assert "durability: persisted" in bench(dead_url, "consume", "--print-config").replace('"', "")
+def test_consume_says_that_it_is_persisted(server):
+    assert json.loads(bench(server.url, "consume", *SMALL, "--json"))["durability"] == "persisted"
 
 
-def test_the_examples_in_the_help_are_accepted(dead_url):
-    examples = bench(dead_url, "--help").partition("Examples:")[2].strip().splitlines()
+def test_the_examples_in_the_help_work(server):
+    examples = bench(server.url, "--help").split("Examples:\n")[1].split("\n\n")[0].splitlines()
     assert len(examples) >= 3
     for example in examples:
-        assert "batch_size" in bench(dead_url, *example.split()[2:], "--print-config")
+        assert "messages" in bench(server.url, *example.split()[2:], "--duration", "10ms")
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 """The programs of examples/c, and the one that docs/c-library.md gives in pieces."""
 
 import re
+import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,6 +13,11 @@ from harness.library import BUILD, Installation, run
 from harness.server import Server
 
 EXAMPLES = BUILD / "examples" / "c"
+
+
+def blocks(language: str) -> list[str]:
+    page = (CHECKOUT / "docs" / "c-library.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
 
 
 def test_the_consumer_reads_once_what_both_producers_stored(server: Server):
@@ -35,9 +42,22 @@ def test_an_example_says_why_it_failed(server: Server, source: Path):
 
 
 def test_the_manual_prints_what_it_says(installed: Installation, server: Server, tmp_path: Path):
-    page = (CHECKOUT / "docs" / "c-library.md").read_text()
-    preamble, *pieces = re.findall(r"^```c\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    (output,) = re.findall(r"^```text\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    preamble, *pieces = blocks("c")
+    (output,) = blocks("text")
     source = tmp_path / "manual.c"
     source.write_text(f"{preamble}\nint main(void)\n{{\n{''.join(pieces)}}}\n")
     assert run(installed.compile(source), HEADRACE_URL=server.url) == output
+
+
+@pytest.mark.slow
+def test_the_manuals_commands_install_the_library_alone(server: Server, tmp_path: Path):
+    (commands,) = blocks("sh")
+    checkout = tmp_path / "checkout"
+    shutil.copytree(CHECKOUT, checkout, ignore=shutil.ignore_patterns("build", ".*", "*-data"))
+    run("sh", "-ec", f'cd "$0"\n{commands}', checkout, HOME=tmp_path)
+
+    (found,) = (tmp_path / ".local").rglob("headrace.pc")
+    flags = run("pkg-config", "--cflags", "--libs", "headrace", PKG_CONFIG_PATH=found.parent)
+    program = tmp_path / "producer"
+    run("cc", CHECKOUT / "examples/c/direct_producer.c", "-o", program, *shlex.split(flags))
+    assert "stored 3 orders" in run(program, server.url, LD_LIBRARY_PATH=found.parents[1])
