@@ -11,7 +11,7 @@ static uint32_t next_owned(struct broker_client *client, const struct group *gro
     if (client->turn_group != group && client->turn_group != NULL)
         random_fill(&client->turn, sizeof client->turn);
     client->turn_group = group;
-    for (uint32_t i = 0; member != NULL && i < group->share_count; i++) {
+    for (uint32_t i = 0; i < group->share_count; i++) {
         uint32_t partition = client->turn++ % group->share_count;
         if (group_may_poll(group, member->id, partition))
             return partition;
@@ -29,8 +29,12 @@ static enum hr_status take_in_group(struct broker_client *client, const struct s
         return status;
     const struct group *group = found->group;
     const struct member *member = state_member(group, found->session->id);
-    if (use == SEAT_TO_POLL && !seat->has_partition)
+    if (use == SEAT_TO_POLL && !seat->has_partition) {
+        if (member == NULL) /* an empty answer would look like an idle topic for ever */
+            return error_set(err, HR_NOT_A_MEMBER, "this client is not in group '%.*s'",
+                             BYTES_TEXT(group->item.name));
         *partition = next_owned(client, group, member);
+    }
     /* A member that polls a partition that has just been deleted is to fetch its assignment. */
     if (*partition >= found->topic->partition_count && (use == SEAT_TO_COMMIT || member == NULL))
         return HR_OK;
