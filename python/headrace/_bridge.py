@@ -5,6 +5,7 @@ bridge, and that cancels whatever was still awaited through it.
 """
 
 import asyncio
+import collections
 import contextvars
 import os
 import weakref
@@ -51,15 +52,27 @@ class _Call(asyncio.Future[T]):
 class _Bridge:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.calls: dict[int, _Call[Any]] = {}
+        self._answered: collections.deque[tuple[_Call[Any], object]] = collections.deque()
         self.port = _native.Port()
         self._loop = loop  # so that its id stays its own
         # In a context of its own, or the reader would keep the first caller's variables alive.
         contextvars.Context().run(loop.add_reader, self.port.fileno(), self._drain)
 
     def _drain(self) -> None:
+        # A drained token can be given out again, so all are retired before any call is settled.
         for token, outcome in self.port.drain():
             if (call := self.calls.pop(token, None)) is not None:
-                call.settle(outcome)
+                call.abort = None
+                self._answered.append((call, outcome))
+        self._settle()
+
+    def _settle(self) -> None:
+        try:
+            while self._answered:
+                _Call.settle(*self._answered.popleft())
+        finally:
+            if self._answered:  # after SystemExit or KeyboardInterrupt, the loop may run again
+                self._loop.call_soon(self._settle)
 
     def __del__(self) -> None:
         for call in self.calls.values():
@@ -71,7 +84,7 @@ os.register_at_fork(after_in_child=_bridges.clear)
 
 
 def value_of(outcome: Any) -> Any:
-    if isinstance(outcome, Exception):
+    if isinstance(outcome, BaseException):
         raise outcome
     return outcome
 

@@ -14,7 +14,7 @@ from headrace._admin import Administration
 from headrace._checks import ZERO, flag, text
 from headrace._config import ClientOptions, TcpConfig, client_options
 from headrace._consumer import IggyConsumer
-from headrace._errors import IggyError, library_error
+from headrace._errors import IggyError, library_error, looking_up
 from headrace._info import SendMessagesResponse
 from headrace._native import ReceiveMessage, SendMessage
 from headrace._options import ConsumerOptions, Durability, TopicOptions
@@ -83,6 +83,9 @@ class IggyClient(Administration):
         """Takes `iggy://USER:PASSWORD@HOST:PORT?KEY=VALUE&...`, and does not connect yet."""
         if text(connection_string, "connection_string").startswith(_OTHER_SCHEMES):
             raise _only_tcp()
+        if connection_string.rpartition("@")[0].partition("://")[2].count(":") > 1:
+            explanation = "a colon in the URL's user name or password must be written as %3A"
+            raise library_error("invalid_argument", _INVALID_CONNECTION_STRING, explanation)
         client = cls.__new__(cls)
         try:
             client._begin(connection_string, ClientOptions())
@@ -254,7 +257,8 @@ class IggyClient(Administration):
         self._session.native.check_process()
 
         async def create() -> IggyProducer:
-            native = await self._session.call(_native.Producer, *arguments)
+            with looking_up(stream=destination[0], topic=destination[1]):
+                native = await self._session.call(_native.Producer, *arguments)
             producer = IggyProducer(native, destination, is_background, on_error)
             self._adopt(producer)
             return producer
@@ -336,9 +340,11 @@ class IggyClient(Administration):
         self._session.native.check_process()
 
         async def create() -> IggyConsumer:
+            with looking_up(stream=source[0], topic=source[1], group=identity[0]):
+                native = await self._create_consumer(attempts, source, identity, options)
             consumer = IggyConsumer(
                 self._session,
-                await self._create_consumer(attempts, source, identity, options),
+                native,
                 name=name,
                 topic=source,
                 identity=identity,

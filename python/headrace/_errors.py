@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ _CODES = {
     "producer_closed": 4057,
 }
 _UNSPECIFIED = 1
+_SENT_WHILE_DISCONNECTED = 4050
+_NOT_FOUND_BY_NAME = {"stream_not_found": 1010, "topic_not_found": 2011, "group_not_found": 5003}
 
 # Programs search an error's text for these. A refusal has no fields, so Iggy's SDK prints each id
 # as 0 and each name as nothing.
@@ -54,6 +57,7 @@ _WORDS = {
     4009: "Invalid messages count",
     4041: "Unsupported option key",
     4042: "Invalid option value",
+    4050: "Cannot send messages due to client disconnection",
     4052: "Background send timeout",
     4055: "Background send buffer overflow",
     4100: "Invalid offset",
@@ -111,8 +115,20 @@ def library_error(status: str, code: int, explanation: str) -> IggyError:
     return error
 
 
+@contextmanager
+def looking_up(**refs: str | int) -> Iterator[None]:
+    """Iggy's producers and consumers have other numbers for a missing name than for an id."""
+    try:
+        yield
+    except IggyError as error:
+        if not isinstance(refs.get(error.status.removesuffix("_not_found")), str):
+            raise
+        code = _NOT_FOUND_BY_NAME[error.status]
+        raise library_error(error.status, code, error.explanation) from None
+
+
 def send_error(
-    cause: BaseException,
+    cause: IggyError,
     destination: tuple[str | int, str | int],
     failed: list[SendMessage],
     *,
@@ -120,6 +136,8 @@ def send_error(
     failed_count: int = 0,
     committed: Sequence[SendMessagesConfirmation] = (),
 ) -> ProducerSendError:
+    if cause.status == "not_connected":
+        cause = library_error(cause.status, _SENT_WHILE_DISCONNECTED, cause.explanation)
     error = ProducerSendError(f"Producer send failed: {cause}")
     error.__cause__ = cause
     error.cause = error.explanation = str(cause)

@@ -204,7 +204,7 @@ def _encode(value: object, family: type[_Header]) -> tuple[int, bytes]:
         raise ValueError(f"a header must be finite, and fit its {8 * kind.size}-bit float")
     if not 0 < len(data) <= checks.NAME_BYTES_MAX:
         what = "key" if family is HeaderKey else "value"
-        raise ValueError(f"Invalid header {what}: it must have 1 to {checks.NAME_BYTES_MAX} bytes")
+        raise ValueError(f"Invalid header value: a {what} has 1 to {checks.NAME_BYTES_MAX} bytes")
     return kind.code, data
 
 
@@ -237,7 +237,10 @@ def decode_headers(pairs: Iterable[Pair]) -> "UserHeaders":
 
 
 def _plain(value: Any) -> Any:
-    return value.value if isinstance(value, _Typed) else value
+    if isinstance(value, _Typed):
+        return value.value
+    _kind_for(value)  # dict's own methods store anything
+    return value
 
 
 class UserHeaders(dict[Any, Any]):

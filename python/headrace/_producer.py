@@ -74,9 +74,11 @@ class _Ledger:
     def _wake(self, outcome: object) -> None:
         if outcome is None and not self._is_abandoned:
             self._watch = None
-            with self._lock:
-                self._native.announce(self._announce)
-            self.watch()
+            try:
+                with self._lock:
+                    self._native.announce(self._announce)
+            finally:
+                self.watch()
 
     def _announce(self, failure: Failure) -> bool:
         cause, stream, topic, _, count, _ = failure
@@ -90,9 +92,12 @@ class _Ledger:
             return False
         return True
 
-    def raise_unreported(self) -> None:
+    def raise_unreported(self, is_last: bool) -> None:
         with self._lock:
             self._native.announce(self._announce)
+            if is_last:
+                # The finalizers hold it, so one that refers to the producer would keep it for ever.
+                self._on_error = None
             failures = self._native.collect()
         if failures:
             raise _summary_of(failures)
@@ -226,7 +231,7 @@ class IggyProducer:
         """Takes the failures only in the awaiting task, where no cancellation can come between."""
         _, cause, _, _ = await barrier
         self._ledger.flushed_count = max(self._ledger.flushed_count, offered_count)
-        self._ledger.raise_unreported()
+        self._ledger.raise_unreported(is_last=offered_count == checks.UNLIMITED)
         if cause is not None:
             raise cause
 

@@ -7,6 +7,8 @@
 
 /* Outlives the Producer, until its disposal is done. */
 struct core {
+    /* The Producer, and each call that runs Python code, which may abandon it. Needs the GIL. */
+    size_t holders;
     struct hr_producer *producer;
     struct connection *connection;
     struct failures failures;
@@ -42,10 +44,24 @@ static struct core *core_of(PyObject *object)
     return is_usable(self) ? self->core : NULL;
 }
 
+static struct core *core_hold(PyObject *object)
+{
+    struct core *core = core_of(object);
+    if (core != NULL)
+        core->holders++;
+    return core;
+}
+
+static void core_release(struct core *core)
+{
+    if (--core->holders == 0)
+        disposal_start(dispose, core);
+}
+
 static void let_go(struct producer *self)
 {
     if (is_usable(self))
-        disposal_start(dispose, self->core);
+        core_release(self->core);
     self->core = NULL;
 }
 
@@ -74,13 +90,16 @@ static bool start(struct producer *self, struct call *call, struct hr_topic_ref 
     if (core == NULL)
         return PyErr_NoMemory() != NULL;
     failures_init(&core->failures, options.max_buffer_size);
-    options.on_failure = failures_add;
-    options.context = &core->failures;
+    if (options.mode == HR_PRODUCER_BACKGROUND) {
+        options.on_failure = failures_add;
+        options.context = &core->failures;
+    }
     if (!call_end(call, hr_producer_create(call_begin(call), topic, &options, &core->producer,
                                            &call->error))) {
         free(core);
         return false;
     }
+    core->holders = 1;
     core->connection = call_hold_connection(call);
     self->core = core;
     self->generation = process_generation();
@@ -232,14 +251,22 @@ static PyObject *producer_wait_for_failure(PyObject *object, PyObject *port)
 
 static PyObject *producer_announce(PyObject *object, PyObject *handle)
 {
-    struct core *core = core_of(object);
-    return core != NULL && failures_announce(&core->failures, handle) ? Py_NewRef(Py_None) : NULL;
+    struct core *core = core_hold(object);
+    if (core == NULL)
+        return NULL;
+    bool is_done = failures_announce(&core->failures, handle);
+    core_release(core);
+    return is_done ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *producer_collect(PyObject *object, PyObject *Py_UNUSED(none))
 {
-    struct core *core = core_of(object);
-    return core != NULL ? failures_collect(&core->failures) : NULL;
+    struct core *core = core_hold(object);
+    if (core == NULL)
+        return NULL;
+    PyObject *failures = failures_collect(&core->failures);
+    core_release(core);
+    return failures;
 }
 
 static PyObject *producer_cancel(PyObject *object, PyObject *token)

@@ -24,6 +24,7 @@ from headrace import (
 
 BRIEFLY = timedelta(milliseconds=200)
 FOR_EVER = timedelta(days=1)
+MODES = {"direct": None, "background": BackgroundProducerConfig()}
 
 
 def new_client(address: str, **config) -> IggyClient:
@@ -34,6 +35,10 @@ def new_client(address: str, **config) -> IggyClient:
 
 def messages(payloads: Sequence[bytes]) -> list[SendMessage]:
     return [SendMessage(payload) for payload in payloads]
+
+
+def payloads_of(found: Sequence[ReceiveMessage | SendMessage]) -> list[bytes]:
+    return [message.payload() for message in found]
 
 
 def held_back(**config) -> BackgroundProducerConfig:

@@ -1,10 +1,11 @@
 """`client` and `topic`, from the folder above, see the server through an independent client."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 
 import pytest
 
 from harness.package import new_client
+from harness.proxy import Proxy
 from headrace import IggyClient
 
 
@@ -27,3 +28,16 @@ async def connect() -> AsyncIterator[Callable[..., Awaitable[IggyClient]]]:
 async def iggy(server, connect) -> IggyClient:
     """Our package's client, logged in as root."""
     return await connect(server.address)
+
+
+@pytest.fixture
+def proxy(server) -> Iterator[Proxy]:
+    proxy = Proxy(server)
+    yield proxy
+    proxy.close()
+
+
+@pytest.fixture
+async def proxied(proxy, connect) -> IggyClient:
+    """Like `iggy`, through `proxy`."""
+    return await connect(proxy.address)

@@ -3,13 +3,14 @@
 import asyncio
 import gc
 import os
+import sys
 import threading
 import weakref
 
 import pytest
 
 from harness.batch import numbered
-from harness.package import frozen, held_back, messages, new_client, take, until
+from harness.package import frozen, held_back, messages, new_client, payloads_of, take, until
 from harness.threads import together
 from harness.waiting import wait_until
 from headrace import (
@@ -18,10 +19,6 @@ from headrace import (
     ProducerSendError,
     SendMessage,
 )
-
-
-def payloads_of(found) -> list[bytes]:
-    return [message.payload() for message in found]
 
 
 def event_descriptors() -> int:
@@ -143,6 +140,49 @@ async def test_a_failure_is_kept_only_if_the_callback_raises(iggy, topic, caplog
     with pytest.raises(ProducerSendError):
         await producer.shutdown()
     assert "ZeroDivisionError" in caplog.text
+
+
+async def answered_together(iggy, topic, on_error) -> list[asyncio.Future]:
+    """Sends whose results reach the loop in one turn, behind a failure for `on_error`."""
+    producer = await failing_producer(iggy, topic, on_error=on_error)
+    flushing = asyncio.ensure_future(producer.flush())
+    for _ in range(3):  # this loop stands still meanwhile
+        together(lambda: run(iggy.ping))
+    sends = [iggy.send_messages(*topic, 0, messages([payload])) for payload in numbered(50)]
+    together(lambda: run(iggy.ping))
+    return [flushing, *sends]
+
+
+async def test_calls_begun_by_on_error_take_no_other_calls_result(iggy, topic):
+    later = []
+
+    def send_more(_) -> None:
+        later.extend(iggy.send_messages(*topic, 0, messages([b"later"])) for _ in range(50))
+
+    _, *earlier = await answered_together(iggy, topic, send_more)
+    await until(lambda: later)
+    responses = await asyncio.wait_for(asyncio.gather(*earlier, *later), 60)
+    assert [each.confirmations[0].base_offset for each in responses] == list(range(100))
+
+
+def test_an_exit_from_on_error_loses_no_other_calls_result(server, topic):
+    iggy = new_client(server.address)
+    run(iggy.connect)
+    calls = []
+
+    async def begin():
+        calls.extend(await answered_together(iggy, topic, sys.exit))
+        await asyncio.sleep(60)
+
+    async def finish():
+        return await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 60)
+
+    with asyncio.Runner() as runner:
+        with pytest.raises(SystemExit):
+            runner.run(begin())
+        flushed, *responses = runner.run(finish())
+    assert payloads_of(flushed.failed) == [b"lost"]
+    assert [each.confirmations[0].base_offset for each in responses] == list(range(50))
 
 
 async def test_closing_a_client_flushes_and_hides_no_exception(server, client, topic):

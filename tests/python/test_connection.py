@@ -1,11 +1,9 @@
 """TLS, and servers that are dead, slow or lying."""
 
 import asyncio
-import contextlib
 import random
 import socket
 import threading
-from collections.abc import AsyncIterator, Callable
 
 import pytest
 
@@ -13,7 +11,7 @@ from harness.batch import numbered
 from harness.connection import LOOPBACK
 from harness.package import BRIEFLY, FOR_EVER, frozen, messages, new_client, until
 from harness.protocol import HEADER_BYTES
-from harness.server import Server
+from harness.proxy import SIZE
 from headrace import (
     AutoLogin,
     Consumer,
@@ -23,43 +21,10 @@ from headrace import (
     TcpReconnectionConfig,
 )
 
-SIZE = slice(48, 52)  # in a frame's header
-
 
 def poll(iggy, topic):
     how = {"polling_strategy": PollingStrategy.First(), "count": 10, "auto_commit": False}
     return iggy.poll_messages(*topic, consumer=Consumer.Single(0), **how)
-
-
-class Liar:
-    """Stands before a server, and passes each reply through `change`."""
-
-    def __init__(self, server: Server):
-        self.change: Callable[[bytearray], bytes] = bytes
-        self._server = server
-
-    @contextlib.asynccontextmanager
-    async def listening(self) -> AsyncIterator[str]:
-        async with await asyncio.start_server(self._relay, LOOPBACK, 0) as listener:
-            yield f"{LOOPBACK}:{listener.sockets[0].getsockname()[1]}"
-
-    async def _relay(self, from_client, to_client) -> None:
-        from_server, to_server = await asyncio.open_connection(LOOPBACK, self._server.port)
-        await asyncio.gather(
-            self._pass(from_client, to_server, bytes),
-            self._pass(from_server, to_client, self._lie),
-        )
-
-    def _lie(self, frame: bytearray) -> bytes:
-        return self.change(frame)
-
-    @staticmethod
-    async def _pass(source, sink, change) -> None:
-        with contextlib.closing(sink), contextlib.suppress(EOFError, ConnectionError):
-            while True:
-                frame = bytearray(await source.readexactly(HEADER_BYTES))
-                size = int.from_bytes(frame[SIZE], "little")
-                sink.write(change(frame + await source.readexactly(size - HEADER_BYTES)))
 
 
 async def test_tls_verifies_the_authority_and_the_name(tls_server, certificates, connect):
@@ -153,28 +118,24 @@ async def test_a_call_that_is_cancelled_before_its_turn_is_not_made(server, iggy
     ],
     ids=["a changed payload", "a huge frame", "a short frame", "another protocol"],
 )
-async def test_a_false_reply_is_an_error(server, client, topic, change):
+async def test_a_false_reply_is_an_error(proxy, client, topic, change):
     client.send(topic, numbered(3))
-    liar = Liar(server)
-    async with (
-        liar.listening() as address,
-        new_client(address, request_timeout=BRIEFLY * 5) as iggy,
-    ):
+    async with new_client(proxy.address, request_timeout=BRIEFLY * 5) as iggy:
         assert len(await poll(iggy, topic)) == 3
-        liar.change = change
+        proxy.change = change
         with pytest.raises(IggyError):
             await poll(iggy, topic)
 
 
-async def test_garbled_descriptions_give_a_result_or_an_iggy_error(server, topic):
-    dice, liar, errors = random.Random(1), Liar(server), 0
+async def test_garbled_descriptions_give_a_result_or_an_iggy_error(proxy, topic):
+    dice, errors = random.Random(1), 0
 
     def garble_one(frame: bytearray) -> bytes:
-        liar.change = bytes
+        proxy.change = bytes
         frame[dice.randrange(HEADER_BYTES, len(frame))] = dice.choice([0, 1, 0x7F, 0xFF])
         return frame
 
-    async with liar.listening() as address, new_client(address) as iggy:
+    async with new_client(proxy.address) as iggy:
         calls = [
             iggy.get_stats,
             iggy.get_users,
@@ -185,7 +146,7 @@ async def test_garbled_descriptions_give_a_result_or_an_iggy_error(server, topic
         ]
         for call in calls * 60:
             await iggy.ping()
-            liar.change = garble_one
+            proxy.change = garble_one
             try:
                 await call()
             except IggyError:

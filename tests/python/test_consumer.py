@@ -233,3 +233,16 @@ async def test_a_consumer_carries_on_through_a_restart(server, iggy, filled):
     await asyncio.to_thread(server.restart, kill=True)
     server.login().send(filled, [b"later"])
     assert [message.payload() for message in await waiting] == [b"later"]
+
+
+async def test_what_is_missing_has_iggys_number_for_a_name_or_an_id(iggy, topic):
+    for names, code in (
+        (("g", "missing", "events"), 1010),
+        (("g", "99", "events"), 1009),
+        (("g", "shop", "missing"), 2011),
+        (("g", "shop", "99"), 2010),
+        (("g", *topic), 5003),
+    ):
+        with pytest.raises(IggyError) as raised:
+            await iggy.consumer_group(*names, create_consumer_group_if_not_exists=False)
+        assert raised.value.code == code

@@ -114,8 +114,11 @@ async def test_each_partitioning_and_strategy_reaches_the_server(iggy, client):
     assert await offsets(PollingStrategy.Offset(1)) == [1, 2]
     assert await offsets(PollingStrategy.Last()) == [3, 4]
     client.create_group(topic, "billing")
-    await iggy.join_consumer_group(*topic, "billing")
     as_member = {"consumer": Consumer.Group("billing"), "auto_commit": True}
+    with pytest.raises(IggyError) as raised:
+        await offsets(PollingStrategy.Next(), **as_member)
+    assert raised.value.code == 5006
+    await iggy.join_consumer_group(*topic, "billing")
     assert await offsets(PollingStrategy.Next(), **as_member) == [0, 1]
     assert await offsets(PollingStrategy.Next(), **as_member) == [2, 3]
 

@@ -143,6 +143,7 @@ def test_variants_can_be_matched_and_indexed():
         (lambda: HeaderValue.UnsignedInt8(-1), OverflowError, "255"),
         (lambda: HeaderKey.String(b"k"), TypeError, "str"),
         (lambda: UserHeaders({1: 1, HeaderKey.Int8(1): 2}).to_scalar_dict(), ValueError, "keys"),
+        (lambda: UserHeaders.to_scalar_dict({"k": None}), ValueError, "must be str"),
         (headrace.ReceiveMessage, TypeError, "cannot create"),
         (PollingStrategy, TypeError, "variants"),
         (lambda: PollingStrategy.Offset(-1), OverflowError, "value"),
@@ -160,6 +161,7 @@ def test_variants_can_be_matched_and_indexed():
         (lambda: DirectProducerConfig(batch_length=2**63), OverflowError, "batch_length"),
         (lambda: BackpressureMode.block_with_timeout(1), TypeError, "timedelta"),
         (lambda: IggyClient("no port"), RuntimeError, "HOST:PORT"),
+        (lambda: IggyClient.from_connection_string("iggy://a:b:c@[::1]"), IggyError, "%3A"),
         (lambda: IggyClient(8090), TypeError, "TcpConfig"),
     ],
 )
