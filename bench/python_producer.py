@@ -1,7 +1,8 @@
 """Measures our Python producer beside that of apache-iggy, against one server on loopback.
 
 Both run the same code, which makes each message anew, and a run lasts until its shutdown has
-returned. Their runs are interleaved because a machine's speed drifts.
+returned. Their runs are interleaved because a machine's speed drifts, and each is checked against
+the server's count of messages.
 """
 
 import argparse
@@ -9,7 +10,9 @@ import asyncio
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +25,7 @@ from run import BUILD, BenchError, await_address, process
 
 PACKAGES = (headrace, apache_iggy)
 CALLS_PER_LOOK_AT_THE_CLOCK = 100
+WARM_UP_SHARE = 0.2  # of a run
 
 
 class Case(NamedTuple):
@@ -77,15 +81,24 @@ async def compare(address: str, rounds: int, seconds: float) -> None:
     for client in clients.values():
         await client.connect()
     print(f"Messages a second; medians of {rounds} runs of {seconds} s\n")
-    print(f"{'':36}{'headrace':>12}{'apache-iggy':>14}{'ratio':>8}")
+    print(f"{'':36}{'headrace':>12}{'apache-iggy':>14}{'ratio':>8}  range of the rounds")
     for case in CASES:
         rates: dict[ModuleType, list[float]] = {package: [] for package in PACKAGES}
+        for package, client in clients.items():
+            await messages_per_second(package, client, case, seconds * WARM_UP_SHARE)
         for number in range(rounds):
             for package in PACKAGES[:: -1 if number % 2 else 1]:
                 rate = await messages_per_second(package, clients[package], case, seconds)
                 rates[package].append(rate)
-        ours, theirs = (statistics.median(rates[package]) for package in PACKAGES)
-        print(f"{case!s:36}{ours:12,.0f}{theirs:14,.0f}{ours / theirs:8.2f}", flush=True)
+        ours, theirs = map(statistics.median, rates.values())
+        ratios = [a / b for a, b in zip(*rates.values(), strict=True)]
+        figures = f"{ours:12,.0f}{theirs:14,.0f}{statistics.median(ratios):8.2f}"
+        print(f"{case!s:36}{figures}  {min(ratios):.2f} to {max(ratios):.2f}", flush=True)
+
+
+def discard(descriptor: int) -> None:
+    with open(descriptor, "rb") as log:
+        log.read()
 
 
 def main() -> None:
@@ -103,8 +116,13 @@ def main() -> None:
         with process(command, os.sched_getaffinity(0), log=subprocess.PIPE) as server:
             assert server.stderr is not None
             address = await_address(server.stderr.fileno())
+            # A full pipe would stop the server.
+            threading.Thread(target=discard, args=[os.dup(server.stderr.fileno())]).start()
             asyncio.run(compare(address, options.rounds, options.seconds))
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except BenchError as error:
+        sys.exit(f"bench: {error}")

@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from headrace import _native
 from headrace._config import ClientOptions
-from headrace._errors import IggyError
+from headrace._errors import IggyError, library_error
 from headrace._workers import Workers
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Session:
     def fetch(
         self, convert: Callable[[Any], T], function: Callable[..., Any], *arguments: object
     ) -> asyncio.Future[T]:
-        return self.run(lambda: convert(function(self.native, *arguments)))
+        return self.run(lambda: self._describe(convert, function, arguments))
 
     def find(
         self, convert: Callable[[Any], T], function: Callable[..., Any], *arguments: object
@@ -45,10 +45,18 @@ class Session:
 
         def job() -> T | None:
             with ignoring("not_found"):
-                return convert(function(self.native, *arguments))
+                return self._describe(convert, function, arguments)
             return None
 
         return self.run(job)
+
+    def _describe(
+        self, convert: Callable[[Any], T], function: Callable[..., Any], arguments: Sequence[object]
+    ) -> T:
+        try:
+            return convert(function(self.native, *arguments))
+        except ValueError as error:  # not of the arguments, which have been checked
+            raise library_error("malformed", 0, f"the server's reply is wrong: {error}") from None
 
     def open(self, function: Callable[..., None], *arguments: object) -> asyncio.Future[None]:
         """As call(), for a function that connects, which could undo a closing that overtook it."""

@@ -84,8 +84,9 @@ PyObject *from_pairs(const void *pairs)
                                        pair.value.kind, pair.value.data, pair.value.size));
     if (list == NULL)
         return NULL;
-    PyObject *tuple = rest.size == 0 ? PyList_AsTuple(list)
-                                     : PyErr_Format(PyExc_ValueError, "the headers are malformed");
+    PyObject *tuple = rest.size == 0
+                          ? PyList_AsTuple(list)
+                          : PyErr_Format(PyExc_ValueError, "malformed headers or options");
     Py_DECREF(list);
     return tuple;
 }

@@ -70,8 +70,8 @@ async def test_only_next_begins_after_the_stored_offset(iggy, client, filled, st
 @pytest.mark.parametrize(
     ("auto_commit", "expected"),
     [
-        (None, 9),
-        (AutoCommit.When(AutoCommitWhen.PollingMessages()), 9),
+        (None, 3),
+        (AutoCommit.When(AutoCommitWhen.PollingMessages()), 3),  # it gives back the unread
         (AutoCommit.When(AutoCommitWhen.ConsumingEachMessage()), 3),
         (AFTER_EACH, 2),
         (AutoCommit.Interval(FOR_EVER), 2),
@@ -90,6 +90,7 @@ async def test_a_shutdown_stores_what_the_policy_made_due(
 @pytest.mark.parametrize(
     ("auto_commit", "count", "expected"),
     [
+        (None, 1, 9),
         (AutoCommit.When(AutoCommitWhen.ConsumingEveryNthMessage(3)), 3, 2),
         (AutoCommit.When(AutoCommitWhen.ConsumingAllMessages()), 10, 9),
         (AutoCommit.IntervalOrAfter(FOR_EVER, AutoCommitAfter.ConsumingEachMessage()), 3, 1),
@@ -158,7 +159,7 @@ async def test_the_event_or_a_shutdown_ends_an_idle_wait(iggy, client, topic):
     assert not until_shutdown.done()
     await consumer.shutdown()
     assert await asyncio.gather(until_shutdown, iterating) == [None, "ended"]
-    assert client.group(topic, "billing").members == []
+    assert client.group(topic, "billing").members == {}
     with pytest.raises(RuntimeError, match="shut down"):
         await consumer.store_offset(0, 0)
 
@@ -198,7 +199,7 @@ async def test_members_share_a_topic(server, connect, client):
     topic = client.make_topic(partitions=2)
     members = [await (await connect(server.address)).consumer_group("g", *topic) for _ in "ab"]
     readers = [asyncio.ensure_future(take(member, 5)) for member in members]
-    await until(lambda: all(len(m.partitions) == 1 for m in client.group(topic, "g").members))
+    await until(lambda: sorted(client.group(topic, "g").members.values()) == [[0], [1]])
     for partition in (0, 1):
         client.send(topic, numbered(5), to=partition)
     shares = [{m.partition_id() for m in found} for found in await asyncio.gather(*readers)]
@@ -211,7 +212,7 @@ async def test_a_dropped_consumer_stores_its_offset_and_leaves(iggy, client, fil
     await take(consumer, 3)
     del consumer
     gc.collect()
-    await until(lambda: client.group(filled, "g").members == [])
+    await until(lambda: client.group(filled, "g").members == {})
     assert client.offset(filled, Group("g")).stored == 1
 
 

@@ -36,4 +36,4 @@ def test_the_manuals_code_prints_what_its_comments_say(server):
 def test_the_benchmark_compares_both_packages(server):
     script = CHECKOUT / "bench" / "python_producer.py"
     table = run_python(server, script, "--binary", BINARY, "--rounds=1", "--seconds=0.02").stdout
-    assert len(re.findall(r"[\d,]+ +[\d,]+ +\d+\.\d\d$", table, re.MULTILINE)) == 5
+    assert len(re.findall(r"[\d,]+ +[\d,]+ +\d+\.\d\d  .* to .*$", table, re.MULTILINE)) == 5
