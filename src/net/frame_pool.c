@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
@@ -42,13 +43,31 @@ static void pool_destroy(struct frame_pool *pool)
     free(pool);
 }
 
+static void *map_pages(size_t size)
+{
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static void *grow_pages(void *data, size_t size, size_t new_size)
+{
+#ifdef __SANITIZE_THREAD__
+    /* TSan does not see mremap(), and takes another loop's reuse of the addresses for a race. */
+    void *grown = map_pages(new_size);
+    if (grown != MAP_FAILED) {
+        memcpy(grown, data, size);
+        munmap(data, size);
+    }
+    return grown;
+#else
+    return mremap(data, size, new_size, MREMAP_MAYMOVE);
+#endif
+}
+
 bool frame_block_grow(struct frame_block *block, size_t capacity)
 {
     capacity = (capacity + GRAIN - 1) / GRAIN * GRAIN;
-    void *data =
-        block->capacity == 0
-            ? mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-            : mremap(block->data, block->capacity, capacity, MREMAP_MAYMOVE);
+    void *data = block->capacity == 0 ? map_pages(capacity)
+                                      : grow_pages(block->data, block->capacity, capacity);
     if (data == MAP_FAILED)
         return false;
     block->data = data;
