@@ -235,10 +235,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_report(setup: Setup, rounds: int, figures: Figures) -> None:
-    print(
-        f"Batches of 1000 x 1 KiB; connections: {setup.connections}; "
-        f"median (range) of {rounds} x {setup.seconds:g} s.\n"
-    )
+    print(f"Median (range) of {rounds} x {setup.seconds:g} s.\n")
     rows = [["", "MB/s", "ceiling", "its MB/s", "ratio", "server CPU-s/GB", "the ceiling's"]]
     rows += [
         [
@@ -254,6 +251,7 @@ def print_report(setup: Setup, rounds: int, figures: Figures) -> None:
         if f"{c.name}.ratio" in figures
     ]
     if len(rows) > 1:
+        print(f"Batches of 1000 x 1 KiB; connections: {setup.connections}.")
         print_table(rows)
         print()
     single = f"end to end, {LATENCY_RATE} x 100 B a second"
