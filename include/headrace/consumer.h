@@ -3,7 +3,8 @@
  *
  * It reads only when asked for a message that it does not have. Headrace holds that request until a
  * message arrives; Iggy's own server is asked again at an interval. The consumer carries on through
- * lost connections, rebalances, new partitions and purges.
+ * lost connections, rebalances, new partitions and purges. Iggy's own server announces no purge, so
+ * there it can miss one, and the first messages after it, if the partition soon grows back.
  *
  * A group's member is the client, so give each consumer of one group a client of its own. */
 #ifndef HEADRACE_CONSUMER_H

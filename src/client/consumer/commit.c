@@ -52,10 +52,11 @@ void commit_note(struct hr_consumer *consumer, struct place *place, uint64_t nex
         commit_by(consumer, clock_after(clock_steady_us(), options->commit_interval_us));
 }
 
-static void end_store(struct hr_consumer *consumer, struct place *place, uint64_t stored)
+/* `seeks` is the place's from when the store began. */
+static void end_store(struct hr_consumer *consumer, struct place *place, uint64_t seeks)
 {
-    if (stored != 0)
-        place->stored = place->settled = stored;
+    if (seeks != place->seeks)
+        place->settled = 0;
     place->is_storing = false;
     if (place->is_overdue)
         commit_by(consumer, 0);
@@ -69,9 +70,9 @@ static void after_store(struct hr_consumer *consumer, struct errand *errand,
                         const struct hr_error *error)
 {
     struct place *place = errand->place;
-    end_store(consumer, place, error == NULL ? errand->number : 0);
-    if (errand->seeks != place->seeks)
-        place->settled = 0;
+    if (error == NULL)
+        place->stored = place->settled = errand->number;
+    end_store(consumer, place, errand->seeks);
     if (error == NULL)
         return;
     bool is_lost = says_not_owned(consumer, error->status) || error->status == HR_INVALID_OFFSET ||
@@ -94,7 +95,9 @@ void commit_advance(struct hr_consumer *consumer, uint64_t now_us)
     consumer->commit_us = UINT64_MAX;
     MAP_EACH (entry, &consumer->places) {
         struct place *place = CONTAINER_OF(entry, struct place, entry);
-        if (place->done <= place->settled)
+        /* One that is being taken away will not be asked about, and its heir is waiting. */
+        bool is_held_back = place->may_have_heir && !list_is_empty(&place->link);
+        if (place->done <= place->settled || is_held_back)
             continue;
         place->is_overdue = place->is_storing;
         struct errand *errand =
@@ -120,27 +123,57 @@ static enum hr_status call_store(struct hr_consumer *consumer, uint32_t partitio
     return session_call(consumer->client.session, &request, 0, err);
 }
 
+/* The next three need the lock, and let go of it meanwhile. */
+
 /* The membership may have gone with a connection, and nothing has been read since to renew it. */
 static bool rejoin(struct hr_consumer *consumer)
 {
-    return !consumer->options.no_join &&
-           hr_group_join(&consumer->client, consumer->topic_ref, consumer->own_ref, NULL) == HR_OK;
+    if (consumer->options.no_join)
+        return false;
+    places_note_rejoin(consumer);
+    pthread_mutex_unlock(&consumer->lock);
+    enum hr_status status =
+        hr_group_join(&consumer->client, consumer->topic_ref, consumer->own_ref, NULL);
+    pthread_mutex_lock(&consumer->lock);
+    return status == HR_OK;
 }
 
-/* Needs the lock, and a place that is not storing. Lets go of the lock meanwhile. */
-static enum hr_status store_and_wait(struct hr_consumer *consumer, struct place *place,
-                                     uint64_t next, struct hr_error *err)
+/* If it `yields`, it stores nothing where another member has gone further in the meantime. */
+static enum hr_status try_store(struct hr_consumer *consumer, struct place *place, uint64_t next,
+                                bool yields, struct hr_error *err)
 {
-    struct hr_error cause;
-    place->is_storing = true;
+    bool looks_first = yields && place->may_have_heir;
+    uint64_t own = MAX(place->next, place->stored);
     pthread_mutex_unlock(&consumer->lock);
-    enum hr_status status = call_store(consumer, place->id, next, &cause);
-    if (says_not_owned(consumer, status) && rejoin(consumer))
-        status = call_store(consumer, place->id, next, &cause);
+    uint64_t found = 0;
+    enum hr_status status = HR_OFFSET_NOT_FOUND;
+    if (looks_first)
+        status = hr_offset_get(&consumer->client, consumer->topic_ref,
+                               (struct hr_consumer_ref){consumer->own_ref, true}, place->id, &found,
+                               err);
+    bool stores = status == HR_OK ? found < own : status == HR_OFFSET_NOT_FOUND;
+    if (stores)
+        status = call_store(consumer, place->id, next, err);
     pthread_mutex_lock(&consumer->lock);
-    end_store(consumer, place, status == HR_OK ? next : 0);
-    if (status != HR_OK && err != NULL)
-        *err = cause;
+    if (status == HR_OK)
+        place->settled = next;
+    if (status == HR_OK && stores) {
+        place->stored = next;
+        place->may_have_heir = false;
+    }
+    return status;
+}
+
+/* The place must not be storing. */
+static enum hr_status store_and_wait(struct hr_consumer *consumer, struct place *place,
+                                     uint64_t next, bool yields, struct hr_error *err)
+{
+    uint64_t seeks = place->seeks;
+    place->is_storing = true;
+    enum hr_status status = try_store(consumer, place, next, yields, err);
+    if (says_not_owned(consumer, status) && rejoin(consumer))
+        status = try_store(consumer, place, next, yields, err);
+    end_store(consumer, place, seeks);
     return status;
 }
 
@@ -165,9 +198,14 @@ enum hr_status commit_all(struct hr_consumer *consumer, bool handed_out, struct 
             next = place->done = place->handed_out;
         if (next <= place->settled && !(is_ahead && place->stored <= place->next))
             continue;
-        enum hr_status status = store_and_wait(consumer, place, next, result == HR_OK ? err : NULL);
+        struct hr_error cause;
+        enum hr_status status = store_and_wait(consumer, place, next, true, &cause);
+        if (status == HR_INVALID_OFFSET)
+            continue; /* its message has been purged */
         if (says_not_owned(consumer, status))
             place->settled = next; /* that is said once, and not by every later commit */
+        if (result == HR_OK && status != HR_OK && err != NULL)
+            *err = cause;
         result = result == HR_OK ? status : result;
         if (status == HR_NOT_CONNECTED || status == HR_TIMEOUT)
             break;
@@ -200,13 +238,16 @@ enum hr_status hr_consumer_store(struct hr_consumer *consumer, uint32_t partitio
         return status;
     if (offset == UINT64_MAX)
         return error_set(err, HR_INVALID_OFFSET, "no message has this offset");
+    struct hr_error cause; /* a first attempt may fail although the call succeeds */
     pthread_mutex_lock(&consumer->lock);
     struct place *place = place_find_or_add(consumer, partition);
     if (place != NULL) {
         wait_for_store(consumer, place);
         place->done = MIN(place->done, offset + 1); /* or the next commit would undo it */
-        status = store_and_wait(consumer, place, offset + 1, err);
+        status = store_and_wait(consumer, place, offset + 1, false, &cause);
     }
     pthread_mutex_unlock(&consumer->lock);
+    if (status != HR_OK && err != NULL)
+        *err = cause;
     return place != NULL ? status : error_no_memory(err);
 }

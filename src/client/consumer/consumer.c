@@ -183,7 +183,7 @@ enum hr_status hr_consumer_close(struct hr_consumer *consumer, struct hr_error *
     return status != HR_OK ? status : left;
 }
 
-/* Messages. The next three need the lock. */
+/* Messages. The next five need the lock. */
 
 static bool is_last_of_reply(const struct hr_consumer *consumer)
 {
@@ -199,14 +199,27 @@ static void finish_processing(struct hr_consumer *consumer)
     consumer->is_processing = false;
 }
 
+/* The reply's next message that is late enough, or NULL. */
+static const struct hr_polled_message *skip_early(struct hr_consumer *consumer, struct place *place)
+{
+    const struct hr_polled_message *message = NULL;
+    uint64_t skipped = 0;
+    while ((message = hr_polled_next(consumer->polled)) != NULL &&
+           message->append_time_us < place->skip_before_us)
+        skipped = message->offset + 1;
+    /* A handover waits until all that was polled is stored. But the next owner would not skip, so
+     * this has to wait until no more early messages can come. */
+    if (skipped > 0 && consumer->is_in_group && clock_wall_us() >= place->skip_before_us)
+        commit_note(consumer, place, skipped, false);
+    return message;
+}
+
 /* NULL once the reply has no more to give. */
 static const struct hr_polled_message *take_message(struct hr_consumer *consumer)
 {
     struct place *place = consumer->polled_place;
-    const struct hr_polled_message *message = NULL;
-    do
-        message = consumer->polled_seeks == place->seeks ? hr_polled_next(consumer->polled) : NULL;
-    while (message != NULL && message->append_time_us < place->skip_before_us);
+    const struct hr_polled_message *message =
+        consumer->polled_seeks == place->seeks ? skip_early(consumer, place) : NULL;
     if (message == NULL || message->offset >= place->end) {
         hr_polled_free(consumer->polled);
         consumer->polled = NULL;

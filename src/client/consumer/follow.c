@@ -94,6 +94,7 @@ static void join_group(struct hr_consumer *consumer)
     if (errand == NULL)
         return;
     consumer->has_joined = true;
+    places_note_rejoin(consumer);
     ask_group(consumer, &errand->request.head);
     errand_submit(errand);
 }
@@ -151,7 +152,8 @@ static void after_counting(struct hr_consumer *consumer, struct errand *errand,
         return;
     }
     note_count(consumer, errand->counting.partition_count);
-    assign_by_count(consumer);
+    if (!consumer->is_in_group)
+        assign_by_count(consumer);
 }
 
 static enum hr_status decode_assignment(struct request *request, struct reader *body,
@@ -195,12 +197,13 @@ static void sync_partitions(struct hr_consumer *consumer)
         assign_by_count(consumer);
         return;
     }
-    struct errand *errand = consumer->is_in_group
-                                ? errand_new(consumer, &kind, after_sync, NULL)
-                                : errand_new(consumer, NULL, after_counting, NULL);
+    /* A member counts them once too, to know which partitions come later. */
+    bool asks_group = consumer->is_in_group && consumer->initial_count != UINT32_MAX;
+    struct errand *errand = asks_group ? errand_new(consumer, &kind, after_sync, NULL)
+                                       : errand_new(consumer, NULL, after_counting, NULL);
     if (errand == NULL)
         return;
-    if (consumer->is_in_group)
+    if (asks_group)
         ask_group(consumer, &errand->request.head);
     else
         counting_init(&errand->counting, consumer->client.session, false, consumer->target.stream,
@@ -348,7 +351,9 @@ static void after_poll(struct hr_consumer *consumer, struct errand *errand,
     } else if (errand->seeks == place->seeks) {
         consumer->setbacks = 0;
         consumer->empty_polls++;
-        consumer->must_verify |= place->next > errand->polled->answer.newest_offset + 1;
+        bool has_shrunk = place->next > errand->polled->answer.newest_offset + 1;
+        consumer->must_verify |= has_shrunk;
+        consumer->must_sync |= has_shrunk && place->has_read; /* before it grows back */
         if (consumer->options.stop_at_end)
             place->end = place->next;
         read_later(consumer, place);

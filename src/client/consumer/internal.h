@@ -28,7 +28,8 @@ struct place {
     uint32_t id;
     unsigned needs;
     bool is_storing;
-    bool is_overdue; /* a commit came meanwhile */
+    bool is_overdue;    /* a commit came meanwhile */
+    bool may_have_heir; /* it was out of the group, and has not seen the stored offset since */
 
     bool has_started, has_read;
     bool is_pinned; /* by the caller, perhaps beyond the end; until it has read */
@@ -157,6 +158,9 @@ struct place *place_find_or_add(struct hr_consumer *consumer, uint32_t id);
 
 /* Moves it, and forgets what has been read. */
 void place_move(struct place *place, uint64_t next);
+
+/* Holds their stores back, which could undo those of another member. Any thread. */
+void places_note_rejoin(struct hr_consumer *consumer);
 
 /* Asks about places that cannot be read yet. False if there is none. */
 bool places_ask(struct hr_consumer *consumer);

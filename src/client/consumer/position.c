@@ -42,6 +42,13 @@ void place_move(struct place *place, uint64_t next)
     place->seeks++;
 }
 
+void places_note_rejoin(struct hr_consumer *consumer)
+{
+    MAP_EACH (entry, &consumer->places)
+        CONTAINER_OF(entry, struct place, entry)->may_have_heir = true;
+    consumer->must_sync = consumer->must_verify = true;
+}
+
 /* Whether the reply is to be used. */
 static bool is_answered(struct hr_consumer *consumer, const struct errand *errand,
                         const struct hr_error *error)
@@ -82,6 +89,9 @@ static void take_stored(struct hr_consumer *consumer, struct errand *errand,
     if (stored != place->stored)
         place->stored = place->settled = stored;
     place->needs &= ~(unsigned)NEED_STORED;
+    if (place->may_have_heir && place->done > place->settled)
+        consumer->commit_us = 0;
+    place->may_have_heir = false;
 }
 
 static void ask_stored(struct hr_consumer *consumer, struct place *place)
@@ -177,6 +187,7 @@ static void take_verdict(struct hr_consumer *consumer, struct errand *errand,
         uint64_t last_time_us = place->last_time_us;
         start_by_time(place, polled, last_time_us + 1);
         place->last_time_us = last_time_us;
+        place->settled = 0; /* an offset of the old log may have been stored in the new one */
     } else if (!is_found && place->next == 1 && newest == 0) {
         /* That is said both of one message and of none, so let the next read tell. */
         place->next = 0;

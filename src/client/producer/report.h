@@ -23,7 +23,7 @@ void report_fail(struct report *report, const struct hr_error *error, uint64_t c
 MUST_USE bool report_reserve(struct report *report, size_t receipt_count);
 void report_commit(struct report *report, const struct hr_receipt *receipt);
 
-/* Counts a failure, and keeps its messages if they leave the report within `kept_bytes_max`. */
+/* Counts a failure, and keeps its messages unless the report has `kept_bytes_max` already. */
 void report_keep(struct report *report, const struct outcome *outcome, uint64_t kept_bytes_max);
 
 /* Moves the failures into a report that has none. */
