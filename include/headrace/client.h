@@ -108,6 +108,7 @@ enum hr_feature {
     HR_FEATURE_IDEMPOTENCE = 1 << 0,  /* a producer's retry never stores a second copy */
     HR_FEATURE_LONG_POLLING = 1 << 1, /* it wakes an idle consumer */
     HR_FEATURE_EXPLANATIONS = 1 << 2, /* its refusals say why */
+    HR_FEATURE_CHANGE_LOG = 1 << 3,   /* it has one, and wakes a mirror */
 };
 
 /* As of the last login, or 0. Any thread. */

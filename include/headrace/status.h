@@ -71,6 +71,8 @@ enum hr_status {
     HR_TOO_MANY_PARTITIONS = 311,
     HR_UNKNOWN_OPTION = 312,
     HR_INVALID_OPTION = 313,
+    HR_OPTION_NOT_UPDATABLE = 314,
+    HR_READ_ONLY_OPTION = 315,
 
     /* Messages. */
     HR_BAD_MESSAGE_CHECKSUM = 400,
@@ -97,6 +99,12 @@ enum hr_status {
     HR_PRODUCER_CLOSED = 602,
     HR_OUT_OF_SEQUENCE = 603, /* the partition has a later batch of this producer */
     HR_OUTCOME_UNKNOWN = 604, /* the server can no longer tell whether it has a repeated batch */
+
+    /* The change log and encryption. */
+    HR_INVALID_QUERY = 700,
+    HR_INVALID_ENCRYPTION_KEY = 701,
+    HR_ENCRYPTION_UNAVAILABLE = 702, /* the server has no key of its own */
+    HR_CANNOT_DECRYPT = 703,
 };
 
 /* Filled in by a call that fails, and left alone by one that succeeds. Holds no pointers. */

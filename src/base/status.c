@@ -57,6 +57,8 @@ static const struct {
     {HR_TOO_MANY_PARTITIONS, "too_many_partitions"},
     {HR_UNKNOWN_OPTION, "unknown_option"},
     {HR_INVALID_OPTION, "invalid_option"},
+    {HR_OPTION_NOT_UPDATABLE, "option_not_updatable"},
+    {HR_READ_ONLY_OPTION, "read_only_option"},
     {HR_BAD_MESSAGE_CHECKSUM, "bad_message_checksum"},
     {HR_BAD_BATCH_CHECKSUM, "bad_batch_checksum"},
     {HR_INVALID_MESSAGE_COUNT, "invalid_message_count"},
@@ -77,6 +79,10 @@ static const struct {
     {HR_PRODUCER_CLOSED, "producer_closed"},
     {HR_OUT_OF_SEQUENCE, "out_of_sequence"},
     {HR_OUTCOME_UNKNOWN, "outcome_unknown"},
+    {HR_INVALID_QUERY, "invalid_query"},
+    {HR_INVALID_ENCRYPTION_KEY, "invalid_encryption_key"},
+    {HR_ENCRYPTION_UNAVAILABLE, "encryption_unavailable"},
+    {HR_CANNOT_DECRYPT, "cannot_decrypt"},
 };
 
 const char *hr_status_name(enum hr_status status)

@@ -20,6 +20,7 @@ static const struct rule {
 } rules[ACTION_COUNT] = {
     [ACTION_READ_OWN] = {"read its own session", SCOPE_SERVER, NO_RIGHT_NEEDED, false},
     [ACTION_READ_SERVER] = {"inspect the server", SCOPE_SERVER, SERVER_READERS, false},
+    [ACTION_READ_CHANGES] = {"read the change log", SCOPE_SERVER, RIGHT_MANAGE_SERVERS, false},
     [ACTION_LIST_USERS] = {"list users", SCOPE_SERVER, USER_READERS, false},
     [ACTION_READ_USER] = {"read this user", SCOPE_USER, USER_READERS, true},
     [ACTION_CREATE_USER] = {"create users", SCOPE_SERVER, RIGHT_MANAGE_USERS, false},

@@ -6,6 +6,7 @@
 enum action {
     ACTION_READ_OWN, /* the session, its tokens and what any user may know of the server */
     ACTION_READ_SERVER,
+    ACTION_READ_CHANGES,
     ACTION_LIST_USERS,
     ACTION_READ_USER,
     ACTION_CREATE_USER,

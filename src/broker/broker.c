@@ -2,8 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "broker/changes.h"
 #include "broker/fetch.h"
 #include "broker/internal.h"
+#include "broker/keyring.h"
 #include "catalog/edit.h"
 #include "disk/reserve.h"
 
@@ -24,7 +26,8 @@ void call_finish(struct broker_call *call, enum hr_status status)
 static void partition_added(struct catalog_watcher *watcher, struct topic *topic, uint32_t id)
 {
     struct broker *broker = CONTAINER_OF(watcher, struct broker, watcher);
-    topic->partitions[id].attachment = partition_new(broker->store, topic, id, false);
+    topic->partitions[id].attachment =
+        partition_new(broker->store, broker->config.keyring, topic, id, false);
 }
 
 static void partition_removed(struct catalog_watcher *watcher, struct partition_entry *entry)
@@ -55,6 +58,11 @@ static void group_removed(struct catalog_watcher *watcher, const struct group *g
 static void topic_changed(struct catalog_watcher *watcher, const struct topic *topic)
 {
     fetches_wake_topic(CONTAINER_OF(watcher, struct broker, watcher), topic);
+}
+
+static void change_log_grew(struct catalog_watcher *watcher)
+{
+    changes_wake_all(CONTAINER_OF(watcher, struct broker, watcher));
 }
 
 struct beginning {
@@ -147,7 +155,8 @@ static enum hr_status open_partitions(struct broker *broker, struct on_disk *log
     for (struct topic *topic = NULL; (topic = state_next_topic_anywhere(state, topic)) != NULL;) {
         for (uint32_t id = 0; id < topic->partition_count; id++) {
             struct partition_entry *entry = &topic->partitions[id];
-            entry->attachment = partition_new(broker->store, topic, id, claim(logs, entry->log_id));
+            entry->attachment = partition_new(broker->store, broker->config.keyring, topic, id,
+                                              claim(logs, entry->log_id));
             if (entry->attachment == NULL)
                 return error_no_memory(err);
         }
@@ -180,7 +189,12 @@ static enum hr_status recover(struct broker *broker, struct hr_error *err)
     if (status == HR_OK)
         status = check_catalog_covers(state, &logs, err);
     if (status == HR_OK)
+        status = keyring_check(broker->config.keyring, state, err);
+    if (status == HR_OK)
         status = catalog_run(broker->catalog, &beginning.job);
+    if (status == HR_OK)
+        status =
+            keyring_rotate(broker->config.keyring, broker->catalog, broker->config.logger, err);
     if (status == HR_OK)
         status = open_store(broker, err);
     if (status == HR_OK)
@@ -217,20 +231,23 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
     if (broker == NULL)
         return error_no_memory(err);
     broker->config = *config;
-    broker->watcher =
-        (struct catalog_watcher){partition_added, partition_removed, group_removed, topic_changed};
+    broker->watcher = (struct catalog_watcher){partition_added, partition_removed, group_removed,
+                                               topic_changed, change_log_grew};
     pthread_mutex_init(&broker->fetches_lock, NULL);
     list_init(&broker->fetches);
+    list_init(&broker->changes_waits);
     pthread_mutex_init(&broker->clients_lock, NULL);
     list_init(&broker->clients);
     list_init(&broker->failed_endings);
     reserve_refill(config->disk);
 
+    uint64_t capacities[RING_COUNT] = {[RING_RESOURCES] = config->resource_changes_max,
+                                       [RING_ACTIVITY] = config->activity_changes_max};
     enum hr_status status = secrets_init(&broker->secrets, err);
     if (status == HR_OK)
         status = start_workers(broker, err);
     if (status == HR_OK)
-        status = catalog_open(config->disk, config->logger, &broker->catalog, err);
+        status = catalog_open(config->disk, config->logger, capacities, &broker->catalog, err);
     if (status == HR_OK)
         status = recover(broker, err);
     if (status == HR_OK) {
@@ -242,6 +259,11 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
     else if (broker_close(broker, NULL) != HR_OK)
         logger_debug(config->logger, "what was recovered so far could not be synced");
     return status;
+}
+
+bool broker_can_encrypt(const struct broker *broker)
+{
+    return broker->config.keyring->kek_count > 0;
 }
 
 static void release_partitions(const struct catalog_state *state)

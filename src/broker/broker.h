@@ -10,6 +10,7 @@
 #include "log/store.h"
 
 struct broker;
+struct keyring;
 
 /* What it points to is borrowed until broker_close(). */
 struct broker_config {
@@ -18,6 +19,8 @@ struct broker_config {
     struct store_limits limits;
     uint64_t retention_interval_us;
     uint64_t handover_timeout_us;
+    uint64_t resource_changes_max, activity_changes_max; /* records that the change log keeps */
+    const struct keyring *keyring;
 
     /* For a new data directory. Without a password one is generated, and shown before it is stored.
      */
@@ -36,6 +39,9 @@ MUST_USE enum hr_status broker_open(const struct broker_config *config, struct b
 /* Every call must be done, every client gone and every extent released. Syncs all, and fails if
  * that does. Frees the broker either way. */
 MUST_USE enum hr_status broker_close(struct broker *broker, struct hr_error *err);
+
+/* Whether a stream can be given a key. */
+bool broker_can_encrypt(const struct broker *broker);
 
 /* One connection. It is embedded in the front end's own record of it, and its calls come from one
  * thread at a time. */

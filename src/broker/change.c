@@ -38,6 +38,15 @@ static enum hr_status plan_user_change(struct broker_change *change, struct txn 
     }
 }
 
+static enum hr_status plan_stream(struct broker_change *change, struct txn *txn,
+                                  struct hr_error *err)
+{
+    struct key_wraps wraps;
+    enum hr_status status =
+        keyring_wrap_new(change->call.client->broker->config.keyring, change->options, &wraps, err);
+    return status == HR_OK ? edit_create_stream(txn, change->name, &wraps, err) : status;
+}
+
 static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_error *err)
 {
     struct broker_change *change = CONTAINER_OF(job, struct broker_change, job);
@@ -46,9 +55,10 @@ static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_e
                                          &change->place, &found, err);
     if (status != HR_OK)
         return status;
+    txn->actor = found.session->user;
     switch (change->action) {
     case ACTION_CREATE_STREAM:
-        return edit_create_stream(txn, change->name, change->options, err);
+        return plan_stream(change, txn, err);
     case ACTION_UPDATE_STREAM:
         return edit_update_stream(txn, found.stream, change->name, change->options, err);
     case ACTION_DELETE_STREAM:

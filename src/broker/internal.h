@@ -28,7 +28,7 @@ struct broker {
     struct list failed_endings; /* the catalog thread's: sessions that could not be closed */
 
     pthread_mutex_t fetches_lock;
-    struct list fetches; /* that are asleep */
+    struct list fetches, changes_waits; /* that are asleep */
 
     pthread_mutex_t clients_lock; /* guards the rest */
     struct list clients;

@@ -27,11 +27,13 @@ struct consumer_key consumer_key_of_group(uint32_t group_id)
     return key_of_id(KEY_GROUP, group_id);
 }
 
-struct partition *partition_new(struct store *store, const struct topic *topic, uint32_t id,
-                                bool recover)
+struct partition *partition_new(struct store *store, const struct keyring *keyring,
+                                const struct topic *topic, uint32_t id, bool recover)
 {
     const struct topic_options *options = &topic->options;
+    struct secret_key key;
     struct log_config config = {
+        .key = topic->stream->wraps.count > 0 ? &key : NULL,
         .id = topic->partitions[id].log_id,
         .segment_bytes = (uint32_t)topic_options_get(options, TOPIC_SEGMENT_SIZE),
         .persisted = topic_options_get(options, TOPIC_DURABILITY) == DURABILITY_PERSISTED,
@@ -40,7 +42,10 @@ struct partition *partition_new(struct store *store, const struct topic *topic, 
     struct partition *partition = calloc(1, sizeof *partition);
     if (partition == NULL)
         return NULL;
-    partition->log = recover ? log_open(store, &config) : log_create(store, &config);
+    /* The key is known to open, so only memory can be lacking. */
+    if (config.key == NULL || keyring_unwrap(keyring, topic->stream, &key, NULL) == HR_OK)
+        partition->log = recover ? log_open(store, &config) : log_create(store, &config);
+    secret_key_wipe(&key);
     if (partition->log == NULL) {
         free(partition);
         return NULL;

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "catalog/state.h"
+#include "broker/keyring.h"
 #include "log/log.h"
 
 enum { SINGLE_CONSUMERS_MAX = 4096 };
@@ -60,8 +60,8 @@ struct partition {
 
 /* With `recover`, opens the log's files, and blocks. The caller gets one reference; NULL if out of
  * memory. */
-MUST_USE struct partition *partition_new(struct store *store, const struct topic *topic,
-                                         uint32_t id, bool recover);
+MUST_USE struct partition *partition_new(struct store *store, const struct keyring *keyring,
+                                         const struct topic *topic, uint32_t id, bool recover);
 
 /* Takes a reference. Needs a view of the catalog. */
 MUST_USE enum hr_status partition_acquire(const struct topic *topic, uint32_t id,

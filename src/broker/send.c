@@ -40,6 +40,7 @@ static enum hr_status begin(struct broker_send *send)
     send->partition_id = choose_partition(view.found.topic, send->partitioning);
     status = partition_acquire(view.found.topic, send->partition_id, &send->partition, &call->err);
     view_close(&view);
+    send->draft.is_encrypted = status == HR_OK && log_is_encrypted(send->partition->log);
     return status;
 }
 

@@ -17,7 +17,7 @@ struct broker_send {
     struct broker_call call;
     struct place place;
     struct partitioning partitioning;
-    struct bytes batch; /* an Iggy batch, not yet checked */
+    struct bytes batch; /* an Iggy batch, not yet checked; an encrypted stream overwrites it */
     struct send_producer producer;
 
     /* Results. */

@@ -9,6 +9,7 @@ struct ending {
     struct catalog_job job;
     struct broker *broker;
     uint64_t session;
+    bool is_logout;
     struct broker_call *call; /* NULL if nobody waits */
     struct list retry_link;
 };
@@ -16,10 +17,12 @@ struct ending {
 static enum hr_status plan_ending(struct catalog_job *job, struct txn *txn, struct hr_error *err)
 {
     (void)err;
-    const struct session *session =
-        state_session(txn->state, CONTAINER_OF(job, struct ending, job)->session);
-    if (session != NULL)
-        edit_close_session(txn, session);
+    const struct ending *ending = CONTAINER_OF(job, struct ending, job);
+    const struct session *session = state_session(txn->state, ending->session);
+    if (session == NULL)
+        return HR_OK;
+    txn->actor = ending->is_logout ? session->user : NULL;
+    edit_close_session(txn, session, ending->is_logout ? HR_SESSION_LOGOUT : HR_SESSION_EXPIRED);
     return HR_OK;
 }
 
@@ -38,7 +41,7 @@ static void after_ending(struct catalog_job *job, enum hr_status status)
         list_append(&ending->broker->failed_endings, &ending->retry_link);
 }
 
-static bool end_session(struct broker_client *client, struct broker_call *call)
+static bool end_session(struct broker_client *client, bool is_logout, struct broker_call *call)
 {
     uint64_t session = atomic_exchange(&client->session, 0);
     struct ending *ending = session != 0 ? malloc(sizeof *ending) : NULL;
@@ -47,6 +50,7 @@ static bool end_session(struct broker_client *client, struct broker_call *call)
     *ending = (struct ending){.job = {.plan = plan_ending, .done = after_ending},
                               .broker = client->broker,
                               .session = session,
+                              .is_logout = is_logout,
                               .call = call};
     catalog_submit(client->broker->catalog, &ending->job);
     return true;
@@ -67,13 +71,13 @@ void sessions_retry_endings(struct broker *broker, bool give_up)
 
 void broker_logout(struct broker_call *call)
 {
-    if (!end_session(call->client, call))
+    if (!end_session(call->client, true, call))
         call_finish(call, HR_OK);
 }
 
 void broker_end_session(struct broker_client *client)
 {
-    end_session(client, NULL);
+    end_session(client, false, NULL);
 }
 
 void broker_connect(struct broker *broker, struct broker_client *client, const char *address)
@@ -94,7 +98,7 @@ void broker_disconnect(struct broker_client *client)
     list_remove(&client->link);
     broker->client_count--;
     pthread_mutex_unlock(&broker->clients_lock);
-    end_session(client, NULL);
+    end_session(client, false, NULL);
 }
 
 static enum hr_status refuse(const struct broker_login *login, struct hr_error *err)
@@ -132,6 +136,7 @@ static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struc
     }
     if (user == NULL || user->status != USER_ACTIVE)
         return refuse(login, err);
+    txn->actor = user;
     login->user_id = user->item.id;
     login->session = edit_open_session(txn, user, login->client_id);
     return HR_OK;
@@ -168,7 +173,7 @@ static void check_password(struct task *task)
 void broker_login(struct broker_login *login)
 {
     struct broker *broker = login->call.client->broker;
-    end_session(login->call.client, NULL);
+    end_session(login->call.client, true, NULL);
     if (login->username.size == 0) {
         submit(login);
         return;

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 
-struct change {
+struct edit {
     struct catalog_state *state;
     struct catalog_watcher *watcher;
     const uint64_t *key;
@@ -65,16 +65,34 @@ static void *first_item(const struct item_table *table)
     return entry != NULL ? CONTAINER_OF(entry, struct item, by_id) : NULL;
 }
 
-static bool apply_head(struct change *change)
+static bool apply_head(struct edit *edit)
 {
-    struct catalog_head *head = &change->state->head;
-    head->cluster_id = reader_u128(&change->body);
-    head->cluster_salt = reader_u64(&change->body);
-    head->op = reader_u64(&change->body);
-    head->op_time_us = reader_u64(&change->body);
-    head->next_log_id = reader_u64(&change->body);
-    head->leader_epoch = reader_u32(&change->body);
+    struct catalog_head *head = &edit->state->head;
+    head->cluster_id = reader_u128(&edit->body);
+    head->cluster_salt = reader_u64(&edit->body);
+    head->op = reader_u64(&edit->body);
+    head->op_time_us = reader_u64(&edit->body);
+    head->next_log_id = reader_u64(&edit->body);
+    head->leader_epoch = reader_u32(&edit->body);
+    head->change_log_id = reader_u128(&edit->body);
+    for (size_t id = 0; id < RING_COUNT; id++) {
+        struct change_floor *floor = &head->change_floors[id];
+        floor->position.op = reader_u64(&edit->body);
+        floor->position.ordinal = reader_u32(&edit->body);
+        floor->timestamp = reader_u64(&edit->body);
+    }
     return true;
+}
+
+static bool apply_record(struct edit *edit)
+{
+    if (edit->key[0] >= RING_COUNT)
+        return false;
+    struct change_ring *ring = &edit->state->changes[edit->key[0]];
+    if (edit->removes)
+        return change_ring_drop(ring,
+                                (struct change_position){edit->key[1], (uint32_t)edit->key[2]});
+    return change_ring_append(ring, reader_rest(&edit->body));
 }
 
 static void free_token(struct catalog_state *state, struct token *token)
@@ -92,17 +110,17 @@ static void free_user(struct catalog_state *state, struct user *user)
     free_item(&state->users, &user->item);
 }
 
-static bool apply_user(struct change *change)
+static bool apply_user(struct edit *edit)
 {
-    struct catalog_state *state = change->state;
-    struct user *user = state_user(state, by_id(change->key[0]));
-    if (change->removes) {
+    struct catalog_state *state = edit->state;
+    struct user *user = state_user(state, by_id(edit->key[0]));
+    if (edit->removes) {
         if (user != NULL)
             free_user(state, user);
         return user != NULL;
     }
-    struct reader *body = &change->body;
-    user = put_item(&state->users, user, change->key[0], sizeof *user, body);
+    struct reader *body = &edit->body;
+    user = put_item(&state->users, user, edit->key[0], sizeof *user, body);
     if (user == NULL)
         return false;
     user->created_op = reader_u64(body);
@@ -143,40 +161,40 @@ static bool add_token(struct catalog_state *state, struct user *user, uint64_t c
     return false;
 }
 
-static bool apply_token(struct change *change)
+static bool apply_token(struct edit *edit)
 {
-    struct user *user = state_user(change->state, by_id(change->key[0]));
+    struct user *user = state_user(edit->state, by_id(edit->key[0]));
     if (user == NULL)
         return false;
-    if (!change->removes)
-        return add_token(change->state, user, change->key[1], &change->body);
+    if (!edit->removes)
+        return add_token(edit->state, user, edit->key[1], &edit->body);
     MAP_EACH (entry, &user->tokens) {
         struct token *token = CONTAINER_OF(entry, struct token, by_name);
-        if (token->created_op == change->key[1]) {
-            free_token(change->state, token);
+        if (token->created_op == edit->key[1]) {
+            free_token(edit->state, token);
             return true;
         }
     }
     return false;
 }
 
-static bool apply_session(struct change *change)
+static bool apply_session(struct edit *edit)
 {
-    struct catalog_state *state = change->state;
-    if (change->removes) {
-        struct session *session = state_session(state, change->key[0]);
+    struct catalog_state *state = edit->state;
+    if (edit->removes) {
+        struct session *session = state_session(state, edit->key[0]);
         if (session == NULL)
             return false;
         map_remove(&state->sessions, &session->by_id);
         free(session);
         return true;
     }
-    struct user *user = state_user(state, by_id(reader_u32(&change->body)));
+    struct user *user = state_user(state, by_id(reader_u32(&edit->body)));
     struct session *session = user != NULL ? malloc(sizeof *session) : NULL;
     if (session == NULL)
         return false;
-    *session = (struct session){
-        .id = change->key[0], .user = user, .client_id = reader_u128(&change->body)};
+    *session =
+        (struct session){.id = edit->key[0], .user = user, .client_id = reader_u128(&edit->body)};
     if (map_add(&state->sessions, &session->by_id, MAP_KEY(session->id)))
         return true;
     free(session);
@@ -216,59 +234,59 @@ static void free_stream(struct catalog_state *state, struct stream *stream)
     free_item(&state->streams, &stream->item);
 }
 
-static bool apply_stream(struct change *change)
+static bool apply_stream(struct edit *edit)
 {
-    struct catalog_state *state = change->state;
-    struct stream *stream = state_stream(state, by_id(change->key[0]));
-    if (change->removes) {
+    struct catalog_state *state = edit->state;
+    struct stream *stream = state_stream(state, by_id(edit->key[0]));
+    if (edit->removes) {
         if (stream != NULL)
             free_stream(state, stream);
         return stream != NULL;
     }
-    stream = put_item(&state->streams, stream, change->key[0], sizeof *stream, &change->body);
+    stream = put_item(&state->streams, stream, edit->key[0], sizeof *stream, &edit->body);
     if (stream == NULL)
         return false;
-    stream->created_op = reader_u64(&change->body);
-    stream->created_us = reader_u64(&change->body);
-    return true;
+    stream->created_op = reader_u64(&edit->body);
+    stream->created_us = reader_u64(&edit->body);
+    return key_wraps_decode(reader_sized32(&edit->body), &stream->wraps);
 }
 
-static struct topic *topic_of(const struct change *change)
+static struct topic *topic_of(const struct edit *edit)
 {
-    struct stream *stream = state_stream(change->state, by_id(change->key[0]));
-    return stream != NULL ? state_topic(stream, by_id(change->key[1])) : NULL;
+    struct stream *stream = state_stream(edit->state, by_id(edit->key[0]));
+    return stream != NULL ? state_topic(stream, by_id(edit->key[1])) : NULL;
 }
 
-static bool apply_topic(struct change *change)
+static bool apply_topic(struct edit *edit)
 {
-    struct stream *stream = state_stream(change->state, by_id(change->key[0]));
-    struct topic *topic = topic_of(change);
-    if (change->removes || stream == NULL) {
+    struct stream *stream = state_stream(edit->state, by_id(edit->key[0]));
+    struct topic *topic = topic_of(edit);
+    if (edit->removes || stream == NULL) {
         if (topic != NULL)
-            free_topic(change->state, topic);
+            free_topic(edit->state, topic);
         return topic != NULL;
     }
-    topic = put_item(&stream->topics, topic, change->key[1], sizeof *topic, &change->body);
+    topic = put_item(&stream->topics, topic, edit->key[1], sizeof *topic, &edit->body);
     if (topic == NULL)
         return false;
     topic->stream = stream;
-    topic->created_op = reader_u64(&change->body);
-    topic->created_us = reader_u64(&change->body);
-    topic->next_group_id = reader_u32(&change->body);
+    topic->created_op = reader_u64(&edit->body);
+    topic->created_us = reader_u64(&edit->body);
+    topic->next_group_id = reader_u32(&edit->body);
     topic->options = (struct topic_options){0};
-    return topic_options_apply(&topic->options, reader_sized32(&change->body), true, NULL) == HR_OK;
+    return topic_options_apply(&topic->options, reader_sized32(&edit->body), true, NULL) == HR_OK;
 }
 
-static bool apply_partition(struct change *change)
+static bool apply_partition(struct edit *edit)
 {
-    struct topic *topic = topic_of(change);
-    uint64_t id = change->key[2];
+    struct topic *topic = topic_of(edit);
+    uint64_t id = edit->key[2];
     if (topic == NULL || id > topic->partition_count ||
-        (change->removes && id + 1 != topic->partition_count))
+        (edit->removes && id + 1 != topic->partition_count))
         return false;
-    if (id < topic->partition_count && change->watcher != NULL)
-        change->watcher->partition_removed(change->watcher, &topic->partitions[id]);
-    if (change->removes) {
+    if (id < topic->partition_count && edit->watcher != NULL)
+        edit->watcher->partition_removed(edit->watcher, &topic->partitions[id]);
+    if (edit->removes) {
         topic->partition_count--;
         return true;
     }
@@ -276,11 +294,11 @@ static bool apply_partition(struct change *change)
                        sizeof *topic->partitions))
         return false;
     topic->partition_count += id == topic->partition_count;
-    topic->partitions[id].log_id = reader_u64(&change->body);
-    topic->partitions[id].created_us = reader_u64(&change->body);
+    topic->partitions[id].log_id = reader_u64(&edit->body);
+    topic->partitions[id].created_us = reader_u64(&edit->body);
     topic->partitions[id].attachment = NULL;
-    if (change->watcher != NULL)
-        change->watcher->partition_added(change->watcher, topic, (uint32_t)id);
+    if (edit->watcher != NULL)
+        edit->watcher->partition_added(edit->watcher, topic, (uint32_t)id);
     return true;
 }
 
@@ -324,54 +342,53 @@ static bool read_shares(struct group *group, struct reader *body)
     return true;
 }
 
-static bool apply_group(struct change *change)
+static bool apply_group(struct edit *edit)
 {
-    struct topic *topic = topic_of(change);
-    struct group *group = topic != NULL ? state_group(topic, by_id(change->key[2])) : NULL;
-    if (change->removes || topic == NULL) {
+    struct topic *topic = topic_of(edit);
+    struct group *group = topic != NULL ? state_group(topic, by_id(edit->key[2])) : NULL;
+    if (edit->removes || topic == NULL) {
         if (group == NULL)
             return false;
-        if (change->watcher != NULL)
-            change->watcher->group_removed(change->watcher, group);
-        free_group(change->state, group);
+        if (edit->watcher != NULL)
+            edit->watcher->group_removed(edit->watcher, group);
+        free_group(edit->state, group);
         return true;
     }
     bool is_new = group == NULL;
-    group = put_item(&topic->groups, group, change->key[2], sizeof *group, &change->body);
+    group = put_item(&topic->groups, group, edit->key[2], sizeof *group, &edit->body);
     if (group == NULL)
         return false;
     if (is_new)
         list_init(&group->active_link);
     group->topic = topic;
-    group->generation = reader_u64(&change->body);
-    count_memberships(change->state, group, false);
-    if (!read_members(group, &change->body) || !read_shares(group, &change->body))
+    group->generation = reader_u64(&edit->body);
+    count_memberships(edit->state, group, false);
+    if (!read_members(group, &edit->body) || !read_shares(group, &edit->body))
         return false;
-    count_memberships(change->state, group, true);
+    count_memberships(edit->state, group, true);
     list_remove(&group->active_link);
     if (group->member_count > 0)
-        list_append(&change->state->active_groups, &group->active_link);
+        list_append(&edit->state->active_groups, &group->active_link);
     return true;
 }
 
 bool state_apply(struct catalog_state *state, const struct row *row,
                  struct catalog_watcher *watcher)
 {
-    static bool (*const appliers[])(struct change *) = {
+    static bool (*const appliers[])(struct edit *) = {
         [ROW_HEAD] = apply_head,           [ROW_USER] = apply_user,     [ROW_TOKEN] = apply_token,
         [ROW_SESSION] = apply_session,     [ROW_STREAM] = apply_stream, [ROW_TOPIC] = apply_topic,
-        [ROW_PARTITION] = apply_partition, [ROW_GROUP] = apply_group,
+        [ROW_PARTITION] = apply_partition, [ROW_GROUP] = apply_group,   [ROW_CHANGE] = apply_record,
     };
     if (row->key.kind < ROW_HEAD || row->key.kind >= ARRAY_LENGTH(appliers))
         return false;
-    struct change change = {state, watcher, row->key.parts, reader_of(row->body),
-                            row->body.size == 0};
+    struct edit edit = {state, watcher, row->key.parts, reader_of(row->body), row->body.size == 0};
     bool is_in_topic =
         row->key.kind == ROW_TOPIC || row->key.kind == ROW_PARTITION || row->key.kind == ROW_GROUP;
-    const struct topic *topic = watcher != NULL && is_in_topic ? topic_of(&change) : NULL;
+    const struct topic *topic = watcher != NULL && is_in_topic ? topic_of(&edit) : NULL;
     if (topic != NULL)
         watcher->topic_changed(watcher, topic);
-    return appliers[row->key.kind](&change) && !change.body.failed;
+    return appliers[row->key.kind](&edit) && !edit.body.failed;
 }
 
 void state_init(struct catalog_state *state)
@@ -388,4 +405,6 @@ void state_free(struct catalog_state *state)
         free(CONTAINER_OF(entry, struct session, by_id));
     for (struct user *user; (user = first_item(&state->users)) != NULL;)
         free_user(state, user);
+    for (size_t id = 0; id < RING_COUNT; id++)
+        change_ring_free(&state->changes[id]);
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "catalog/apply.h"
 #include "catalog/database.h"
+#include "catalog/notes.h"
 #include "catalog/witness.h"
 #include "disk/reserve.h"
 #include "support/workers.h"
@@ -16,12 +17,14 @@ struct catalog {
     struct disk_file *witness;
     struct workers *thread;
     struct catalog_watcher *watcher;
+    uint64_t capacities[RING_COUNT];
     bool is_failing;
     pthread_rwlock_t lock;
     struct catalog_state state;
 };
 
-enum hr_status catalog_open(struct disk *disk, const struct logger *logger, struct catalog **out,
+enum hr_status catalog_open(struct disk *disk, const struct logger *logger,
+                            const uint64_t capacities[RING_COUNT], struct catalog **out,
                             struct hr_error *err)
 {
     struct catalog *catalog = calloc(1, sizeof *catalog);
@@ -29,6 +32,7 @@ enum hr_status catalog_open(struct disk *disk, const struct logger *logger, stru
         return error_no_memory(err);
     catalog->disk = disk;
     catalog->logger = logger;
+    memcpy(catalog->capacities, capacities, sizeof catalog->capacities);
     state_init(&catalog->state);
     pthread_rwlockattr_t preference;
     pthread_rwlockattr_init(&preference);
@@ -93,9 +97,9 @@ static enum hr_status commit(struct catalog *catalog, struct bytes rows, struct 
     return status;
 }
 
-static void apply(struct catalog *catalog, struct bytes rows)
+static void apply(struct catalog *catalog, const struct txn *txn)
 {
-    struct reader r = reader_of(rows);
+    struct reader r = reader_of(buffer_bytes(&txn->rows));
     pthread_rwlock_wrlock(&catalog->lock);
     for (struct row row; txn_next_row(&r, &row);) {
         if (!state_apply(&catalog->state, &row, catalog->watcher)) {
@@ -105,6 +109,8 @@ static void apply(struct catalog *catalog, struct bytes rows)
             abort();
         }
     }
+    if (catalog->watcher != NULL && txn->notes.size + txn->handovers.size > 0)
+        catalog->watcher->change_log_grew(catalog->watcher);
     pthread_rwlock_unlock(&catalog->lock);
 }
 
@@ -112,21 +118,26 @@ enum hr_status catalog_run(struct catalog *catalog, struct catalog_job *job)
 {
     struct txn txn = {.state = &catalog->state, .head = catalog->state.head};
     txn.head.op++;
-    txn.head.op_time_us = MAX(txn.head.op_time_us, clock_wall_us());
+    /* Always later than the last, as it tells two users with one id apart. */
+    txn.head.op_time_us = MAX(txn.head.op_time_us + 1, clock_wall_us());
     job->op = 0;
     enum hr_status status = job->plan(job, &txn, job->err);
     bool changes = txn.rows.size > 0 || txn.rows.failed;
     if (status == HR_OK && changes) {
+        txn_put_notes(&txn, catalog->capacities);
         txn_put_head(&txn);
         status = txn.rows.failed ? error_no_memory(job->err)
                                  : commit(catalog, buffer_bytes(&txn.rows), job->err);
     }
     if (status == HR_OK && changes) {
         witness_note(catalog->witness, txn.head.op);
-        apply(catalog, buffer_bytes(&txn.rows));
+        apply(catalog, &txn);
         job->op = txn.head.op;
     }
     buffer_free(&txn.rows);
+    buffer_free(&txn.notes);
+    buffer_free(&txn.handovers);
+    buffer_free(&txn.about.storage);
     return status;
 }
 

@@ -19,16 +19,18 @@ struct catalog_job {
     /* For catalog_submit(). Runs on the catalog's thread, and may read the state without a lock. */
     void (*done)(struct catalog_job *job, enum hr_status status);
     struct hr_error *err;
-    uint64_t op; /* the number that it took, or 0 */
+    uint64_t op; /* the last number that it took, or 0 */
 
     /* The catalog's own. */
     struct catalog *catalog;
     struct task task;
 };
 
-/* Borrows `disk` and `logger` until catalog_close(). Blocks. */
+/* Borrows `disk` and `logger` until catalog_close(). The capacities are of the change log, in
+ * records. Blocks. */
 MUST_USE enum hr_status catalog_open(struct disk *disk, const struct logger *logger,
-                                     struct catalog **out, struct hr_error *err);
+                                     const uint64_t capacities[RING_COUNT], struct catalog **out,
+                                     struct hr_error *err);
 
 /* Finishes the jobs that were submitted. */
 void catalog_stop(struct catalog *catalog);

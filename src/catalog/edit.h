@@ -1,6 +1,6 @@
-/* The catalog's operations, with the rules that keep it consistent. Each adds rows to a transaction
- * and changes nothing else; one that would change no value adds none. Who may do what is not
- * decided here. Running out of memory fails the transaction. */
+/* The catalog's operations, with the rules that keep it consistent. Each adds rows and records of
+ * the change log to a transaction, and changes nothing else; one that would change no value adds
+ * none. Who may do what is not decided here. Running out of memory fails the transaction. */
 #pragma once
 
 #include "catalog/rows.h"
@@ -24,13 +24,15 @@ MUST_USE enum hr_status edit_found(struct txn *txn, struct bytes root_name,
 /* At every start: raises the leader epoch, and ends the sessions of the last run. */
 void edit_restart(struct txn *txn);
 
-/* Options are blocks of pairs. */
+MUST_USE enum hr_status edit_create_stream(struct txn *txn, struct bytes name,
+                                           const struct key_wraps *wraps, struct hr_error *err);
 
-MUST_USE enum hr_status edit_create_stream(struct txn *txn, struct bytes name, struct bytes options,
-                                           struct hr_error *err);
+/* Options are blocks of pairs. */
 MUST_USE enum hr_status edit_update_stream(struct txn *txn, const struct stream *stream,
                                            struct bytes name, struct bytes options,
                                            struct hr_error *err);
+void edit_rewrap_stream(struct txn *txn, const struct stream *stream,
+                        const struct key_wraps *wraps);
 void edit_delete_stream(struct txn *txn, const struct stream *stream);
 void edit_purge_stream(struct txn *txn, const struct stream *stream);
 
@@ -68,7 +70,8 @@ void edit_hand_over(struct txn *txn, const struct group *group, handover_test *i
 uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id);
 
 /* Both also take the sessions out of their groups. For the second, NULL means every user. */
-void edit_close_session(struct txn *txn, const struct session *session);
+void edit_close_session(struct txn *txn, const struct session *session,
+                        enum hr_change_reason reason);
 void edit_close_sessions_of(struct txn *txn, const struct user *user);
 
 /* Permissions come encoded; empty means none. */

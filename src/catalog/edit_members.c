@@ -1,8 +1,10 @@
 /* Operations on sessions and on the members of groups. */
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "catalog/balance.h"
 #include "catalog/edit.h"
+#include "catalog/notes.h"
 
 /* Makes `draft` a copy of the group that owns its arrays, with room for one more member. */
 static bool begin_draft(struct txn *txn, const struct group *group, uint32_t share_count,
@@ -34,14 +36,28 @@ static void free_draft(struct group *draft)
     free(draft->shares);
 }
 
-static void balance_and_put(struct txn *txn, struct group *draft)
+static void put_group(struct txn *txn, const struct group *group, const struct group *draft)
+{
+    txn_put_group(txn, draft);
+    describe_group(&txn->about, draft);
+    txn->about.body.has_member_id = true;
+    for (uint32_t id = 0; id < draft->share_count; id++) {
+        if (id < group->share_count && group->shares[id].owner == draft->shares[id].owner)
+            continue;
+        txn->about.body.partition_id = id;
+        txn->about.body.member_id = draft->shares[id].owner;
+        txn_note(txn, HR_CHANGE_CONSUMER_GROUP_PARTITION_HANDED_OVER);
+    }
+}
+
+static void balance_and_put(struct txn *txn, const struct group *group, struct group *draft)
 {
     if (draft->member_count == 0)
         draft->share_count = 0;
     else if (!balance_shares(draft->shares, draft->share_count, draft->members,
                              draft->member_count))
         txn->rows.failed = true;
-    txn_put_group(txn, draft);
+    put_group(txn, group, draft);
     free_draft(draft);
 }
 
@@ -57,7 +73,9 @@ void edit_join_group(struct txn *txn, const struct group *group, uint64_t sessio
     memmove(draft.members + id + 1, draft.members + id,
             (draft.member_count++ - id) * sizeof *draft.members);
     draft.members[id] = (struct member){id, session};
-    balance_and_put(txn, &draft);
+    describe_member(&txn->about, txn->state, &draft, &draft.members[id]);
+    txn_note(txn, HR_CHANGE_CONSUMER_GROUP_MEMBER_JOINED);
+    balance_and_put(txn, group, &draft);
 }
 
 /* One session, those of one user, or with neither, all. */
@@ -73,25 +91,84 @@ static bool is_leaving(const struct txn *txn, uint64_t session, struct leavers l
     return leavers.user == NULL || state_session(txn->state, session)->user == leavers.user;
 }
 
-static void remove_members(struct txn *txn, const struct group *group, struct leavers leavers)
+static void remove_members(struct txn *txn, const struct group *group, struct leavers leavers,
+                           enum hr_change_reason reason)
 {
-    uint32_t first = 0;
-    while (first < group->member_count && !is_leaving(txn, group->members[first].session, leavers))
-        first++;
     struct group draft;
-    if (first == group->member_count || !begin_draft(txn, group, group->share_count, &draft))
+    if (!begin_draft(txn, group, group->share_count, &draft))
         return;
-    draft.member_count = first;
-    for (uint32_t i = first + 1; i < group->member_count; i++)
-        if (!is_leaving(txn, group->members[i].session, leavers))
-            draft.members[draft.member_count++] = group->members[i];
-    balance_and_put(txn, &draft);
+    const struct member *end = group->members + group->member_count;
+    draft.member_count = 0;
+    for (const struct member *member = group->members; member < end; member++)
+        if (!is_leaving(txn, member->session, leavers))
+            draft.members[draft.member_count++] = *member;
+    for (const struct member *member = group->members; member < end; member++) {
+        if (!is_leaving(txn, member->session, leavers))
+            continue;
+        describe_member(&txn->about, txn->state, &draft, member);
+        txn_note_reason(txn, HR_CHANGE_CONSUMER_GROUP_MEMBER_LEFT, reason);
+    }
+    balance_and_put(txn, group, &draft);
+}
+
+/* Pointers, to be put in the order that the change log promises. */
+struct pile {
+    const void **items;
+    size_t count, capacity;
+};
+
+static void pile_add(struct txn *txn, struct pile *pile, const void *item)
+{
+    if (array_reserve((void *)&pile->items, &pile->capacity, pile->count + 1, sizeof item))
+        pile->items[pile->count++] = item;
+    else
+        txn->rows.failed = true;
+}
+
+static void pile_sort(struct pile *pile, int (*compare)(const void *, const void *))
+{
+    if (pile->count > 1)
+        qsort((void *)pile->items, pile->count, sizeof(void *), compare);
+}
+
+static int compare_numbers(uint64_t a, uint64_t b, int if_equal)
+{
+    return a != b ? (a > b) - (a < b) : if_equal;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct group *a = *(const void *const *)left;
+    const struct group *b = *(const void *const *)right;
+    int order = compare_numbers(a->item.id, b->item.id, 0);
+    order = compare_numbers(a->topic->item.id, b->topic->item.id, order);
+    return compare_numbers(a->topic->stream->item.id, b->topic->stream->item.id, order);
+}
+
+static int compare_sessions(const void *left, const void *right)
+{
+    const struct session *a = *(const void *const *)left;
+    const struct session *b = *(const void *const *)right;
+    int order = compare_numbers(a->id, b->id, 0);
+    order = compare_numbers(a->client_id.low, b->client_id.low, order);
+    return compare_numbers(a->client_id.high, b->client_id.high, order);
 }
 
 static void remove_members_everywhere(struct txn *txn, struct leavers leavers)
 {
-    LIST_EACH (link, &txn->state->active_groups)
-        remove_members(txn, CONTAINER_OF(link, struct group, active_link), leavers);
+    struct pile groups = {0};
+    LIST_EACH (link, &txn->state->active_groups) {
+        const struct group *group = CONTAINER_OF(link, struct group, active_link);
+        uint32_t i = 0;
+        while (i < group->member_count && !is_leaving(txn, group->members[i].session, leavers))
+            i++;
+        if (i < group->member_count)
+            pile_add(txn, &groups, group);
+    }
+    pile_sort(&groups, compare_groups);
+    for (size_t i = 0; i < groups.count; i++)
+        remove_members(txn, groups.items[i], leavers, HR_MEMBER_SESSION_ENDED);
+    free((void *)groups.items);
 }
 
 enum hr_status edit_leave_group(struct txn *txn, const struct group *group, uint64_t session,
@@ -100,7 +177,7 @@ enum hr_status edit_leave_group(struct txn *txn, const struct group *group, uint
     if (state_member(group, session) == NULL)
         return error_set(err, HR_NOT_A_MEMBER, "this client is not in group '%.*s'",
                          BYTES_TEXT(group->item.name));
-    remove_members(txn, group, (struct leavers){.session = session});
+    remove_members(txn, group, (struct leavers){.session = session}, HR_MEMBER_LEFT);
     return HR_OK;
 }
 
@@ -108,7 +185,7 @@ void edit_resize_group(struct txn *txn, const struct group *group, uint32_t part
 {
     struct group draft;
     if (group->member_count > 0 && begin_draft(txn, group, partition_count, &draft))
-        balance_and_put(txn, &draft);
+        balance_and_put(txn, group, &draft);
 }
 
 void edit_hand_over(struct txn *txn, const struct group *group, handover_test *is_ready,
@@ -125,19 +202,30 @@ void edit_hand_over(struct txn *txn, const struct group *group, handover_test *i
         }
     }
     if (moved)
-        txn_put_group(txn, &draft);
+        put_group(txn, group, &draft);
     free_draft(&draft);
 }
 
 uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id)
 {
-    txn_put_session(txn,
-                    &(struct session){.id = txn->head.op, .user = user, .client_id = client_id});
-    return txn->head.op;
+    struct session session = {.id = txn->head.op, .user = user, .client_id = client_id};
+    txn_put_session(txn, &session);
+    describe_session(&txn->about, &session);
+    txn_note(txn, HR_CHANGE_SESSION_REGISTERED);
+    return session.id;
 }
 
-void edit_close_session(struct txn *txn, const struct session *session)
+static void note_closing(struct txn *txn, const struct session *session,
+                         enum hr_change_reason reason)
 {
+    describe_session(&txn->about, session);
+    txn_note_reason(txn, HR_CHANGE_SESSION_CLOSED, reason);
+}
+
+void edit_close_session(struct txn *txn, const struct session *session,
+                        enum hr_change_reason reason)
+{
+    note_closing(txn, session, reason);
     if (session->membership_count > 0)
         remove_members_everywhere(txn, (struct leavers){.session = session->id});
     txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
@@ -145,12 +233,22 @@ void edit_close_session(struct txn *txn, const struct session *session)
 
 void edit_close_sessions_of(struct txn *txn, const struct user *user)
 {
-    remove_members_everywhere(txn, (struct leavers){.user = user});
+    struct pile sessions = {0};
     MAP_EACH (entry, &txn->state->sessions) {
         const struct session *session = CONTAINER_OF(entry, struct session, by_id);
         if (user == NULL || session->user == user)
-            txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
+            pile_add(txn, &sessions, session);
     }
+    pile_sort(&sessions, compare_sessions);
+    for (size_t i = 0; i < sessions.count; i++)
+        note_closing(txn, sessions.items[i],
+                     user != NULL ? HR_SESSION_REVOKED : HR_SESSION_EXPIRED);
+    remove_members_everywhere(txn, (struct leavers){.user = user});
+    for (size_t i = 0; i < sessions.count; i++) {
+        const struct session *session = sessions.items[i];
+        txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
+    }
+    free((void *)sessions.items);
 }
 
 void edit_restart(struct txn *txn)

@@ -2,46 +2,73 @@
 #include <inttypes.h>
 
 #include "catalog/edit.h"
+#include "catalog/notes.h"
+#include "model/stream_options.h"
 
 #define PREALLOCATED_BYTES_MAX (64 * GIB)
 
-static enum hr_status check_stream(const struct txn *txn, const struct stream *renamed,
-                                   struct bytes name, struct bytes options, struct hr_error *err)
+static enum hr_status check_stream_name(const struct txn *txn, const struct stream *renamed,
+                                        struct bytes name, struct hr_error *err)
 {
     if (!name_is_valid(name))
         return error_set(err, HR_INVALID_STREAM_NAME, "a name is 1 to 255 bytes of UTF-8");
-    enum hr_status status = options_refuse_all(options, err);
     const struct stream *holder = state_stream(txn->state, (struct reference){.name = name});
-    if (status == HR_OK && holder != NULL && holder != renamed)
+    if (holder != NULL && holder != renamed)
         return error_set(err, HR_STREAM_EXISTS, "stream '%.*s' exists", BYTES_TEXT(name));
-    return status;
+    return HR_OK;
 }
 
-enum hr_status edit_create_stream(struct txn *txn, struct bytes name, struct bytes options,
+static void put_stream(struct txn *txn, const struct stream *stream, enum hr_change_kind kind)
+{
+    txn_put_stream(txn, stream);
+    describe_stream(&txn->about, stream);
+    txn_note(txn, kind);
+}
+
+enum hr_status edit_create_stream(struct txn *txn, struct bytes name, const struct key_wraps *wraps,
                                   struct hr_error *err)
 {
-    enum hr_status status = check_stream(txn, NULL, name, options, err);
+    enum hr_status status = check_stream_name(txn, NULL, name, err);
     if (status != HR_OK)
         return status;
     uint32_t id = item_table_lowest_free_id(&txn->state->streams);
     if (id >= STREAMS_MAX)
         return error_set(err, HR_TOO_MANY_STREAMS, "there are %d streams at most", STREAMS_MAX);
-    txn_put_stream(txn, &(struct stream){.item = {.id = id, .name = name},
-                                         .created_op = txn->head.op,
-                                         .created_us = txn->head.op_time_us});
+    struct stream stream = {.item = {.id = id, .name = name},
+                            .created_op = txn->head.op,
+                            .created_us = txn->head.op_time_us,
+                            .wraps = *wraps};
+    put_stream(txn, &stream, HR_CHANGE_STREAM_CREATED);
     return HR_OK;
 }
 
 enum hr_status edit_update_stream(struct txn *txn, const struct stream *stream, struct bytes name,
                                   struct bytes options, struct hr_error *err)
 {
-    enum hr_status status = check_stream(txn, stream, name, options, err);
+    bool has_key = false;
+    enum hr_status status = stream_options_read(options, &has_key, NULL, err);
+    if (status == HR_OK)
+        status = check_stream_name(txn, stream, name, err);
     if (status == HR_OK && !bytes_equal(name, stream->item.name)) {
         struct stream changed = *stream;
         changed.item.name = name;
-        txn_put_stream(txn, &changed);
+        put_stream(txn, &changed, HR_CHANGE_STREAM_UPDATED);
     }
     return status;
+}
+
+void edit_rewrap_stream(struct txn *txn, const struct stream *stream, const struct key_wraps *wraps)
+{
+    struct stream changed = *stream;
+    changed.wraps = *wraps;
+    put_stream(txn, &changed, HR_CHANGE_STREAM_UPDATED);
+}
+
+static void remove_group(struct txn *txn, const struct group *group)
+{
+    const struct topic *topic = group->topic;
+    txn_remove(
+        txn, (struct row_key){ROW_GROUP, {topic->stream->item.id, topic->item.id, group->item.id}});
 }
 
 static void remove_partitions(struct txn *txn, const struct topic *topic, uint32_t kept)
@@ -54,7 +81,7 @@ static void remove_partitions(struct txn *txn, const struct topic *topic, uint32
 static void remove_topic(struct txn *txn, const struct topic *topic)
 {
     for (const struct group *group = NULL; (group = state_next_group(topic, group)) != NULL;)
-        edit_delete_group(txn, group);
+        remove_group(txn, group);
     remove_partitions(txn, topic, 0);
     txn_remove(txn, (struct row_key){ROW_TOPIC, {topic->stream->item.id, topic->item.id}});
 }
@@ -64,6 +91,8 @@ void edit_delete_stream(struct txn *txn, const struct stream *stream)
     for (const struct topic *topic = NULL; (topic = state_next_topic(stream, topic)) != NULL;)
         remove_topic(txn, topic);
     txn_remove(txn, (struct row_key){ROW_STREAM, {stream->item.id}});
+    describe_stream(&txn->about, stream);
+    txn_note(txn, HR_CHANGE_STREAM_DELETED);
     edit_forget_grants(txn, stream->item.id, SCOPE_WHOLE);
 }
 
@@ -101,6 +130,14 @@ static enum hr_status add_partitions(struct txn *txn, const struct topic *topic,
     return HR_OK;
 }
 
+static void note_topic(struct txn *txn, const struct topic *topic, uint32_t partition_count,
+                       enum hr_change_kind kind)
+{
+    describe_topic(&txn->about, topic);
+    txn->about.body.partitions_count = partition_count;
+    txn_note(txn, kind);
+}
+
 enum hr_status edit_create_topic(struct txn *txn, struct stream *stream, struct bytes name,
                                  uint32_t partitions, struct bytes options, struct hr_error *err)
 {
@@ -117,6 +154,7 @@ enum hr_status edit_create_topic(struct txn *txn, struct stream *stream, struct 
         return error_set(err, HR_TOO_MANY_TOPICS, "a stream has %d topics at most",
                          TOPICS_PER_STREAM_MAX);
     txn_put_topic(txn, &topic);
+    note_topic(txn, &topic, partitions, HR_CHANGE_TOPIC_CREATED);
     return add_partitions(txn, &topic, partitions, err);
 }
 
@@ -140,14 +178,17 @@ enum hr_status edit_update_topic(struct txn *txn, const struct topic *topic, str
     if (status == HR_OK)
         status = check_topic_name(topic->stream, topic, name, err);
     if (status == HR_OK && (!bytes_equal(name, topic->item.name) ||
-                            !topic_options_equal(&changed.options, &topic->options)))
+                            !topic_options_equal(&changed.options, &topic->options))) {
         txn_put_topic(txn, &changed);
+        note_topic(txn, &changed, topic->partition_count, HR_CHANGE_TOPIC_UPDATED);
+    }
     return status;
 }
 
 void edit_delete_topic(struct txn *txn, const struct topic *topic)
 {
     remove_topic(txn, topic);
+    note_topic(txn, topic, 0, HR_CHANGE_TOPIC_DELETED);
     edit_forget_grants(txn, topic->stream->item.id, topic->item.id);
 }
 
@@ -157,8 +198,12 @@ void edit_purge_topic(struct txn *txn, const struct topic *topic)
         txn_put_partition(txn, topic, id, topic->partitions[id].created_us);
 }
 
-static void resize_groups(struct txn *txn, const struct topic *topic, uint32_t partition_count)
+static void resize(struct txn *txn, const struct topic *topic, uint32_t partition_count)
 {
+    describe_partitions(&txn->about, topic);
+    describe_partition_range(&txn->about, partition_count, topic->partition_count);
+    txn->about.body.partitions_count = partition_count;
+    txn_note(txn, HR_CHANGE_PARTITIONS_CHANGED);
     for (const struct group *group = NULL; (group = state_next_group(topic, group)) != NULL;)
         edit_resize_group(txn, group, partition_count);
 }
@@ -170,7 +215,7 @@ enum hr_status edit_create_partitions(struct txn *txn, const struct topic *topic
         return error_set(err, HR_TOO_MANY_PARTITIONS, "the count of partitions cannot be 0");
     enum hr_status status = add_partitions(txn, topic, count, err);
     if (status == HR_OK)
-        resize_groups(txn, topic, topic->partition_count + count);
+        resize(txn, topic, topic->partition_count + count);
     return status;
 }
 
@@ -183,7 +228,7 @@ enum hr_status edit_delete_partitions(struct txn *txn, const struct topic *topic
     if (count > topic->partition_count)
         return error_set(err, HR_INVALID_PARTITION_COUNT,
                          "the topic has only %" PRIu32 " partitions", topic->partition_count);
-    resize_groups(txn, topic, topic->partition_count - count);
+    resize(txn, topic, topic->partition_count - count);
     remove_partitions(txn, topic, topic->partition_count - count);
     return HR_OK;
 }
@@ -201,14 +246,18 @@ enum hr_status edit_create_group(struct txn *txn, struct topic *topic, struct by
     struct topic changed = stored_fields(topic);
     changed.next_group_id++;
     txn_put_topic(txn, &changed);
-    txn_put_group(
-        txn, &(struct group){.item = {.id = topic->next_group_id, .name = name}, .topic = topic});
+    struct group group = {.item = {.id = topic->next_group_id, .name = name}, .topic = topic};
+    txn_put_group(txn, &group);
+    describe_group(&txn->about, &group);
+    txn->about.body.consumer_groups_count++;
+    txn_note(txn, HR_CHANGE_CONSUMER_GROUP_CREATED);
     return HR_OK;
 }
 
 void edit_delete_group(struct txn *txn, const struct group *group)
 {
-    const struct topic *topic = group->topic;
-    txn_remove(
-        txn, (struct row_key){ROW_GROUP, {topic->stream->item.id, topic->item.id, group->item.id}});
+    remove_group(txn, group);
+    describe_group(&txn->about, group);
+    txn->about.body.consumer_groups_count--;
+    txn_note(txn, HR_CHANGE_CONSUMER_GROUP_DELETED);
 }

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "catalog/edit.h"
+#include "catalog/notes.h"
 
 static enum hr_status check_user(const struct txn *txn, const struct user *user,
                                  struct hr_error *err)
@@ -30,17 +31,25 @@ static struct user new_user(const struct txn *txn, struct bytes name,
         .password = *password};
 }
 
+static void put_user(struct txn *txn, const struct user *user, enum hr_change_kind kind)
+{
+    txn_put_user(txn, user);
+    describe_user(&txn->about, user);
+    txn_note(txn, kind);
+}
+
 enum hr_status edit_found(struct txn *txn, struct bytes root_name,
                           const struct password_hash *password, struct hr_error *err)
 {
     random_fill(&txn->head.cluster_id, sizeof txn->head.cluster_id);
     random_fill(&txn->head.cluster_salt, sizeof txn->head.cluster_salt);
+    random_fill(&txn->head.change_log_id, sizeof txn->head.change_log_id);
     txn->head.next_log_id = FIRST_PARTITION_LOG_ID;
     txn->head.leader_epoch = 1;
     struct user root = new_user(txn, root_name, password, USER_ACTIVE);
     root.has_permissions = true;
     root.permissions.global = RIGHTS_ALL;
-    txn_put_user(txn, &root);
+    put_user(txn, &root, HR_CHANGE_USER_CREATED);
     return check_user(txn, &root, err);
 }
 
@@ -63,7 +72,7 @@ enum hr_status edit_create_user(struct txn *txn, struct bytes name,
     if (result == HR_OK)
         result = decode_into(&user, permissions, err);
     if (result == HR_OK)
-        txn_put_user(txn, &user);
+        put_user(txn, &user, HR_CHANGE_USER_CREATED);
     permissions_free(&user.permissions);
     return result;
 }
@@ -82,7 +91,7 @@ enum hr_status edit_update_user(struct txn *txn, const struct user *user, struct
     if (user->item.id == ROOT_USER_ID && changed.status != USER_ACTIVE)
         return error_set(err, HR_ROOT_NOT_RESTRICTABLE, "root cannot be deactivated");
     if (changed.status != user->status || !bytes_equal(changed.item.name, user->item.name))
-        txn_put_user(txn, &changed);
+        put_user(txn, &changed, HR_CHANGE_USER_UPDATED);
     if (changed.status != USER_ACTIVE)
         edit_close_sessions_of(txn, user);
     return HR_OK;
@@ -93,10 +102,19 @@ static void remove_token(struct txn *txn, const struct token *token)
     txn_remove(txn, (struct row_key){ROW_TOKEN, {token->user->item.id, token->created_op}});
 }
 
+static void delete_token(struct txn *txn, const struct token *token, enum hr_change_reason reason)
+{
+    remove_token(txn, token);
+    describe_token(&txn->about, token);
+    txn_note_reason(txn, HR_CHANGE_PERSONAL_ACCESS_TOKEN_DELETED, reason);
+}
+
 enum hr_status edit_delete_user(struct txn *txn, const struct user *user, struct hr_error *err)
 {
     if (user->item.id == ROOT_USER_ID)
         return error_set(err, HR_ROOT_NOT_DELETABLE, "root cannot be deleted");
+    describe_user(&txn->about, user);
+    txn_note(txn, HR_CHANGE_USER_DELETED);
     edit_close_sessions_of(txn, user);
     MAP_EACH (entry, &user->tokens)
         remove_token(txn, CONTAINER_OF(entry, struct token, by_name));
@@ -113,7 +131,7 @@ enum hr_status edit_set_permissions(struct txn *txn, const struct user *user,
     enum hr_status status = decode_into(&changed, permissions, err);
     if (status == HR_OK && (changed.has_permissions != user->has_permissions ||
                             !permissions_equal(&changed.permissions, &user->permissions)))
-        txn_put_user(txn, &changed);
+        put_user(txn, &changed, HR_CHANGE_USER_PERMISSIONS_UPDATED);
     permissions_free(&changed.permissions);
     return status;
 }
@@ -123,7 +141,7 @@ void edit_set_password(struct txn *txn, const struct user *user,
 {
     struct user changed = *user;
     changed.password = *password;
-    txn_put_user(txn, &changed);
+    put_user(txn, &changed, HR_CHANGE_USER_PASSWORD_CHANGED);
 }
 
 void edit_forget_grants(struct txn *txn, uint32_t stream, uint32_t topic)
@@ -139,8 +157,12 @@ void edit_forget_grants(struct txn *txn, uint32_t stream, uint32_t topic)
             return;
         }
         memcpy(changed.permissions.grants, user->permissions.grants, size);
-        if (permissions_forget(&changed.permissions, stream, topic))
+        if (permissions_forget(&changed.permissions, stream, topic)) {
             txn_put_user(txn, &changed);
+            describe_user(&txn->about, &changed);
+            txn_note_reason(txn, HR_CHANGE_USER_PERMISSIONS_UPDATED,
+                            HR_PERMISSIONS_RESOURCE_DELETED);
+        }
         permissions_free(&changed.permissions);
     }
 }
@@ -160,7 +182,7 @@ enum hr_status edit_create_token(struct txn *txn, struct user *user, struct byte
     if (holder != NULL && !has_expired(txn, holder))
         return error_set(err, HR_TOKEN_EXISTS, "token '%.*s' exists", BYTES_TEXT(name));
     if (holder != NULL)
-        remove_token(txn, holder);
+        delete_token(txn, holder, HR_TOKEN_EXPIRED);
     else if (map_count(&user->tokens) >= TOKENS_PER_USER_MAX)
         return error_set(err, HR_TOO_MANY_TOKENS, "a user has %d tokens at most",
                          TOKENS_PER_USER_MAX);
@@ -171,6 +193,8 @@ enum hr_status edit_create_token(struct txn *txn, struct user *user, struct byte
                           .name = name};
     memcpy(token.hash, hash, sizeof token.hash);
     txn_put_token(txn, &token);
+    describe_token(&txn->about, &token);
+    txn_note(txn, HR_CHANGE_PERSONAL_ACCESS_TOKEN_CREATED);
     return HR_OK;
 }
 
@@ -180,7 +204,7 @@ enum hr_status edit_delete_token(struct txn *txn, const struct user *user, struc
     const struct token *token = state_token_by_name(user, name);
     if (token == NULL)
         return error_set(err, HR_TOKEN_NOT_FOUND, "there is no token '%.*s'", BYTES_TEXT(name));
-    remove_token(txn, token);
+    delete_token(txn, token, HR_TOKEN_DELETED);
     return HR_OK;
 }
 
@@ -189,6 +213,6 @@ void edit_delete_expired_tokens(struct txn *txn)
     MAP_EACH (entry, &txn->state->tokens) {
         const struct token *token = CONTAINER_OF(entry, struct token, by_hash);
         if (has_expired(txn, token))
-            remove_token(txn, token);
+            delete_token(txn, token, HR_TOKEN_EXPIRED);
     }
 }

@@ -19,6 +19,13 @@ bool txn_next_row(struct reader *rows, struct row *out)
     return !rows->failed;
 }
 
+void txn_put_row(struct txn *txn, struct row_key key, struct bytes body)
+{
+    size_t row = begin_row(txn, key);
+    buffer_put(&txn->rows, body.data, body.size);
+    buffer_end_sized32(&txn->rows, row);
+}
+
 void txn_remove(struct txn *txn, struct row_key key)
 {
     begin_row(txn, key);
@@ -34,6 +41,13 @@ void txn_put_head(struct txn *txn)
     buffer_put_u64(out, txn->head.op_time_us);
     buffer_put_u64(out, txn->head.next_log_id);
     buffer_put_u32(out, txn->head.leader_epoch);
+    buffer_put_u128(out, txn->head.change_log_id);
+    for (size_t id = 0; id < RING_COUNT; id++) {
+        const struct change_floor *floor = &txn->head.change_floors[id];
+        buffer_put_u64(out, floor->position.op);
+        buffer_put_u32(out, floor->position.ordinal);
+        buffer_put_u64(out, floor->timestamp);
+    }
     buffer_end_sized32(out, row);
 }
 
@@ -80,6 +94,7 @@ void txn_put_stream(struct txn *txn, const struct stream *stream)
     buffer_put_sized8(out, stream->item.name);
     buffer_put_u64(out, stream->created_op);
     buffer_put_u64(out, stream->created_us);
+    buffer_put_sized32(out, key_wraps_bytes(&stream->wraps));
     buffer_end_sized32(out, row);
 }
 

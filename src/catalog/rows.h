@@ -5,7 +5,7 @@
  * of a body. docs/storage-format.md lists the layouts. */
 #pragma once
 
-#include "catalog/state.h"
+#include "catalog/describe.h"
 
 enum row_kind {
     ROW_HEAD = 1,
@@ -16,6 +16,7 @@ enum row_kind {
     ROW_TOPIC = 6,
     ROW_PARTITION = 7,
     ROW_GROUP = 8,
+    ROW_CHANGE = 9,
 };
 
 struct row_key {
@@ -33,6 +34,11 @@ struct txn {
     const struct catalog_state *state;
     struct catalog_head head; /* as it will be */
     struct buffer rows;
+
+    /* For the change log; see notes.h. */
+    const struct user *actor; /* NULL if the server acts by itself */
+    struct description about;
+    struct buffer notes, handovers;
 };
 
 /* These read only the stored fields of their argument, which may be a changed copy. */
@@ -48,6 +54,7 @@ void txn_put_group(struct txn *txn, const struct group *group);
 void txn_put_partition(struct txn *txn, const struct topic *topic, uint32_t id,
                        uint64_t created_us);
 
+void txn_put_row(struct txn *txn, struct row_key key, struct bytes body);
 void txn_remove(struct txn *txn, struct row_key key);
 
 /* Walks `rows` of a transaction. */

@@ -11,13 +11,17 @@ static void *find(const struct item_table *table, struct reference reference)
     return entry != NULL ? CONTAINER_OF(entry, struct item, by_id) : NULL;
 }
 
-static void *next_by_id(const struct item_table *table, const void *after)
+void *item_table_from(const struct item_table *table, uint32_t id)
 {
-    uint32_t id = after != NULL ? ((const struct item *)after)->id + 1 : 0;
     void *item = NULL;
     for (; item == NULL && id < table->id_limit; id++)
         item = find(table, (struct reference){.id = id});
     return item;
+}
+
+static void *next_by_id(const struct item_table *table, const void *after)
+{
+    return item_table_from(table, after != NULL ? ((const struct item *)after)->id + 1 : 0);
 }
 
 struct stream *state_stream(const struct catalog_state *state, struct reference stream)

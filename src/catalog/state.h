@@ -6,8 +6,10 @@
 
 #include "base/list.h"
 #include "base/map.h"
+#include "catalog/change_log.h"
 #include "model/permissions.h"
 #include "model/reference.h"
+#include "model/stream_key.h"
 #include "model/topic_options.h"
 
 enum { ROOT_USER_ID = 0, TOKEN_HASH_BYTES = 32, FIRST_PARTITION_LOG_ID = 16 };
@@ -73,6 +75,7 @@ struct topic {
 struct stream {
     struct item item;
     uint64_t created_op, created_us;
+    struct key_wraps wraps;
     struct item_table topics;
 };
 
@@ -115,6 +118,8 @@ struct catalog_head {
     uint64_t op, op_time_us; /* of the last operation; 0 in a new catalog */
     uint64_t next_log_id;
     uint32_t leader_epoch;
+    struct u128 change_log_id;
+    struct change_floor change_floors[RING_COUNT];
 };
 
 struct catalog_state {
@@ -123,6 +128,7 @@ struct catalog_state {
     struct map tokens;         /* by hash */
     struct map sessions;       /* by id */
     struct list active_groups; /* those with members */
+    struct change_ring changes[RING_COUNT];
 };
 
 /* Each of these returns NULL if there is none. */
@@ -144,6 +150,9 @@ struct user *state_next_user(const struct catalog_state *state, const struct use
 /* Across all streams. */
 struct topic *state_next_topic_anywhere(const struct catalog_state *state,
                                         const struct topic *after);
+
+/* The one with this id, or else the next higher. */
+void *item_table_from(const struct item_table *table, uint32_t id);
 
 uint32_t item_table_count(const struct item_table *table);
 uint32_t item_table_lowest_free_id(const struct item_table *table);

@@ -146,6 +146,16 @@ static void fill_run(struct log *log, struct list *appends, struct run *run)
     } while (append != NULL && may_join(log, run, append));
 }
 
+/* Only now, as the tag covers the offset. */
+static enum hr_status encrypt_run(struct log *log, const struct run *run, struct hr_error *err)
+{
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; log_is_encrypted(log) && status == HR_OK && i < run->count; i++)
+        status = cipher_encrypt(&log->cipher, &log->key, &run->appends[i]->envelope,
+                                (uint8_t *)run->appends[i]->body.data, err);
+    return status;
+}
+
 static enum hr_status write_run(struct log *log, const struct run *run, struct hr_error *err)
 {
     struct buffer envelopes = {0};
@@ -242,9 +252,12 @@ static void write_some(struct log *log, struct list *appends)
     }
     fill_run(log, appends, &run);
     struct hr_error err;
-    do
-        status = write_run(log, &run, &err);
-    while (may_try_again(log, status));
+    status = encrypt_run(log, &run, &err);
+    if (status == HR_OK) {
+        do
+            status = write_run(log, &run, &err);
+        while (may_try_again(log, status));
+    }
     if (status == HR_OK) {
         publish_run(log, &run);
         return;

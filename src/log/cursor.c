@@ -83,6 +83,8 @@ enum hr_status cursor_open(struct cursor *cursor, struct log *log, struct seek s
 void cursor_close(struct cursor *cursor)
 {
     scan_free(&cursor->scan);
+    cipher_free(&cursor->cipher);
+    buffer_free(&cursor->plaintext);
 }
 
 /* The offsets from `before` up to `next` cannot be read. */
@@ -179,7 +181,7 @@ enum hr_status cursor_next(struct cursor *cursor, struct hr_error *err)
         cursor->next = mark_after(cursor->before, &cursor->batch);
         cursor->seeking = cursor->seeking && (cursor->next.offset <= cursor->start ||
                                               !mark_is_past(&cursor->next, cursor->seek));
-        cursor->checked = false;
+        cursor->checked = cursor->decrypted = false;
         if (!cursor->seeking)
             return HR_OK;
     }
@@ -216,10 +218,9 @@ static enum hr_status verify(struct cursor *cursor, struct hr_error *err)
     return status;
 }
 
-enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, struct bytes *out,
-                           struct hr_error *err)
+static enum hr_status read_stored(struct cursor *cursor, uint32_t from, uint32_t size,
+                                  struct bytes *out, struct hr_error *err)
 {
-    assert((uint64_t)from + size <= cursor->batch.body_size);
     if (size > QUICK_READ_BYTES_MAX && !cursor->scan.may_block)
         return HR_WOULD_BLOCK;
     uint32_t position = body_position(cursor) + from;
@@ -233,10 +234,62 @@ enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, 
     return status == HR_OK ? scan_bytes(&cursor->scan, position, size, out, err) : status;
 }
 
+/* In a log with a key, a batch that does not say so is not taken for plaintext. */
+static bool is_encrypted(const struct cursor *cursor)
+{
+    return log_is_encrypted(cursor->log) ||
+           envelope_find_extension(&cursor->batch, EXTENSION_ENCRYPTION).size > 0;
+}
+
+static enum hr_status decrypt(struct cursor *cursor, struct hr_error *err)
+{
+    /* Reading the body may move the window that the extensions lie in. */
+    struct envelope batch = cursor->batch;
+    struct buffer *plaintext = &cursor->plaintext;
+    plaintext->size = 0;
+    if (!buffer_reserve(plaintext, envelope_batch_size(&batch)))
+        return error_no_memory(err);
+    if (batch.extensions.size > 0)
+        batch.extensions.data =
+            memmove(plaintext->data + batch.body_size, batch.extensions.data, batch.extensions.size);
+    struct bytes stored = {0};
+    enum hr_status status = read_stored(cursor, 0, batch.body_size, &stored, err);
+    cursor->batch.extensions = batch.extensions;
+    if (status == HR_OK)
+        status = cipher_decrypt(&cursor->cipher, &cursor->log->key, &batch, stored.data,
+                                plaintext->data, err);
+    cursor->decrypted = status == HR_OK;
+    if (status == HR_CANNOT_DECRYPT) {
+        cursor->before.offset = batch.base_offset;
+        report_damage(cursor, cursor->scan.segment, "a batch fails its authentication", err);
+        if (err != NULL)
+            err->status = status;
+    }
+    return status;
+}
+
+enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, struct bytes *out,
+                           struct hr_error *err)
+{
+    assert((uint64_t)from + size <= cursor->batch.body_size);
+    if (!is_encrypted(cursor))
+        return read_stored(cursor, from, size, out, err);
+    enum hr_status status = cursor->decrypted ? HR_OK : decrypt(cursor, err);
+    if (status == HR_OK)
+        *out = (struct bytes){cursor->plaintext.data + from, size};
+    return status;
+}
+
 enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t size,
                                  struct output *out, struct hr_error *err)
 {
     assert((uint64_t)from + size <= cursor->batch.body_size);
+    if (is_encrypted(cursor)) {
+        struct bytes part = {0};
+        enum hr_status status = cursor_read(cursor, from, size, &part, err);
+        buffer_put(&out->bytes, part.data, part.size);
+        return status;
+    }
     if (!cursor->checked && !is_trusted(cursor, true)) {
         enum hr_status status = verify(cursor, err);
         if (status != HR_OK)

@@ -9,6 +9,7 @@
 #include "base/output.h"
 #include "log/log.h"
 #include "log/scan.h"
+#include "record/cipher.h"
 
 struct cursor {
     uint64_t start, committed; /* the log's, at opening */
@@ -21,7 +22,9 @@ struct cursor {
     struct mark next;
     struct seek seek;
     bool seeking;
-    bool checked;
+    bool checked, decrypted;
+    struct cipher cipher;
+    struct buffer plaintext;
 };
 
 /* Borrows `log`. The cursor is to be closed whatever the result. */
@@ -33,11 +36,13 @@ MUST_USE enum hr_status cursor_open(struct cursor *cursor, struct log *log, stru
  * the damage. */
 MUST_USE enum hr_status cursor_next(struct cursor *cursor, struct hr_error *err);
 
-/* Part of the batch's body, valid until the next call on the cursor. */
+/* Part of the batch's body, valid until the next call on the cursor. An encrypted batch is
+ * decrypted whole; HR_CANNOT_DECRYPT, which is logged, says that it was changed or moved. */
 MUST_USE enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size,
                                     struct bytes *out, struct hr_error *err);
 
-/* Adds part of the body to `out` as an extent, which keeps its file alive. */
+/* Adds part of the body to `out` as an extent, which keeps its file alive; or of an encrypted
+ * batch, as a copy. */
 MUST_USE enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t size,
                                           struct output *out, struct hr_error *err);
 

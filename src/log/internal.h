@@ -10,6 +10,7 @@
 #include "log/log.h"
 #include "log/producers.h"
 #include "log/segment.h"
+#include "record/cipher.h"
 
 /* The end of a log at one moment. */
 struct sync_point {
@@ -49,6 +50,7 @@ struct producers_cache {
 struct log {
     struct store *store;
     struct log_config config;
+    struct cipher_key key; /* if the config has one */
     atomic_uint references;
     struct task task; /* writes the queue; at last, removes the files */
 
@@ -60,6 +62,7 @@ struct log {
     struct producers_cache producers_cache;
 
     pthread_mutex_t write_lock;
+    struct cipher cipher;
     struct producers producers;  /* guarded by that, once it is known */
     atomic_bool knows_producers; /* set under the sync lock */
 

@@ -13,6 +13,10 @@ struct log *log_create(struct store *store, const struct log_config *config)
         return NULL;
     log->store = store;
     log->config = *config;
+    if (config->key != NULL) {
+        log->key = (struct cipher_key){*config->key, store->config.cluster.id, config->id};
+        log->config.key = &log->key.key;
+    }
     atomic_init(&log->references, 1);
     pthread_mutex_init(&log->sync_lock, NULL);
     pthread_mutex_init(&log->write_lock, NULL);
@@ -46,6 +50,8 @@ void log_release(struct log *log)
     for (size_t i = 0; i < log->segment_count; i++)
         segment_release(log->segments[i]);
     free(log->segments);
+    cipher_free(&log->cipher);
+    secret_key_wipe(&log->key.key);
     producers_free(&log->producers);
     buffer_free(&log->producers_cache.table);
     free(log->failure_message);
@@ -179,6 +185,11 @@ void log_recount(struct log *log)
         log->bytes += end->position - SEGMENT_HEADER_BYTES;
         log->append_time_us = MAX(log->append_time_us, end->append_time_us);
     }
+}
+
+bool log_is_encrypted(const struct log *log)
+{
+    return log->config.key != NULL;
 }
 
 struct log_state log_state(struct log *log)

@@ -15,6 +15,7 @@
 #include "base/list.h"
 #include "log/mark.h"
 #include "log/store.h"
+#include "model/stream_key.h"
 
 struct log;
 
@@ -23,7 +24,8 @@ struct log_config {
     uint32_t segment_bytes; /* of batches */
     bool persisted;
     bool preallocate;
-    bool internal; /* may use the space below the store's floor */
+    bool internal;                /* may use the space below the store's floor */
+    const struct secret_key *key; /* optional, and copied: every batch is encrypted under it */
 };
 
 /* A new log. It has no files until its first append, so this does not block. NULL if out of memory.
@@ -41,6 +43,8 @@ void log_release(struct log *log);
 /* Refuses further appends, and has the files removed once the last reference is gone. */
 void log_delete(struct log *log);
 
+bool log_is_encrypted(const struct log *log);
+
 struct log_state {
     uint64_t start, committed, durable, end;
     uint64_t records, bytes;
@@ -53,9 +57,9 @@ struct log_state log_state(struct log *log);
 struct log_append {
     /* The log sets the base offset, append time and leader epoch, unless asked to keep them. */
     struct envelope envelope;
-    struct bytes body;
-    bool keep_offset; /* which must not be below the end */
-    bool durable;     /* wait for the sync, even in a log that is not persisted */
+    struct bytes body; /* a log with a key encrypts it in place, and needs cipher_reserve() */
+    bool keep_offset;  /* which must not be below the end */
+    bool durable;      /* wait for the sync, even in a log that is not persisted */
     /* For a batch with a producer: if an earlier attempt may have been stored, a time before that.
      * A producer's sequence numbers must rise, and may have gaps. A repeat of its last batch is not
      * stored again, and succeeds with that one's base offset. */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "base/reader.h"
 
 enum { GRANTS_MAX = 65536 };
 
@@ -84,6 +83,22 @@ enum hr_status permissions_decode(struct bytes encoded, struct permissions *out,
         return error_set(err, HR_MALFORMED, "the permissions are malformed");
     return too_many ? error_set(err, HR_TOO_LARGE, "a user has %d grants at most", GRANTS_MAX)
                     : error_no_memory(err);
+}
+
+struct bytes permissions_read(struct reader *r)
+{
+    struct reader ahead = *r;
+    read_rights(&ahead, RIGHT_MANAGE_SERVERS);
+    while (reader_flag(&ahead)) {
+        read_id(&ahead);
+        read_rights(&ahead, RIGHT_MANAGE_STREAMS);
+        while (reader_flag(&ahead)) {
+            read_id(&ahead);
+            read_rights(&ahead, RIGHT_MANAGE_TOPICS);
+        }
+    }
+    reader_require(r, !ahead.failed);
+    return reader_bytes(r, r->left - ahead.left);
 }
 
 static void put_rights(struct buffer *out, unsigned rights, unsigned first)

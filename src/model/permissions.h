@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/reader.h"
 
 /* In the order of their encoding. A stream's grant holds the last six, a topic's the last four. */
 enum right {
@@ -41,6 +42,10 @@ void permissions_sort_and_merge(struct permissions *permissions);
 /* On success the caller frees `out`. */
 MUST_USE enum hr_status permissions_decode(struct bytes encoded, struct permissions *out,
                                            struct hr_error *err);
+
+/* Takes one encoded set off the reader, as it has no length in front. */
+struct bytes permissions_read(struct reader *r);
+
 void permissions_encode(const struct permissions *permissions, struct buffer *out);
 void permissions_free(struct permissions *permissions);
 bool permissions_equal(const struct permissions *a, const struct permissions *b);

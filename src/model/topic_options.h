@@ -52,5 +52,5 @@ struct option_description {
 
 void topic_options_describe(enum topic_option option, struct option_description *out);
 
-/* For streams and users, which have no options: succeeds only on an empty block. */
+/* For users, which have no options: succeeds only on an empty block. */
 MUST_USE enum hr_status options_refuse_all(struct bytes block, struct hr_error *err);

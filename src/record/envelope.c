@@ -12,7 +12,7 @@ static uint64_t checksum_of(struct bytes encoded, uint64_t seed)
     return checksum_seeded(encoded.data + 8, encoded.size - 8, seed);
 }
 
-void envelope_encode(const struct envelope *envelope, uint64_t seed, uint8_t *out)
+void envelope_encode_fixed(const struct envelope *envelope, uint8_t *out)
 {
     uint32_t size = envelope_size(envelope);
     assert(envelope->offset_span > 0 && size <= ENVELOPE_BYTES_MAX &&
@@ -34,9 +34,14 @@ void envelope_encode(const struct envelope *envelope, uint64_t seed, uint8_t *ou
     store_u64(out + 72, envelope->producer_id);
     store_u32(out + 80, envelope->producer_epoch);
     store_u32(out + 84, envelope->producer_sequence);
+}
+
+void envelope_encode(const struct envelope *envelope, uint64_t seed, uint8_t *out)
+{
+    envelope_encode_fixed(envelope, out);
     if (envelope->extensions.size > 0)
         memcpy(out + ENVELOPE_FIXED_BYTES, envelope->extensions.data, envelope->extensions.size);
-    store_u64(out, checksum_of((struct bytes){out, size}, seed));
+    store_u64(out, checksum_of((struct bytes){out, envelope_size(envelope)}, seed));
 }
 
 uint32_t envelope_peek_size(const uint8_t *fixed)
@@ -95,7 +100,7 @@ bool envelope_is_understood(const struct envelope *envelope)
     struct reader r = reader_of(envelope->extensions);
     uint16_t type = 0;
     for (struct bytes content; next_extension(&r, &type, &content);)
-        if (type & EXTENSION_MUST_UNDERSTAND)
+        if ((type & EXTENSION_MUST_UNDERSTAND) != 0 && type != EXTENSION_ENCRYPTION)
             return false;
     return envelope->flags == 0 && reader_finish(&r);
 }

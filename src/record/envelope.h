@@ -24,6 +24,7 @@ enum extension_type {
     EXTENSION_IGGY_CHECKSUM = 1,
     EXTENSION_LANDMARKS = 2,
     EXTENSION_MUST_UNDERSTAND = 0x8000, /* a bit of the type */
+    EXTENSION_ENCRYPTION = EXTENSION_MUST_UNDERSTAND | 3,
 };
 
 struct envelope {
@@ -63,6 +64,9 @@ static inline uint64_t envelope_end_offset(const struct envelope *envelope)
 /* Writes envelope_size() bytes. Each log has its own `seed` for the checksum, so that a batch is
  * valid in no other. */
 void envelope_encode(const struct envelope *envelope, uint64_t seed, uint8_t *out);
+
+/* The first ENVELOPE_FIXED_BYTES of that, but for the checksum. */
+void envelope_encode_fixed(const struct envelope *envelope, uint8_t *out);
 
 /* The size that the ENVELOPE_FIXED_BYTES at `fixed` claim, or 0 if no envelope starts there. */
 uint32_t envelope_peek_size(const uint8_t *fixed);

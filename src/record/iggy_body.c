@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "model/pairs.h"
+#include "record/cipher.h"
 
 enum {
     LARGE_BODY_BYTES = 32 * 1024,
@@ -95,7 +96,9 @@ enum hr_status iggy_draft_prepare(struct iggy_draft *draft, struct bytes batch,
     if (status != HR_OK)
         return status;
 
-    if (draft->body.size >= LARGE_BODY_BYTES) {
+    if (draft->is_encrypted) {
+        cipher_reserve(&draft->extensions);
+    } else if (draft->body.size >= LARGE_BODY_BYTES) {
         static const uint8_t unstamped[8];
         envelope_put_extension(&draft->extensions, EXTENSION_IGGY_CHECKSUM,
                                (struct bytes){unstamped, sizeof unstamped});
@@ -105,7 +108,7 @@ enum hr_status iggy_draft_prepare(struct iggy_draft *draft, struct bytes batch,
     *envelope = (struct envelope){
         .encoding = BODY_IGGY,
         .body_size = (uint32_t)draft->body.size,
-        .body_checksum = checksum(draft->body.data, draft->body.size),
+        .body_checksum = draft->is_encrypted ? 0 : checksum(draft->body.data, draft->body.size),
         .offset_span = header.count,
         .record_count = header.count,
         .base_record_time_us = (int64_t)header.origin_time_us,
@@ -117,7 +120,7 @@ enum hr_status iggy_draft_prepare(struct iggy_draft *draft, struct bytes batch,
 
 void iggy_draft_stamp(struct iggy_draft *draft, const struct envelope *envelope, uint32_t partition)
 {
-    if (draft->extensions.size == 0)
+    if (draft->extensions.size == 0 || draft->is_encrypted)
         return;
     struct iggy_batch_header header = iggy_body_header(envelope, partition);
     store_u64(draft->extensions.data + CHECKSUM_VALUE_AT,

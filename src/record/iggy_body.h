@@ -8,6 +8,7 @@
 
 /* A batch between its arrival and its append. Zero it first. */
 struct iggy_draft {
+    bool is_encrypted; /* set by the caller: the log will see to it, and it gets neither */
     struct bytes body; /* points into the batch that arrived */
     struct buffer extensions;
     struct iggy_digest digest;

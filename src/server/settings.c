@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "net/address.h"
+#include "server/keys.h"
 
 #define FIELD(name) offsetof(struct server_settings, name)
 
@@ -58,6 +59,22 @@ static const struct setting rows[] = {
      .path = true,
      .help = "The PEM private key of that certificate."},
 
+    {"encryption.enabled", FIELD(encryption_enabled), "false", .type = SETTING_BOOL,
+     .help = "Encrypt every new stream, with a generated key unless it brings its own."},
+    {"encryption.key", FIELD(encryption_key), NULL, .type = SETTING_TEXT, .secret = true,
+     .value_name = "KEY", .fallback_variable = "IGGY_ENCRYPTION_KEY",
+     .help = "The server's key, which wraps the keys of streams: 32 random bytes in base64, as "
+             "from `openssl rand -base64 32`."},
+    {"encryption.key_file", FIELD(encryption_key_file), NULL, .type = SETTING_TEXT,
+     .value_name = "FILE", .path = true,
+     .help = "A file with that key, and on further lines the previous ones."},
+    {"encryption.previous_keys", FIELD(encryption_previous_keys), NULL, .type = SETTING_TEXT,
+     .secret = true, .several = true, .value_name = "KEY,KEY",
+     .help = "Up to two earlier server keys. What they wrap is wrapped under the current one too."},
+    {"encryption.retired_kek_fingerprints", FIELD(encryption_retired_kek_fingerprints), NULL,
+     .type = SETTING_TEXT, .several = true, .value_name = "HEX,...",
+     .help = "The fingerprints of earlier server keys whose wraps are to be removed."},
+
     {"log.level", FIELD(log_level), "info", .type = SETTING_CHOICE, .choices = log_levels,
      .help = "The least severe events that are written to standard error."},
 
@@ -76,6 +93,13 @@ static const struct setting rows[] = {
     {"retention.interval", FIELD(retention_interval_us), "30s", .type = SETTING_DURATION,
      .min = 10 * MILLISECOND_US, .max = WAIT_US_MAX,
      .help = "How often data past its topic's age or size limit is removed."},
+
+    {"change_log.resource_capacity", FIELD(change_log_resource_capacity), "65536",
+     .type = SETTING_COUNT, .min = 1, .max = 1 << 20,
+     .help = "How many changes to streams, topics, groups, users and tokens are kept."},
+    {"change_log.activity_capacity", FIELD(change_log_activity_capacity), "16384",
+     .type = SETTING_COUNT, .min = 1, .max = 1 << 20,
+     .help = "How many changes to sessions and group members are kept."},
 
     {"groups.handover_timeout", FIELD(groups_handover_timeout_us), "30s",
      .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
@@ -171,6 +195,8 @@ static enum hr_status finish(const struct settings_loader *loader, void *values,
     struct server_settings *settings = values;
     const char *key;
     enum hr_status status = check(settings, &key, err);
+    if (status == HR_OK)
+        status = keys_load(settings, &key, err);
     if (status != HR_OK) {
         settings_blame(loader, key, err);
         return status;
@@ -201,6 +227,7 @@ enum hr_status server_settings_load(const struct settings_input *input, struct s
 void server_settings_free(struct server_settings *settings)
 {
     settings_free(&server_settings_table, settings);
+    explicit_bzero(&settings->keyring, sizeof settings->keyring);
 }
 
 static const char page_head[] =

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "broker/keyring.h"
 #include "support/settings.h"
 
 /* Root's name and password under --dev, unless they are set. */
@@ -24,11 +25,20 @@ struct server_settings {
     char *tls_key_file;
     unsigned log_level; /* an enum logger_level */
 
+    bool encryption_enabled;
+    char *encryption_key;
+    char *encryption_key_file;
+    char *encryption_previous_keys;
+    char *encryption_retired_kek_fingerprints;
+    struct keyring keyring; /* made of those */
+
     uint64_t storage_sync_interval_us;
     uint64_t storage_max_unsynced_bytes;
     uint64_t storage_max_open_files;
     uint64_t storage_min_free_bytes;
     uint64_t retention_interval_us;
+    uint64_t change_log_resource_capacity;
+    uint64_t change_log_activity_capacity;
     uint64_t groups_handover_timeout_us;
     uint64_t groups_heartbeat_timeout_us;
     uint64_t connections_max;

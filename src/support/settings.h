@@ -50,6 +50,7 @@ struct setting {
     bool unlimited; /* a number that takes the word "unlimited", as UINT64_MAX */
     bool verbatim;  /* a text that may hold any byte */
     bool path;      /* a text that names a file or directory */
+    bool several;   /* a text of values between commas, which YAML may give as a list */
     bool hidden;    /* accepted, but never listed or suggested */
 };
 

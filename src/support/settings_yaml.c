@@ -174,9 +174,33 @@ static enum hr_status read_key(struct config *config, struct bytes group, struct
     return HR_INVALID_ARGUMENT;
 }
 
+static enum hr_status read_several(struct config *config, struct mention key, const char *place,
+                                   struct hr_error *err)
+{
+    struct buffer joined = {0};
+    enum hr_status status;
+    while ((status = advance(config, err)) == HR_OK && config->event.type == YAML_SCALAR_EVENT) {
+        struct bytes item = scalar_text(&config->event);
+        buffer_put(&joined, ",", joined.size > 0);
+        buffer_put(&joined, item.data, item.size);
+    }
+    if (status == HR_OK && config->event.type != YAML_SEQUENCE_END_EVENT)
+        status = refuse(config, event_line(config), "expected a list of plain values", err);
+    if (status == HR_OK && joined.failed)
+        status = error_no_memory(err);
+    if (status == HR_OK && joined.size > 0)
+        status = settings_assign(config->loader, key.row, buffer_bytes(&joined), place, err);
+    if (joined.data != NULL)
+        explicit_bzero(joined.data, joined.size);
+    buffer_free(&joined);
+    return status;
+}
+
 static enum hr_status read_value(struct config *config, struct mention key, struct hr_error *err)
 {
     struct settings_text place = place_at(config, key.line);
+    if (key.row->several && config->event.type == YAML_SEQUENCE_START_EVENT)
+        return read_several(config, key, place.text, err);
     if (config->event.type != YAML_SCALAR_EVENT)
         return error_set(err, HR_INVALID_ARGUMENT,
                          "%s: %s: expected one value, not a list or a map; "

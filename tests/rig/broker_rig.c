@@ -16,7 +16,10 @@ struct broker_rig *broker_rig_create(void)
     rig->sim = sim_create();
     transcript_init(&rig->transcript);
     inbox_init(&rig->inbox);
-    rig->config = (struct broker_config){.disk = sim_disk(rig->sim),
+    rig->config = (struct broker_config){.keyring = &rig->keyring,
+                                         .resource_changes_max = 100,
+                                         .activity_changes_max = 10,
+                                         .disk = sim_disk(rig->sim),
                                          .logger = &rig->transcript.logger,
                                          .limits = {3600 * SECOND_US, GIB, 8 * MIB, 8},
                                          .retention_interval_us = 3600 * SECOND_US,

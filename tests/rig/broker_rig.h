@@ -11,6 +11,7 @@
 struct broker_rig {
     struct sim *sim;
     struct transcript transcript;
+    struct keyring keyring;
     struct broker_config config;
     struct broker *broker;
     struct inbox inbox;

@@ -28,6 +28,8 @@ static const struct command commands[] = {
     {"delete offset",    IGGY_OP_DELETE_OFFSET,               .handle = handle_delete_offset},
     {"flush",            IGGY_OP_READ, IGGY_FLUSH,            .handle = handle_flush},
     {"describe options", IGGY_OP_READ, IGGY_DESCRIBE_OPTIONS, .handle = handle_describe_options},
+    {"get changes",      IGGY_OP_READ, IGGY_GET_CHANGES,      .handle = handle_get_changes},
+    {"await changes",    IGGY_OP_READ, EXTENSION_AWAIT_CHANGES, .handle = handle_await_changes},
     {"get snapshot",     IGGY_OP_READ, IGGY_GET_SNAPSHOT,     .handle = handle_snapshot},
 
     {"ping",   IGGY_OP_READ, IGGY_PING, .handle = handle_ping,   .before_login = true},
@@ -53,8 +55,6 @@ static const struct command commands[] = {
     READ("sync group",  IGGY_SYNC_GROUP,  ACTION_READ_GROUP,   "STG", show_assignment),
     READ("route",       EXTENSION_ROUTE,  ACTION_SEND,         "ST",  show_route),
 
-    CHANGE("create stream",     IGGY_OP_CREATE_STREAM,      ACTION_CREATE_STREAM,     "no"),
-    CHANGE("update stream",     IGGY_OP_UPDATE_STREAM,      ACTION_UPDATE_STREAM,     "Sno"),
     CHANGE("delete stream",     IGGY_OP_DELETE_STREAM,      ACTION_DELETE_STREAM,     "S"),
     CHANGE("purge stream",      IGGY_OP_PURGE_STREAM,       ACTION_PURGE_STREAM,      "S"),
     CHANGE("create topic",      IGGY_OP_CREATE_TOPIC,       ACTION_CREATE_TOPIC,      "Scno"),
@@ -73,6 +73,8 @@ static const struct command commands[] = {
     CHANGE("set permissions",   IGGY_OP_UPDATE_PERMISSIONS, ACTION_SET_PERMISSIONS,   "U?P"),
     CHANGE("create token",      IGGY_OP_CREATE_TOKEN,       ACTION_CREATE_TOKEN,      "nl"),
     CHANGE("delete token",      IGGY_OP_DELETE_TOKEN,       ACTION_DELETE_TOKEN,      "n"),
+    SECRET_CHANGE("create stream",   IGGY_OP_CREATE_STREAM,   ACTION_CREATE_STREAM,   "no"),
+    SECRET_CHANGE("update stream",   IGGY_OP_UPDATE_STREAM,   ACTION_UPDATE_STREAM,   "Sno"),
     SECRET_CHANGE("create user",     IGGY_OP_CREATE_USER,     ACTION_CREATE_USER,     "nws?Po"),
     SECRET_CHANGE("change password", IGGY_OP_CHANGE_PASSWORD, ACTION_CHANGE_PASSWORD, "UWw"),
 };

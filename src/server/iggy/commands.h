@@ -36,6 +36,8 @@ void handle_read(struct request *request);
 void handle_send(struct request *request);
 void handle_produce(struct request *request);
 void handle_fetch(struct request *request);
+void handle_get_changes(struct request *request);
+void handle_await_changes(struct request *request);
 void handle_cancel(struct request *request);
 void handle_flush(struct request *request);
 void handle_poll(struct request *request);

@@ -1,16 +1,10 @@
 /* Our own poll, which covers several partitions and waits for messages. */
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "server/iggy/commands.h"
 #include "server/iggy/poll_encoder.h"
 
-enum {
-    FETCH_PREFIX_BYTES = 12,
-    REPLY_BYTES_MAX = 8 * MIB,
-    WAITING_FETCHES_MAX = 1024, /* on one connection */
-    WAITING_BYTES_MAX = 16 * MIB,
-};
+enum { FETCH_PREFIX_BYTES = 12, REPLY_BYTES_MAX = 8 * MIB };
 
 static void after_fetch(struct broker_call *call)
 {
@@ -36,11 +30,10 @@ static void on_woken(struct broker_fetch *fetch)
     peer_unpark(request_of(&fetch->poll.call));
 }
 
-void fetch_resume(struct request *request)
+static void resume(struct request *request)
 {
-    const struct iggy_peer *peer = request->peer;
-    request->fetch.may_wait = clock_steady_us() < request->wait_until_us && !peer->input_ended;
-    if (peer->connection == NULL) {
+    request->fetch.may_wait = request_may_wait(request);
+    if (request->peer->connection == NULL) {
         request->call.status =
             error_set(&request->call.err, HR_DISCONNECTED, "the client has gone");
         after_fetch(&request->call);
@@ -49,13 +42,13 @@ void fetch_resume(struct request *request)
     }
 }
 
+static void wake(struct request *request)
+{
+    broker_wake_fetch(&request->fetch);
+}
+
 static enum hr_status read_entries(struct request *request, struct bytes encoded)
 {
-    const struct iggy_peer *peer = request->peer;
-    if (peer->fetch_count >= WAITING_FETCHES_MAX ||
-        peer->fetch_bytes + request->frame.size > WAITING_BYTES_MAX)
-        return error_set(&request->call.err, HR_TOO_LARGE,
-                         "too many polls are waiting on this connection");
     struct broker_fetch *fetch = &request->fetch;
     fetch->entry_count = encoded.size / FETCH_ENTRY_BYTES;
     fetch->entries = calloc(fetch->entry_count + 1, sizeof *fetch->entries);
@@ -83,7 +76,7 @@ void handle_fetch(struct request *request)
     seat->place.stream = iggy_read_reference(body);
     seat->place.topic = iggy_read_reference(body);
     fetch->known_version = reader_u64(body);
-    request->wait_until_us = clock_after(clock_steady_us(), reader_u64(body));
+    uint64_t wait_us = reader_u64(body);
     fetch->poll.count_max = reader_u32(body);
     struct bytes entries = reader_rest(body);
     reader_require(body, fetch->poll.count_max > 0 && entries.size % FETCH_ENTRY_BYTES == 0);
@@ -96,28 +89,6 @@ void handle_fetch(struct request *request)
     }
     buffer_put_zeros(&request->reply.bytes, FETCH_PREFIX_BYTES + POLL_PREFIX_BYTES);
     request->call.done = after_fetch;
-    fetch_resume(request);
-}
-
-void fetches_end_waits(struct iggy_peer *peer, uint64_t time_us)
-{
-    LIST_EACH (link, &peer->parked) {
-        struct request *parked = CONTAINER_OF(link, struct request, link);
-        if (parked->wait_until_us <= time_us)
-            broker_wake_fetch(&parked->fetch);
-    }
-}
-
-void handle_cancel(struct request *request)
-{
-    uint64_t number = reader_u64(&request->body);
-    if (!request_body_is_sound(request))
-        return;
-    LIST_EACH (link, &request->peer->parked) {
-        struct request *parked = CONTAINER_OF(link, struct request, link);
-        if (parked->header.number == number)
-            parked->wait_until_us = 0;
-    }
-    fetches_end_waits(request->peer, 0);
-    request_answer(request, HR_OK);
+    static const struct waiting waiting = {resume, wake};
+    request_begin_waiting(request, &waiting, wait_us);
 }

@@ -38,7 +38,8 @@ static void after_login(struct broker_call *call)
     buffer_put_sized8(out, bytes_of_text(IGGY_SERVER_VERSION));
     request->peer->has_extensions = call->status == HR_OK && request->asks_for_extensions;
     if (request->peer->has_extensions)
-        buffer_put_u64(out, FEATURE_IDEMPOTENCE | FEATURE_LONG_POLLING | FEATURE_EXPLANATIONS);
+        buffer_put_u64(out, FEATURE_IDEMPOTENCE | FEATURE_LONG_POLLING | FEATURE_EXPLANATIONS |
+                                FEATURE_CHANGE_LOG);
     request->commit = login->session;
     request_answer(request, call->status);
 }

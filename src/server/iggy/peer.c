@@ -1,7 +1,7 @@
 /* One connection: which of its requests may begin, and the order of their replies.
  *
  * Sends may follow each other without waiting, up to a bound. Any other request runs alone, so each
- * sees the effects of all before it. A fetch that has to wait steps out of that order, and comes
+ * sees the effects of all before it. One that has to wait steps out of that order, and comes
  * back into it once it is woken. */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -138,10 +138,10 @@ static void resume_woken(struct iggy_peer *peer)
     while (!list_is_empty(&peer->woken) &&
            (peer->connection != NULL ? may_begin(peer, false) : peer->request_count == 0)) {
         struct request *request = CONTAINER_OF(list_shift(&peer->woken), struct request, link);
-        peer->fetch_count--;
-        peer->fetch_bytes -= request->frame.size;
+        peer->waiting_count--;
+        peer->waiting_bytes -= request->frame.size;
         enter(peer, request);
-        fetch_resume(request);
+        request->waiting->resume(request);
         send_answers(peer);
     }
 }
@@ -172,8 +172,8 @@ static void advance(struct iggy_peer *peer)
     peer->advancing = false;
 
     if (peer->connection == NULL || peer->input_ended)
-        fetches_end_waits(peer, UINT64_MAX);
-    bool is_done = peer->request_count == 0 && peer->fetch_count == 0;
+        peer_end_waits(peer, UINT64_MAX);
+    bool is_done = peer->request_count == 0 && peer->waiting_count == 0;
     bool is_idle = is_done && peer->held.data == NULL;
     if (peer->connection == NULL) {
         if (is_done)
@@ -200,8 +200,8 @@ void peer_park(struct request *request)
     peer->request_count--;
     peer->request_bytes -= request->frame.size;
     list_append(&peer->parked, &request->link);
-    peer->fetch_count++;
-    peer->fetch_bytes += request->frame.size;
+    peer->waiting_count++;
+    peer->waiting_bytes += request->frame.size;
     peer_answered(peer);
 }
 
@@ -355,7 +355,7 @@ static void evict_for_silence(struct iggy_peer *peer)
 void peer_patrol(struct iggy_peer *peer, uint64_t now_us)
 {
     const struct server_settings *settings = peer->front->settings;
-    fetches_end_waits(peer, now_us);
+    peer_end_waits(peer, now_us);
     if (peer->connection == NULL || (peer->request_count > 0 && !is_anonymous(peer)))
         return;
     uint64_t stalled_since_us = connection_stalled_since_us(peer->connection);

@@ -1,5 +1,7 @@
 #include "server/iggy/records.h"
 
+#include "model/stream_options.h"
+
 void put_stream(struct buffer *out, const struct stream *stream)
 {
     struct usage usage = view_stream_usage(stream);
@@ -9,7 +11,10 @@ void put_stream(struct buffer *out, const struct stream *stream)
     buffer_put_u64(out, usage.bytes);
     buffer_put_u64(out, usage.messages);
     buffer_put_sized8(out, stream->item.name);
-    buffer_put_u32(out, 0); /* no options */
+    size_t options = buffer_begin_sized32(out);
+    if (stream->wraps.count > 0) /* any other looks just as it does on Iggy 0.9 */
+        stream_options_encode_derived(&stream->wraps, out);
+    buffer_end_sized32(out, options);
 }
 
 static void put_options(struct buffer *out, const struct topic_options *options, bool set)

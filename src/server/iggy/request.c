@@ -92,6 +92,16 @@ bool request_body_is_sound(struct request *request)
     return false;
 }
 
+enum hr_status request_check_access(struct request *request, enum action action)
+{
+    struct view view;
+    enum hr_status status =
+        view_open(&view, &request->peer->client, action, NULL, &request->call.err);
+    if (status == HR_OK)
+        view_close(&view);
+    return status;
+}
+
 void request_call_done(struct broker_call *call)
 {
     request_answer(request_of(call), call->status);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/change.h"
+#include "broker/changes.h"
 #include "broker/fetch.h"
 #include "broker/send.h"
 #include "broker/session.h"
@@ -24,17 +25,30 @@ struct iggy_peer {
     struct list requests; /* begun and not yet answered, in order */
     unsigned request_count;
     size_t request_bytes;
-    struct frame held;    /* has arrived, and may not begin yet */
-    struct list parked;   /* fetches that wait for messages, out of that order */
-    struct list woken;    /* and those that wait to begin again */
-    unsigned fetch_count; /* of both */
-    size_t fetch_bytes;
+    struct frame held;      /* has arrived, and may not begin yet */
+    struct list parked;     /* requests that wait for news, out of that order */
+    struct list woken;      /* and those that wait to begin again */
+    unsigned waiting_count; /* of both */
+    size_t waiting_bytes;
     bool has_extensions; /* its login asked for them */
 
     uint64_t heard_us;
     uint64_t login_deadline_us; /* 0 while logged in */
     bool input_ended;           /* close once all is answered */
     bool advancing;
+};
+
+struct request;
+
+/* Of a request that may wait for news. */
+struct waiting {
+    void (*resume)(struct request *request); /* begins it again, in its turn */
+    void (*wake)(struct request *request);   /* has peer_unpark() follow soon */
+};
+
+struct changes_request {
+    struct broker_call call;
+    struct changes_wait wait;
 };
 
 struct request {
@@ -50,7 +64,8 @@ struct request {
     bool is_answered;
     bool ends_connection;
     bool asks_for_extensions; /* of a login */
-    uint64_t wait_until_us;   /* of a fetch */
+    const struct waiting *waiting;
+    uint64_t wait_until_us;
 
     /* Each of these begins with a broker_call, so `call.err` serves every request. */
     union {
@@ -61,6 +76,7 @@ struct request {
         struct broker_poll poll;
         struct broker_fetch fetch;
         struct broker_commit commit_offset;
+        struct changes_request changes;
     };
 };
 
@@ -80,20 +96,28 @@ MUST_USE bool request_checksum_is_right(const struct request *request);
 /* Answers that the body is malformed, unless all of it has been read without a fault. */
 MUST_USE bool request_body_is_sound(struct request *request);
 
+/* For an action that has no place. */
+MUST_USE enum hr_status request_check_access(struct request *request, enum action action);
+
 /* A `done` for a call whose reply has no content. */
 void request_call_done(struct broker_call *call);
 
 /* For request.c: the request's reply is ready to go, in its turn. */
 void peer_answered(struct iggy_peer *peer);
 
-/* For fetch.c: takes the one request that has begun out of the order of replies; and has it begin
- * again, by fetch_resume(), in its turn. */
+/* Readies a request to wait this long, and calls its `resume`; or answers it, if too many wait. */
+void request_begin_waiting(struct request *request, const struct waiting *waiting,
+                           uint64_t wait_us);
+
+/* For a `resume`. */
+bool request_may_wait(const struct request *request);
+
+/* Takes the one request that has begun out of the order of replies; and has it begin again. */
 void peer_park(struct request *request);
 void peer_unpark(struct request *request);
 
-/* For peer.c. The second ends the waits that are over by then. */
-void fetch_resume(struct request *request);
-void fetches_end_waits(struct iggy_peer *peer, uint64_t time_us);
+/* Wakes the requests whose waits are over by then. */
+void peer_end_waits(struct iggy_peer *peer, uint64_t time_us);
 
 /* For front.c. */
 void peer_open(struct iggy_front *front, int socket, const struct address *remote);

@@ -1,8 +1,9 @@
 /* The commands about the server itself and its clients. */
+#include "model/stream_options.h"
 #include "server/iggy/commands.h"
 
 enum { TRANSPORT_TCP = 1, ROLE_LEADER = 0, NODE_HEALTHY = 0 };
-enum { OPTIONS_OF_TOPIC = 1, OPTIONS_OF_USER = 3 };
+enum { OPTIONS_OF_TOPIC = 1, OPTIONS_OF_STREAM = 2, OPTIONS_OF_USER = 3 };
 
 static void put_text(struct buffer *out, const char *text)
 {
@@ -122,19 +123,9 @@ void show_clients(struct request *request, const struct view *view)
     view_clients(view, put_client, &request->reply.bytes);
 }
 
-static enum hr_status check_access(struct request *request, enum action action)
-{
-    struct view view;
-    enum hr_status status =
-        view_open(&view, &request->peer->client, action, NULL, &request->call.err);
-    if (status == HR_OK)
-        view_close(&view);
-    return status;
-}
-
 void handle_snapshot(struct request *request)
 {
-    enum hr_status status = check_access(request, ACTION_READ_SERVER);
+    enum hr_status status = request_check_access(request, ACTION_READ_SERVER);
     if (status == HR_OK)
         status = error_set(&request->call.err, HR_UNSUPPORTED, "there is no diagnostic snapshot");
     request_answer(request, status);
@@ -148,14 +139,19 @@ void handle_describe_options(struct request *request)
         return;
     struct buffer *out = &request->reply.bytes;
     uint32_t count = scope == OPTIONS_OF_TOPIC ? TOPIC_OPTION_COUNT : 0;
+    if (scope == OPTIONS_OF_STREAM && broker_can_encrypt(request->peer->front->broker))
+        count = STREAM_OPTION_COUNT;
     buffer_put_u32(out, count);
-    for (enum topic_option option = 0; option < count; option++) {
+    for (unsigned option = 0; option < count; option++) {
         struct option_description description;
-        topic_options_describe(option, &description);
+        if (scope == OPTIONS_OF_TOPIC)
+            topic_options_describe(option, &description);
+        else
+            stream_options_describe(option, &description);
         buffer_put_sized8(out, bytes_of_text(description.key));
         buffer_put_u8(out, description.default_value.kind);
         buffer_put_sized32(out, description.default_value.bytes);
         put_text(out, description.meaning);
     }
-    request_answer(request, check_access(request, ACTION_READ_OWN));
+    request_answer(request, request_check_access(request, ACTION_READ_OWN));
 }

@@ -11,6 +11,7 @@ enum {
     FEATURE_IDEMPOTENCE = 1 << 0,  /* EXTENSION_ROUTE and EXTENSION_PRODUCE */
     FEATURE_LONG_POLLING = 1 << 1, /* EXTENSION_FETCH and EXTENSION_CANCEL */
     FEATURE_EXPLANATIONS = 1 << 2,
+    FEATURE_CHANGE_LOG = 1 << 3, /* IGGY_GET_CHANGES and EXTENSION_AWAIT_CHANGES */
 };
 
 /* Codes under IGGY_OP_READ, the one operation that has them. */
@@ -19,6 +20,7 @@ enum extension_code {
     EXTENSION_PRODUCE = 10001,
     EXTENSION_FETCH = 10002,
     EXTENSION_CANCEL = 10003,
+    EXTENSION_AWAIT_CHANGES = 10004,
 };
 
 enum { FETCH_ENTRY_BYTES = 12 }; /* a u32 partition and a u64 offset */
