@@ -17,10 +17,30 @@ HR_API void hr_info_free(const void *info);
 
 /* Streams. */
 
+/* Random bytes, and not made from a password: the fingerprint lets anyone test a guess. */
+struct hr_encryption_key {
+    uint8_t bytes[32];
+};
+
+struct hr_fingerprint {
+    char text[17]; /* hex digits, terminated */
+};
+
+/* Neither does any I/O. The text form is exactly 44 characters of standard base64, and anything
+ * else gives HR_INVALID_ENCRYPTION_KEY. */
+HR_API enum hr_status hr_encryption_key_parse(const char *text, struct hr_encryption_key *out,
+                                              struct hr_error *err);
+HR_API enum hr_status hr_encryption_key_fingerprint(const struct hr_encryption_key *key,
+                                                    struct hr_fingerprint *out,
+                                                    struct hr_error *err);
+
 struct hr_stream_options {
     size_t struct_size;
     const struct hr_pair *extra; /* options by key, as hr_option_list() describes them */
     size_t extra_count;
+    /* Not in an update. The server encrypts the stream's messages under it, and never shows it
+     * again. It travels as it is, so use TLS. */
+    const struct hr_encryption_key *encryption_key;
 };
 
 struct hr_stream_info {
@@ -30,8 +50,12 @@ struct hr_stream_info {
     uint64_t created_us;
     uint64_t size, message_count;
     uint32_t topic_count;
-    const struct hr_topic_info *topics; /* from hr_stream_get() alone */
-    struct hr_pairs options;
+    const struct hr_topic_info *topics;       /* from hr_stream_get() alone */
+    struct hr_pairs options, derived_options; /* those that were set, and those below */
+    const char *encryption_key_source;        /* "none", "stream" (the client's) or "server" */
+    const char *encryption_key_fingerprint;   /* NULL unless it is encrypted */
+    const char
+        *encryption_kek_fingerprints; /* of the server keys that wrap its key, between commas */
 };
 
 /* Here and below, `out_id` may be NULL. */

@@ -33,6 +33,7 @@
 #include <headrace/client.h>
 #include <headrace/consumer.h>
 #include <headrace/messages.h>
+#include <headrace/mirror.h>
 #include <headrace/producer.h>
 #include <headrace/status.h>
 #include <headrace/system.h>

@@ -106,6 +106,9 @@ static inline bool session_has_feature(const struct session *session, enum hr_fe
 /* Fails a submitted request with HR_CANCELLED, later, unless it has been sent. */
 void session_withdraw(struct request *request);
 
+/* The same, or has the server answer it now if it is holding it. */
+void session_recall(struct request *waiting);
+
 struct session_facts {
     bool is_connected;
     uint64_t gave_up_us;     /* when a request last waited in vain; 0 if it has connected since */

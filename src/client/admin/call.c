@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "client/pairs.h"
 #include "model/pairs.h"
@@ -153,6 +154,9 @@ static enum hr_status send_and_wait(struct admin_call *call)
 {
     request_init(&call->request, &call->kind);
     call->request.tail = buffer_bytes(&call->body);
+    if (call->wait_us > 0)
+        call->request.answer_us =
+            clock_after(session_timeout_us(call->client->session), call->wait_us);
     enum hr_status status = session_call(call->client->session, &call->request, 0, call->err);
     if (status != HR_NOT_FOUND || call->missing == HR_OK)
         return status;

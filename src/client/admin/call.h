@@ -15,6 +15,7 @@ struct admin_call {
     struct request_kind kind; /* a caller may set its `decode`, which fills in `result` */
     void *result;
     struct buffer body;     /* wiped at the end */
+    uint64_t wait_us;       /* that the server may hold it, on top of the timeout */
     enum hr_status missing; /* what an empty reply or Iggy's bare "not found" means, or HR_OK */
 
     enum hr_status status;

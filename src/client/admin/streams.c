@@ -1,10 +1,57 @@
 #include "client/admin/call.h"
+#include "model/stream_options.h"
+#include "wire/iggy/codes.h"
+
+_Static_assert(sizeof(struct hr_encryption_key) == sizeof(struct secret_key), "they are the same");
+
+enum hr_status hr_encryption_key_parse(const char *text, struct hr_encryption_key *out,
+                                       struct hr_error *err)
+{
+    if (text == NULL || out == NULL)
+        return error_null_argument(err);
+    struct secret_key key;
+    bool is_valid = secret_key_parse(bytes_of_text(text), &key);
+    if (is_valid)
+        memcpy(out, &key, sizeof key);
+    secret_key_wipe(&key);
+    if (is_valid)
+        return HR_OK;
+    error_format(err, HR_INVALID_ENCRYPTION_KEY, "invalid encryption key: " SECRET_KEY_RULE);
+    if (err != NULL)
+        err->code = iggy_code_of_status(err->status);
+    return HR_INVALID_ENCRYPTION_KEY;
+}
+
+enum hr_status hr_encryption_key_fingerprint(const struct hr_encryption_key *key,
+                                             struct hr_fingerprint *out, struct hr_error *err)
+{
+    if (key == NULL || out == NULL)
+        return error_null_argument(err);
+    struct secret_key copy;
+    struct fingerprint fingerprint;
+    memcpy(&copy, key, sizeof copy);
+    bool done = fingerprint_of_stream_key(&copy, &fingerprint);
+    secret_key_wipe(&copy);
+    if (!done)
+        return error_set(err, HR_IO, "OpenSSL cannot hash");
+    memcpy(out->text, fingerprint_format(&fingerprint).text, sizeof out->text);
+    return HR_OK;
+}
 
 static void put_options(struct admin_call *call, const struct hr_stream_options *given)
 {
     struct hr_stream_options options;
     admin_read_struct(call, &options, sizeof options, given);
-    admin_put_options(call, (struct bytes){0}, options.extra, options.extra_count);
+    struct buffer typed = {0};
+    if (options.encryption_key != NULL)
+        pairs_put(&typed,
+                  (struct pair){{VALUE_STRING, bytes_of_text(STREAM_OPTION_KEY)},
+                                {VALUE_RAW, {options.encryption_key->bytes, SECRET_KEY_BYTES}}});
+    call->body.failed |= typed.failed;
+    admin_put_options(call, buffer_bytes(&typed), options.extra, options.extra_count);
+    if (typed.data != NULL)
+        explicit_bzero(typed.data, typed.size);
+    buffer_free(&typed);
 }
 
 enum hr_status hr_stream_create(struct hr_client *client, const char *name,

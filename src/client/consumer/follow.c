@@ -308,33 +308,11 @@ static void fetch(struct hr_consumer *consumer)
     errand_submit(errand);
 }
 
-static void free_request(struct request *request, const struct hr_error *error)
-{
-    (void)error;
-    free(request);
-}
-
-/* Has the server answer the fetch that it is holding. */
 static void recall_fetch(struct hr_consumer *consumer)
 {
-    static const struct request_kind kind = {.action = "cancel poll",
-                                             .operation = IGGY_OP_READ,
-                                             .code = EXTENSION_CANCEL,
-                                             .finish = free_request};
-    struct request *fetching = consumer->fetch != NULL ? &consumer->fetch->request : NULL;
+    if (consumer->fetch != NULL)
+        session_recall(&consumer->fetch->request);
     consumer->fetch = NULL;
-    if (fetching == NULL)
-        return;
-    struct request *request = fetching->is_unanswered ? malloc(sizeof *request) : NULL;
-    if (request == NULL) {
-        session_withdraw(fetching);
-        return;
-    }
-    request_init(request, &kind);
-    request->may_repeat = false;
-    request->is_impatient = true;
-    buffer_put_u64(&request->head, fetching->number);
-    session_submit(consumer->client.session, request);
 }
 
 static void after_poll(struct hr_consumer *consumer, struct errand *errand,

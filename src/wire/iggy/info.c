@@ -8,7 +8,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "model/permissions.h"
-#include "model/topic_options.h"
+#include "model/stream_options.h"
 #include "wire/iggy/fields.h"
 
 /* In place of a count: as many items as the reply has. */
@@ -60,10 +60,14 @@ static const char *read_text(struct input *in)
     return arena_copy(&in->arena, text);
 }
 
+struct hr_pairs info_pairs(struct arena *arena, struct bytes block)
+{
+    return (struct hr_pairs){block.size > 0 ? arena_copy(arena, block) : NULL, block.size};
+}
+
 static struct hr_pairs read_pairs(struct input *in)
 {
-    struct bytes block = reader_sized32(&in->r);
-    return (struct hr_pairs){block.size > 0 ? arena_copy(&in->arena, block) : NULL, block.size};
+    return info_pairs(&in->arena, reader_sized32(&in->r));
 }
 
 static float read_float(struct input *in)
@@ -145,6 +149,42 @@ static void read_whole_topic(struct input *in, void *item)
         read_list(in, topic->partition_count, sizeof *topic->partitions, read_partition);
 }
 
+static void note_derived(struct input *in, struct hr_stream_info *stream, struct pair pair)
+{
+    const char *text = arena_copy(&in->arena, pair.value.bytes);
+    reader_require(&in->r, text_is_utf8(pair.value.bytes));
+    if (bytes_equal(pair.key.bytes, bytes_of_text(STREAM_OPTION_KEY_SOURCE)))
+        stream->encryption_key_source = text;
+    else if (bytes_equal(pair.key.bytes, bytes_of_text(STREAM_OPTION_KEY_FINGERPRINT)))
+        stream->encryption_key_fingerprint = text;
+    else
+        stream->encryption_kek_fingerprints = text;
+}
+
+/* This protocol has one block for both kinds of option, and says nothing of a plain stream. */
+static void read_stream_options(struct input *in, struct hr_stream_info *stream)
+{
+    struct buffer set = {0};
+    struct buffer derived = {0};
+    struct reader block = reader_of(reader_sized32(&in->r));
+    stream->encryption_key_source = "none";
+    stream->encryption_kek_fingerprints = "";
+    for (struct pair pair; pairs_next(&block, &pair);) {
+        bool is_derived = stream_option_is_derived(pair.key.bytes);
+        pairs_put(is_derived ? &derived : &set, pair);
+        if (is_derived)
+            note_derived(in, stream, pair);
+    }
+    reader_require(&in->r, !block.failed);
+    if (derived.size == 0)
+        stream_options_encode_derived(&(struct key_wraps){0}, &derived);
+    in->arena.failed |= set.failed || derived.failed;
+    stream->options = info_pairs(&in->arena, buffer_bytes(&set));
+    stream->derived_options = info_pairs(&in->arena, buffer_bytes(&derived));
+    buffer_free(&set);
+    buffer_free(&derived);
+}
+
 static void read_stream(struct input *in, void *item)
 {
     struct hr_stream_info *stream = item;
@@ -154,7 +194,7 @@ static void read_stream(struct input *in, void *item)
     stream->size = reader_u64(&in->r);
     stream->message_count = reader_u64(&in->r);
     stream->name = read_name(in);
-    stream->options = read_pairs(in);
+    read_stream_options(in, stream);
 }
 
 static void read_whole_stream(struct input *in, void *item)
@@ -198,22 +238,24 @@ static void read_whole_group(struct input *in, void *item)
 
 /* Users. */
 
-static void read_permissions(struct input *in, void *item)
+const struct hr_permissions *info_permissions(struct arena *arena, struct bytes encoded)
 {
     struct permissions decoded;
-    enum hr_status status = permissions_decode(reader_sized32(&in->r), &decoded, NULL);
-    in->arena.failed |= status == HR_NO_MEMORY;
-    reader_require(&in->r, status == HR_OK);
+    enum hr_status status = permissions_decode(encoded, &decoded, NULL);
+    arena->failed |= status == HR_NO_MEMORY;
     if (status != HR_OK)
-        return;
+        return NULL;
     size_t count = decoded.grant_count;
-    struct hr_grant *grants = count > 0 ? arena_allocate(&in->arena, count * sizeof *grants) : NULL;
+    struct hr_grant *grants = count > 0 ? arena_allocate(arena, count * sizeof *grants) : NULL;
     for (size_t i = 0; grants != NULL && i < count; i++) {
         struct grant grant = decoded.grants[i];
         grants[i] = (struct hr_grant){grant.stream, grant.topic, grant.rights};
     }
-    *(struct hr_permissions *)item = (struct hr_permissions){decoded.global, grants, count};
+    struct hr_permissions *permissions = arena_allocate(arena, sizeof *permissions);
+    if (permissions != NULL)
+        *permissions = (struct hr_permissions){decoded.global, grants, count};
     permissions_free(&decoded);
+    return permissions;
 }
 
 static void read_user(struct input *in, void *item)
@@ -232,10 +274,12 @@ static void read_whole_user(struct input *in, void *item)
 {
     struct hr_user_info *user = item;
     read_user(in, user);
-    if (reader_flag(&in->r))
-        user->permissions = read_item(in, sizeof *user->permissions, read_permissions);
-    else
+    if (reader_flag(&in->r)) {
+        user->permissions = info_permissions(&in->arena, reader_sized32(&in->r));
+        reader_require(&in->r, user->permissions != NULL);
+    } else {
         reader_bytes(&in->r, 3); /* in a reply, "none" is four bytes long */
+    }
 }
 
 static void read_token(struct input *in, void *item)
@@ -373,13 +417,20 @@ enum hr_status iggy_hear_info(enum iggy_info kind, struct reader *body, const vo
         uint64_t count = layouts[kind].shape == COUNTED_LIST ? reader_u32(&in.r) : ALL_THE_REST;
         info = read_list(&in, count, layouts[kind].size, layouts[kind].read);
     }
-    if (!in.r.failed && !in.arena.failed) {
-        *out = info;
-        return HR_OK;
-    }
+    if (!in.r.failed || in.arena.failed)
+        return info_hand_over(&in.arena, info, (void *)out, err);
     arena_free(in.arena.any);
-    if (in.arena.failed)
-        return error_no_memory(err);
     reader_require(body, false);
     return error_set(err, HR_MALFORMED, "the reply is malformed");
+}
+
+enum hr_status info_hand_over(struct arena *arena, const void *result, void *out,
+                              struct hr_error *err)
+{
+    if (arena->failed) {
+        arena_free(arena->any);
+        return error_no_memory(err);
+    }
+    memcpy(out, (const void *)&result, sizeof result);
+    return HR_OK;
 }

@@ -2,6 +2,9 @@
  * Any thread. */
 #pragma once
 
+#include <headrace/users.h>
+
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/reader.h"
 
@@ -27,4 +30,13 @@ enum iggy_info {
 /* Reads all of `body`, and skips what a later release may have put at its end. `*out` borrows
  * nothing, and the caller gives it to arena_free(). HR_MALFORMED also fails the reader. */
 MUST_USE enum hr_status iggy_hear_info(enum iggy_info kind, struct reader *body, const void **out,
+                                       struct hr_error *err);
+
+/* Parts of such structs, as copies. Permissions that are malformed give NULL. */
+struct hr_pairs info_pairs(struct arena *arena, struct bytes block);
+const struct hr_permissions *info_permissions(struct arena *arena, struct bytes encoded);
+
+/* Gives `result` to the caller at `out`, the address of its pointer; or frees the arena, if that
+ * has failed. */
+MUST_USE enum hr_status info_hand_over(struct arena *arena, const void *result, void *out,
                                        struct hr_error *err);
