@@ -92,7 +92,8 @@ static PyObject *stream_update(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O&O&sO", to_call, &call, to_ref, &stream, &name, &pairs) ||
         !pair_array_fill(&extra, pairs))
         return NULL;
-    struct hr_stream_options options = {sizeof options, extra.items, extra.count};
+    struct hr_stream_options options = {
+        .struct_size = sizeof options, .extra = extra.items, .extra_count = extra.count};
     enum hr_status status =
         hr_stream_update(call_begin(&call), stream, name, &options, &call.error);
     PyObject *result = call_end_none(&call, status);

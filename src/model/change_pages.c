@@ -178,14 +178,14 @@ static struct hr_change_text format(const char *prefix, struct bytes encoded)
     return out;
 }
 
-struct hr_change_text hr_change_cursor_format(const struct hr_change_cursor *cursor)
+struct hr_change_text change_cursor_format(const struct hr_change_cursor *cursor)
 {
     uint8_t encoded[CURSOR_BYTES];
     store_cursor(encoded, cursor);
     return format(CURSOR_PREFIX, (struct bytes){encoded, sizeof encoded});
 }
 
-struct hr_change_text hr_page_token_format(const struct hr_page_token *token)
+struct hr_change_text page_token_format(const struct hr_page_token *token)
 {
     uint8_t storage[TOKEN_BYTES_MAX];
     return format(TOKEN_PREFIX, store_token(storage, token));
@@ -222,7 +222,7 @@ enum hr_status change_groups_mask(struct bytes groups, unsigned *out, struct hr_
 {
     *out = groups.size == 0 ? CHANGES_ALL_GROUPS : 0;
     for (size_t i = 0; i < groups.size; i++) {
-        if (hr_change_group_name(groups.data[i]) == NULL)
+        if (change_group_name(groups.data[i]) == NULL)
             return error_set(err, HR_INVALID_QUERY, "there is no group %u", groups.data[i]);
         *out |= change_group_bit(groups.data[i]);
     }

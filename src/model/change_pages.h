@@ -24,6 +24,9 @@ static inline struct u128 u128_of_public(struct hr_u128 value)
 void change_cursor_put(struct buffer *out, const struct hr_change_cursor *cursor);
 struct hr_change_cursor change_cursor_read(struct reader *r);
 bool change_cursor_equal(const struct hr_change_cursor *a, const struct hr_change_cursor *b);
+
+struct hr_change_text change_cursor_format(const struct hr_change_cursor *cursor);
+struct hr_change_text page_token_format(const struct hr_page_token *token);
 MUST_USE bool change_cursor_parse(struct bytes text, struct hr_change_cursor *out);
 MUST_USE bool page_token_parse(struct bytes text, struct hr_page_token *out);
 

@@ -128,18 +128,18 @@ static const struct kind *find_kind(uint32_t code)
     return NULL;
 }
 
-const char *hr_change_group_name(uint32_t group)
+const char *change_group_name(uint32_t group)
 {
     return group >= 1 && group <= CHANGE_GROUP_COUNT ? groups[group - 1].name : NULL;
 }
 
-const char *hr_change_kind_name(uint32_t kind)
+const char *change_kind_name(uint32_t kind)
 {
     const struct kind *found = find_kind(kind);
     return found != NULL ? found->name : NULL;
 }
 
-const char *hr_change_reason_name(uint32_t kind, uint32_t reason)
+const char *change_reason_name(uint32_t kind, uint32_t reason)
 {
     const struct kind *found = find_kind(kind);
     return found != NULL && reason < REASONS_MAX ? found->reasons[reason] : NULL;
@@ -288,7 +288,7 @@ static void read_field(struct reader *r, const struct change_field *field, struc
         break;
     case CHANGE_REASON:
         *number = reader_u8(r);
-        reader_require(r, hr_change_reason_name(change->kind, (uint32_t)*number) != NULL);
+        reader_require(r, change_reason_name(change->kind, (uint32_t)*number) != NULL);
         break;
     case CHANGE_CLIENT_ID:
         body->client_id = reader_u128(r);
@@ -316,7 +316,7 @@ bool change_decode_body(struct change *change, bool is_item)
 {
     uint8_t own_group = is_item ? change->group : change_group_of_kind(change->kind);
     change->body = (struct change_body){0};
-    change->is_known = own_group != 0 && hr_change_group_name(change->group) != NULL;
+    change->is_known = own_group != 0 && change_group_name(change->group) != NULL;
     if (!change->is_known)
         return true;
     struct reader r = reader_of(change->encoded_body);

@@ -52,6 +52,11 @@ const struct change_field *change_field(uint8_t group, uint8_t kind, size_t inde
 /* For the types up to CHANGE_REASON. */
 uint64_t change_field_number(const struct change_field *field, const struct change_body *body);
 
+/* NULL for an unknown code. */
+const char *change_group_name(uint32_t group);
+const char *change_kind_name(uint32_t kind);
+const char *change_reason_name(uint32_t kind, uint32_t reason);
+
 /* 0 for an unknown kind or name. */
 uint8_t change_group_of_kind(uint8_t kind);
 uint8_t change_group_of_name(struct bytes name);

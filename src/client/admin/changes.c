@@ -3,6 +3,31 @@
 #include "wire/iggy/extensions.h"
 #include "wire/iggy/metadata.h"
 
+const char *hr_change_group_name(uint32_t group)
+{
+    return change_group_name(group);
+}
+
+const char *hr_change_kind_name(uint32_t kind)
+{
+    return change_kind_name(kind);
+}
+
+const char *hr_change_reason_name(uint32_t kind, uint32_t reason)
+{
+    return change_reason_name(kind, reason);
+}
+
+struct hr_change_text hr_change_cursor_format(const struct hr_change_cursor *cursor)
+{
+    return cursor != NULL ? change_cursor_format(cursor) : (struct hr_change_text){0};
+}
+
+struct hr_change_text hr_page_token_format(const struct hr_page_token *token)
+{
+    return token != NULL ? page_token_format(token) : (struct hr_change_text){0};
+}
+
 enum hr_status hr_change_cursor_parse(const char *text, struct hr_change_cursor *out,
                                       struct hr_error *err)
 {
