@@ -39,6 +39,28 @@ bool text_is_utf8(struct bytes text)
     return true;
 }
 
+struct bytes text_cut(struct bytes *text, char separator)
+{
+    struct bytes whole = *text;
+    const uint8_t *at = whole.size > 0 ? memchr(whole.data, separator, whole.size) : NULL;
+    if (at == NULL) {
+        *text = (struct bytes){0};
+        return whole;
+    }
+    size_t size = (size_t)(at - whole.data);
+    *text = (struct bytes){at + 1, whole.size - size - 1};
+    return (struct bytes){whole.data, size};
+}
+
+struct bytes text_trim(struct bytes text)
+{
+    while (text.size > 0 && (text.data[0] == ' ' || text.data[0] == '\t'))
+        text = (struct bytes){text.data + 1, text.size - 1};
+    while (text.size > 0 && (text.data[text.size - 1] == ' ' || text.data[text.size - 1] == '\t'))
+        text.size--;
+    return text;
+}
+
 static bool is_control(uint32_t c)
 {
     bool breaks_or_reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);

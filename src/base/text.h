@@ -8,6 +8,12 @@ size_t text_decode(struct bytes text, uint32_t *character);
 
 bool text_is_utf8(struct bytes text);
 
+/* Takes what comes before the first `separator` off `text`, with the separator, and returns it. */
+struct bytes text_cut(struct bytes *text, char separator);
+
+/* Without the spaces and tabs around it. */
+struct bytes text_trim(struct bytes text);
+
 /* Copies `text` so that it is safe on a terminal and stays on one line: control characters and
  * invalid bytes become \xNN. Cuts what does not fit, terminates `out` and returns its length. */
 size_t text_escape(char *out, size_t capacity, struct bytes text);

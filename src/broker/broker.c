@@ -65,6 +65,12 @@ static void change_log_grew(struct catalog_watcher *watcher)
     changes_wake_all(CONTAINER_OF(watcher, struct broker, watcher));
 }
 
+/* Each is checked again as it wakes, so a right that is lost ends a wait at once. */
+static void user_changed(struct catalog_watcher *watcher)
+{
+    fetches_wake_topic(CONTAINER_OF(watcher, struct broker, watcher), NULL);
+}
+
 struct beginning {
     struct catalog_job job;
     struct broker *broker;
@@ -232,7 +238,7 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
         return error_no_memory(err);
     broker->config = *config;
     broker->watcher = (struct catalog_watcher){partition_added, partition_removed, group_removed,
-                                               topic_changed, change_log_grew};
+                                               topic_changed, change_log_grew, user_changed};
     pthread_mutex_init(&broker->fetches_lock, NULL);
     list_init(&broker->fetches);
     list_init(&broker->changes_waits);

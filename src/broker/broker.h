@@ -43,11 +43,15 @@ MUST_USE enum hr_status broker_close(struct broker *broker, struct hr_error *err
 /* Whether a stream can be given a key. */
 bool broker_can_encrypt(const struct broker *broker);
 
-/* One connection. It is embedded in the front end's own record of it, and its calls come from one
- * thread at a time. */
+/* The numbers are Iggy's. */
+enum transport { TRANSPORT_TCP = 1, TRANSPORT_HTTP = 3 };
+
+/* One connection, or one HTTP session. It is embedded in the front end's own record of it, and its
+ * calls come from one thread at a time. */
 struct broker_client {
     struct broker *broker;
     uint32_t id;
+    enum transport transport;
     char address[56];
     _Atomic uint64_t session; /* 0 until it logs in */
     atomic_bool is_gone;      /* set it to spare a queued login its hash */
@@ -58,7 +62,8 @@ struct broker_client {
     uint32_t turn;
 };
 
-void broker_connect(struct broker *broker, struct broker_client *client, const char *address);
+void broker_connect(struct broker *broker, struct broker_client *client, enum transport transport,
+                    const char *address);
 
 /* The client's calls must be done. Ends its session and its memberships. */
 void broker_disconnect(struct broker_client *client);

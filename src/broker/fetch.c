@@ -35,7 +35,7 @@ void fetches_wake_topic(struct broker *broker, const struct topic *topic)
     pthread_mutex_lock(&broker->fetches_lock);
     LIST_EACH (link, &broker->fetches) {
         struct broker_fetch *fetch = CONTAINER_OF(link, struct broker_fetch, link);
-        if (fetch->topic == topic)
+        if (topic == NULL || fetch->topic == topic)
             broker_wake_fetch(fetch);
     }
     pthread_mutex_unlock(&broker->fetches_lock);

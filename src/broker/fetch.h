@@ -50,5 +50,5 @@ void broker_fetch(struct broker_fetch *fetch);
 /* Ends the wait early. Harmless if it has ended. Any thread. */
 void broker_wake_fetch(struct broker_fetch *fetch);
 
-/* For the catalog's watcher. */
+/* For the catalog's watcher. NULL is every topic. */
 void fetches_wake_topic(struct broker *broker, const struct topic *topic);

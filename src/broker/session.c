@@ -80,9 +80,10 @@ void broker_end_session(struct broker_client *client)
     end_session(client, false, NULL);
 }
 
-void broker_connect(struct broker *broker, struct broker_client *client, const char *address)
+void broker_connect(struct broker *broker, struct broker_client *client, enum transport transport,
+                    const char *address)
 {
-    *client = (struct broker_client){.broker = broker};
+    *client = (struct broker_client){.broker = broker, .transport = transport};
     memcpy(client->address, address, strnlen(address, sizeof client->address - 1));
     pthread_mutex_lock(&broker->clients_lock);
     client->id = ++broker->last_client_id;

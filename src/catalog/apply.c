@@ -388,6 +388,8 @@ bool state_apply(struct catalog_state *state, const struct row *row,
     const struct topic *topic = watcher != NULL && is_in_topic ? topic_of(&edit) : NULL;
     if (topic != NULL)
         watcher->topic_changed(watcher, topic);
+    if (watcher != NULL && row->key.kind == ROW_USER)
+        watcher->user_changed(watcher);
     return appliers[row->key.kind](&edit) && !edit.body.failed;
 }
 

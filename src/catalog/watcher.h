@@ -12,4 +12,6 @@ struct catalog_watcher {
     /* The topic, its partitions or one of its groups is about to change or go. */
     void (*topic_changed)(struct catalog_watcher *watcher, const struct topic *topic);
     void (*change_log_grew)(struct catalog_watcher *watcher);
+    /* A user, and so perhaps its rights or its sessions, is about to change or go. */
+    void (*user_changed)(struct catalog_watcher *watcher);
 };

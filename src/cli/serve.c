@@ -41,21 +41,26 @@ static void print_shell_word(const char *word)
     (void)putchar('\'');
 }
 
-static void print_welcome(const struct server_settings *settings, const char *address)
+static void print_welcome(const struct server_settings *settings, const struct server *server)
 {
+    const char *address = server_iggy_address(server);
     bool public_password = strcmp(settings->root_password, SERVER_DEV_PASSWORD) == 0;
     bool usual_login = public_password && strcmp(settings->root_username, SERVER_DEV_USERNAME) == 0;
     bool tls = settings->tls_cert_file != NULL;
-    (void)printf("\nHeadrace " HEADRACE_VERSION
-                 " is running in development mode. Ctrl-C stops it.\n\n"
-                 "  Iggy clients  %s%s\n"
-                 "  Username      %s\n"
+    (void)puts("\nHeadrace " HEADRACE_VERSION
+               " is running in development mode. Ctrl-C stops it.\n");
+    if (address != NULL)
+        (void)printf("  Iggy clients  %s%s\n", address, tls ? " (TLS)" : "");
+    if (server_http_address(server) != NULL)
+        (void)printf("  HTTP API      %s://%s\n", tls ? "https" : "http",
+                     server_http_address(server));
+    (void)printf("  Username      %s\n"
                  "  Password      %s\n"
                  "  Data          %s\n\n",
-                 address, tls ? " (TLS)" : "", settings->root_username,
+                 settings->root_username,
                  public_password ? SERVER_DEV_PASSWORD : "(the one you set)", settings->data_dir);
     (void)puts("A data directory keeps the login that it was created with.");
-    if (!tls) {
+    if (!tls && address != NULL) {
         (void)fputs("Try it from another terminal, in this directory:\n\n  ", stdout);
         print_shell_word(program_invocation_name);
         (void)fputs(" bench", stdout);
@@ -86,8 +91,8 @@ static enum hr_status run(const struct server_settings *settings, const struct l
     struct server *server = NULL;
     status = server_start(settings, logger, &server, err);
     if (status == HR_OK) {
-        if (settings->dev && server_iggy_address(server) != NULL)
-            print_welcome(settings, server_iggy_address(server));
+        if (settings->dev)
+            print_welcome(settings, server);
         const char *cause = stop_signal_wait(&stop);
         logger_info(logger, "stopping on %s; a second signal ends the process at once", cause);
         status = server_stop(server, err);

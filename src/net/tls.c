@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "net/tls_session.h"
 
@@ -85,6 +87,45 @@ enum hr_status tls_context_for_server(const char *certificate_file, const char *
     if (status == HR_OK)
         status = configure_server(context->ssl, certificate_file, key_file, err);
     return keep_context(context, status, out);
+}
+
+/* Frees `memory`. */
+static char *text_of(BIO *memory, bool is_written)
+{
+    char *data = NULL;
+    long size = is_written ? BIO_get_mem_data(memory, &data) : 0;
+    char *text = size > 0 ? strndup(data, (size_t)size) : NULL;
+    BIO_free(memory);
+    return text;
+}
+
+enum hr_status tls_context_export(const struct tls_context *context, char **chain, char **key,
+                                  struct hr_error *err)
+{
+    STACK_OF(X509) *issuers = NULL;
+    BIO *memory = BIO_new(BIO_s_mem());
+    bool is_written = memory != NULL && SSL_CTX_get0_chain_certs(context->ssl, &issuers) == 1 &&
+                      PEM_write_bio_X509(memory, SSL_CTX_get0_certificate(context->ssl)) == 1;
+    for (int i = 0; is_written && i < sk_X509_num(issuers); i++)
+        is_written = PEM_write_bio_X509(memory, sk_X509_value(issuers, i)) == 1;
+    *chain = text_of(memory, is_written);
+
+    memory = BIO_new(BIO_s_secmem());
+    *key = text_of(memory, memory != NULL && PEM_write_bio_PrivateKey(
+                                                 memory, SSL_CTX_get0_privatekey(context->ssl),
+                                                 NULL, NULL, 0, NULL, NULL) == 1);
+    if (*chain != NULL && *key != NULL)
+        return HR_OK;
+    tls_export_free(*chain);
+    tls_export_free(*key);
+    return take_error(err, "copy", "the TLS certificate and key");
+}
+
+void tls_export_free(char *text)
+{
+    if (text != NULL)
+        explicit_bzero(text, strlen(text));
+    free(text);
 }
 
 static enum hr_status configure_client(struct tls_context *context, const char *name,

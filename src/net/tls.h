@@ -11,6 +11,12 @@ struct tls_context;
 MUST_USE enum hr_status tls_context_for_server(const char *certificate_file, const char *key_file,
                                                struct tls_context **out, struct hr_error *err);
 
+/* A server's chain and key in PEM, for another TLS library: the files may have been pipes, which
+ * can be read only once. On success the caller frees both with tls_export_free(), which wipes. */
+MUST_USE enum hr_status tls_context_export(const struct tls_context *context, char **chain,
+                                           char **key, struct hr_error *err);
+void tls_export_free(char *text);
+
 /* For connections to the server with this name or IP address. Without `ca_file`, the system's
  * authorities are trusted. */
 MUST_USE enum hr_status tls_context_for_client(const char *name, const char *ca_file, bool verifies,

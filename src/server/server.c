@@ -10,17 +10,28 @@
 
 #include "disk/posix.h"
 #include "net/listener.h"
+#include "server/http/front.h"
 #include "server/iggy/front.h"
 #include "support/workers.h"
 
-/* Descriptors for the catalog, the journal, passing opens and the standard streams; and a loop's.
- */
-enum { SPARE_DESCRIPTORS = 32, DESCRIPTORS_PER_LOOP = 6 };
+/* Descriptors for the catalog, the journal, passing opens and the standard streams; a loop's; and
+ * those that HTTP has besides its loop's. */
+enum { SPARE_DESCRIPTORS = 32, DESCRIPTORS_PER_LOOP = 6, DESCRIPTORS_FOR_HTTP = 4 };
 
 /* One event loop and its thread. */
 struct lane {
     struct iggy_front iggy;
+    struct server *server;
     atomic_uint connections;
+    struct task stop;
+    pthread_t thread;
+    bool is_open, is_running;
+};
+
+/* HTTP has a loop and a thread to itself. */
+struct http_lane {
+    struct http_front front;
+    struct address_text address;
     struct task stop;
     pthread_t thread;
     bool is_open, is_running;
@@ -34,6 +45,8 @@ struct server {
     struct disk *disk;
     struct broker *broker;
     uint64_t open_files_max, connections_max;
+    _Atomic uint64_t connections; /* of every front end */
+    struct http_lane http;
 
     /* These belong to the first lane's thread once it runs. */
     struct listener *listener;
@@ -59,27 +72,36 @@ static void adopt(struct task *task)
     free(arrival);
 }
 
+/* Any loop, with its own `warnings`. */
+static bool admit(struct server *server, const struct address *remote,
+                  struct logger_limit *warnings)
+{
+    uint64_t open = server->connections;
+    while (open < server->connections_max)
+        if (atomic_compare_exchange_weak(&server->connections, &open, open + 1))
+            return true;
+    if (logger_limit_allows(warnings))
+        logger_warn(server->logger, "%s: turned away, with %" PRIu64 " connections open (%s)",
+                    address_format(remote).text, open,
+                    server->connections_max < server->settings->connections_max
+                        ? "ulimit -n"
+                        : "connections.max");
+    return false;
+}
+
 static void accepted(void *context, int socket, const struct address *remote)
 {
     struct server *server = context;
-    struct lane *quietest = &server->lanes[0];
-    uint64_t total = 0;
-    for (struct lane *lane = server->lanes; lane < server->lanes + server->lane_count; lane++) {
-        total += lane->connections;
-        if (lane->connections < quietest->connections)
-            quietest = lane;
-    }
-    struct arrival *arrival = total < server->connections_max ? malloc(sizeof *arrival) : NULL;
-    if (arrival == NULL) {
+    struct arrival *arrival = malloc(sizeof *arrival);
+    if (arrival == NULL || !admit(server, remote, &server->warnings)) {
+        free(arrival);
         close(socket);
-        if (logger_limit_allows(&server->warnings))
-            logger_warn(server->logger, "%s: turned away, with %" PRIu64 " connections open (%s)",
-                        address_format(remote).text, total,
-                        server->connections_max < server->settings->connections_max
-                            ? "ulimit -n"
-                            : "connections.max");
         return;
     }
+    struct lane *quietest = &server->lanes[0];
+    for (struct lane *lane = server->lanes; lane < server->lanes + server->lane_count; lane++)
+        if (lane->connections < quietest->connections)
+            quietest = lane;
     *arrival = (struct arrival){.lane = quietest, .socket = socket, .remote = *remote};
     quietest->connections++;
     executor_post(loop_executor(quietest->iggy.loop), &arrival->task, adopt);
@@ -96,7 +118,9 @@ static const struct listener_handler listener_handler = {accepted, accept_failed
 
 static void departed(struct iggy_front *front)
 {
-    CONTAINER_OF(front, struct lane, iggy)->connections--;
+    struct lane *lane = CONTAINER_OF(front, struct lane, iggy);
+    lane->connections--;
+    lane->server->connections--;
 }
 
 static void stopped(struct iggy_front *front)
@@ -104,9 +128,29 @@ static void stopped(struct iggy_front *front)
     loop_stop(front->loop);
 }
 
-static void *run_lane(void *argument)
+static bool admit_http(struct http_front *front, const struct address *remote)
 {
-    loop_run(((struct lane *)argument)->iggy.loop);
+    return admit(CONTAINER_OF(front, struct server, http.front), remote, &front->warnings);
+}
+
+static void departed_http(struct http_front *front)
+{
+    CONTAINER_OF(front, struct server, http.front)->connections--;
+}
+
+static void stopped_http(struct http_front *front)
+{
+    loop_stop(front->loop);
+}
+
+static void stop_http(struct task *task)
+{
+    http_front_stop(&CONTAINER_OF(task, struct http_lane, stop)->front);
+}
+
+static void *run_loop(void *loop)
+{
+    loop_run(loop);
     return NULL;
 }
 
@@ -125,6 +169,11 @@ static void stop_all_lanes(struct task *task)
             executor_post(loop_executor(lane->iggy.loop), &lane->stop, stop_lane);
 }
 
+static bool is_on(const char *listen)
+{
+    return strcmp(listen, "off") != 0;
+}
+
 static size_t count_lanes(const struct server_settings *settings)
 {
     cpu_set_t cores;
@@ -140,6 +189,8 @@ static enum hr_status share_descriptors(struct server *server, struct hr_error *
     struct rlimit limit;
     uint64_t all = getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
     uint64_t fixed = SPARE_DESCRIPTORS + DESCRIPTORS_PER_LOOP * server->lane_count;
+    if (is_on(settings->http_listen))
+        fixed += DESCRIPTORS_PER_LOOP + DESCRIPTORS_FOR_HTTP;
     if (all < fixed + 16)
         return error_set(err, HR_INVALID_ARGUMENT,
                          "only %" PRIu64 " files may be open (ulimit -n), and %" PRIu64
@@ -158,6 +209,7 @@ static enum hr_status share_descriptors(struct server *server, struct hr_error *
 
 static enum hr_status open_lane(struct server *server, struct lane *lane, struct hr_error *err)
 {
+    lane->server = server;
     lane->iggy = (struct iggy_front){.tls = server->tls,
                                      .process = &server->process,
                                      .settings = server->settings,
@@ -173,7 +225,7 @@ static enum hr_status open_lane(struct server *server, struct lane *lane, struct
 
 static enum hr_status open_listener(struct server *server, struct hr_error *err)
 {
-    if (strcmp(server->settings->listen, "off") == 0)
+    if (!is_on(server->settings->listen))
         return HR_OK;
     struct address address;
     enum hr_status status = address_resolve(server->settings->listen, &address, err);
@@ -182,6 +234,33 @@ static enum hr_status open_listener(struct server *server, struct hr_error *err)
                                &server->listener, err);
     if (status == HR_OK)
         server->address = address_format(listener_address(server->listener));
+    return status;
+}
+
+static enum hr_status open_http(struct server *server, struct hr_error *err)
+{
+    struct http_lane *http = &server->http;
+    if (!is_on(server->settings->http_listen))
+        return HR_OK;
+    http->front = (struct http_front){
+        .tls = server->tls,
+        .process = &server->process,
+        .settings = server->settings,
+        .logger = server->logger,
+        .iggy_port =
+            server->listener != NULL ? address_port(listener_address(server->listener)) : 0,
+        .admit = admit_http,
+        .departed = departed_http,
+        .stopped = stopped_http};
+    struct address address;
+    enum hr_status status = address_resolve(server->settings->http_listen, &address, err);
+    if (status == HR_OK)
+        status = loop_create(&http->front.loop, err);
+    if (status == HR_OK)
+        status = http_front_open(&http->front, &address, err);
+    http->is_open = status == HR_OK;
+    if (http->is_open)
+        http->address = address_format(&http->front.address);
     return status;
 }
 
@@ -197,7 +276,8 @@ static enum hr_status open_broker(struct server *server, struct hr_error *err)
 {
     const struct server_settings *settings = server->settings;
     bool is_exposed =
-        server->listener != NULL && !address_is_loopback(listener_address(server->listener));
+        (server->listener != NULL && !address_is_loopback(listener_address(server->listener))) ||
+        (server->http.is_open && !address_is_loopback(&server->http.front.address));
     bool chose_it = settings->root_password != NULL &&
                     strcmp(settings->root_password, SERVER_DEV_PASSWORD) == 0;
     struct broker_config config = {
@@ -238,12 +318,21 @@ static enum hr_status start(struct server *server, struct hr_error *err)
     if (status == HR_OK)
         status = open_listener(server, err);
     if (status == HR_OK)
+        status = open_http(server, err);
+    if (status == HR_OK)
         status = open_broker(server, err);
+    struct http_lane *http = &server->http;
+    if (status == HR_OK && http->is_open) {
+        http->front.broker = server->broker;
+        status = workers_start_thread("http", run_loop, http->front.loop, &http->thread, err);
+        http->is_running = status == HR_OK;
+    }
     /* The first lane, which accepts, goes last. */
     for (size_t i = server->lane_count; status == HR_OK && i-- > 0;) {
         struct lane *lane = &server->lanes[i];
         lane->iggy.broker = server->broker;
-        status = workers_start_thread("loop", run_lane, lane, &lane->thread, err);
+        lane->iggy.http_port = http->is_open ? address_port(&http->front.address) : 0;
+        status = workers_start_thread("loop", run_loop, lane->iggy.loop, &lane->thread, err);
         lane->is_running = status == HR_OK;
     }
     return status;
@@ -268,6 +357,9 @@ enum hr_status server_start(const struct server_settings *settings, const struct
         return status;
     }
     logger_info(logger, "Headrace " HEADRACE_VERSION " has its data in %s", settings->data_dir);
+    if (server_http_address(server) != NULL)
+        logger_info(logger, "listening for HTTP on %s%s", server->http.address.text,
+                    server->tls != NULL ? " with TLS" : "");
     if (server_iggy_address(server) != NULL)
         logger_info(logger, "listening for Iggy clients on %s%s", server->address.text,
                     server->tls != NULL ? " with TLS" : "");
@@ -280,8 +372,18 @@ const char *server_iggy_address(const struct server *server)
     return server->address.text[0] != '\0' ? server->address.text : NULL;
 }
 
+const char *server_http_address(const struct server *server)
+{
+    return server->http.is_open ? server->http.address.text : NULL;
+}
+
 enum hr_status server_stop(struct server *server, struct hr_error *err)
 {
+    struct http_lane *http = &server->http;
+    if (http->is_running)
+        executor_post(loop_executor(http->front.loop), &http->stop, stop_http);
+    else if (http->is_open)
+        stop_http(&http->stop);
     struct lane *end = server->lanes + server->lane_count;
     if (server->lanes[0].is_running)
         executor_post(loop_executor(server->lanes[0].iggy.loop), &server->stop, stop_all_lanes);
@@ -293,11 +395,16 @@ enum hr_status server_stop(struct server *server, struct hr_error *err)
         else if (lane->is_open)
             loop_run(lane->iggy.loop);
     }
+    if (http->is_running)
+        pthread_join(http->thread, NULL);
+    else if (http->is_open)
+        loop_run(http->front.loop);
     /* The broker first: one of its threads may still be inside the post that ended a loop's work.
      */
     enum hr_status status = server->broker != NULL ? broker_close(server->broker, err) : HR_OK;
     for (struct lane *lane = server->lanes; lane < end; lane++)
         loop_destroy(lane->iggy.loop);
+    loop_destroy(http->front.loop);
     disk_posix_close(server->disk);
     tls_context_free(server->tls);
     process_destroy(&server->process);

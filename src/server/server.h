@@ -13,8 +13,9 @@ MUST_USE enum hr_status server_start(const struct server_settings *settings,
                                      const struct logger *logger, struct server **out,
                                      struct hr_error *err);
 
-/* The address for Iggy clients, with its real port, or NULL if that listener is off. */
+/* Each with its real port, or NULL if that listener is off. */
 const char *server_iggy_address(const struct server *server);
+const char *server_http_address(const struct server *server);
 
 /* Answers the requests that have begun, closes every connection, syncs all data and frees the
  * server. Fails if something could not be synced. */

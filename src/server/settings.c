@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "net/address.h"
 #include "server/keys.h"
 
@@ -40,7 +41,9 @@ static const struct setting rows[] = {
      .synonyms = listen_synonyms,
      .help = "The address for Iggy clients, or `off`. Port 0 picks a free port."},
     {"kafka_listen", FIELD(kafka_listen), "off", .type = SETTING_TEXT, .hidden = true},
-    {"http_listen", FIELD(http_listen), "off", .type = SETTING_TEXT, .hidden = true},
+    {"http_listen", FIELD(http_listen), "127.0.0.1:3000", .type = SETTING_TEXT,
+     .value_name = "HOST:PORT",
+     .help = "The address of the HTTP API, or `off`."},
     {"threads", FIELD(threads), "0", .type = SETTING_COUNT, .max = 256,
      .help = "The number of event loops. 0 starts one for each core."},
 
@@ -54,7 +57,7 @@ static const struct setting rows[] = {
 
     {"tls.cert_file", FIELD(tls_cert_file), NULL, .type = SETTING_TEXT, .value_name = "FILE",
      .path = true,
-     .help = "A PEM certificate chain. With this and its key, `listen` speaks only TLS."},
+     .help = "A PEM certificate chain. With this and its key, every address speaks only TLS."},
     {"tls.key_file", FIELD(tls_key_file), NULL, .type = SETTING_TEXT, .value_name = "FILE",
      .path = true,
      .help = "The PEM private key of that certificate."},
@@ -111,14 +114,34 @@ static const struct setting rows[] = {
 
     {"connections.max", FIELD(connections_max), "16384", .type = SETTING_COUNT,
      .min = 1, .max = DESCRIPTORS_MAX,
-     .help = "How many connections may be open at once."},
+     .help = "How many connections may be open at once, over all protocols."},
     {"connections.login_timeout", FIELD(connections_login_timeout_us), "5s",
      .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
-     .help = "A connection that has not logged in after this long is closed."},
+     .help = "A connection that has not logged in, or shown a token, after this long is closed."},
     {"connections.stall_timeout", FIELD(connections_stall_timeout_us), "60s",
      .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
-     .help = "A connection that leaves a frame half sent, or a reply unread, for this long is "
-             "closed."},
+     .help = "A connection that leaves a request half sent, or a reply unread, for this long is "
+             "closed. So is an idle HTTP connection."},
+
+    {"http.origins", FIELD(http_origins), NULL, .type = SETTING_TEXT, .value_name = "LIST",
+     .help = "The other origins whose web pages may use the HTTP API, such as "
+             "`https://app.example.com`, separated by commas."},
+    {"http.hosts", FIELD(http_hosts), NULL, .type = SETTING_TEXT, .value_name = "LIST",
+     .help = "The host names that the HTTP API answers to, separated by commas, besides "
+             "`localhost` and IP addresses. Without it, that is none on loopback and all elsewhere."},
+    {"http.token_lifetime", FIELD(http_token_lifetime_us), "1h", .type = SETTING_DURATION,
+     .min = MILLISECOND_US, .max = WAIT_US_MAX,
+     .help = "How long an access token lasts, from its login or its refresh."},
+    {"http.max_body", FIELD(http_max_body_bytes), "2MiB", .type = SETTING_SIZE,
+     .min = 2 * KIB, .max = 128 * MIB,
+     .help = "The largest body of a request that has an access token."},
+    {"http.max_sessions", FIELD(http_max_sessions), "8192", .type = SETTING_COUNT,
+     .min = 1, .max = DESCRIPTORS_MAX,
+     .help = "How many access tokens may be valid at once. One more login ends the least recently "
+             "used session of the user who has the most."},
+    {"http.max_waiting", FIELD(http_max_waiting), "4096", .type = SETTING_COUNT,
+     .max = DESCRIPTORS_MAX,
+     .help = "How many HTTP requests may wait for messages or changes at once."},
 };
 /* clang-format on */
 
@@ -131,18 +154,54 @@ static bool settle_off(char *address)
     return true;
 }
 
-static enum hr_status check_listen(const struct server_settings *settings, struct hr_error *err)
+static enum hr_status check_listen(const struct server_settings *settings, char *listen,
+                                   struct hr_error *err)
 {
-    if (settle_off(settings->listen))
+    if (settle_off(listen))
         return HR_OK;
     struct address address;
-    enum hr_status status = address_resolve(settings->listen, &address, err);
+    enum hr_status status = address_resolve(listen, &address, err);
     if (status == HR_OK && settings->dev && !address_is_loopback(&address))
         return error_set(err, HR_INVALID_ARGUMENT,
                          "--dev allows only a loopback address, because its password is public, "
                          "and %s is not one",
                          address_format(&address).text);
     return status;
+}
+
+/* An entry that could never match what a browser sends is a mistake, and so is a wildcard. */
+static bool list_is_sound(const char *list, bool of_origins)
+{
+    for (struct bytes rest = bytes_of_text(list != NULL ? list : ""); rest.size > 0;) {
+        struct bytes name = text_trim(text_cut(&rest, ','));
+        if (of_origins) {
+            const uint8_t *slashes = memmem(name.data, name.size, "://", 3);
+            if (slashes == NULL)
+                return false;
+            name = (struct bytes){slashes + 3, (size_t)(name.data + name.size - slashes - 3)};
+        }
+        for (size_t i = 0; i < name.size; i++)
+            if (strchr(of_origins ? "/* " : "/* :", name.data[i]) != NULL)
+                return false;
+        if (name.size == 0)
+            return false;
+    }
+    return true;
+}
+
+static enum hr_status check_http(const struct server_settings *settings, const char **key,
+                                 struct hr_error *err)
+{
+    *key = "http.origins";
+    if (!list_is_sound(settings->http_origins, true))
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "an origin looks like https://app.example.com:8443, with no path or *");
+    *key = "http.hosts";
+    if (!list_is_sound(settings->http_hosts, false))
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "a host name looks like app.example.com, with no port or *");
+    *key = "http_listen";
+    return check_listen(settings, settings->http_listen, err);
 }
 
 /* Does not open it, as it may be a pipe that can be read only once. */
@@ -175,18 +234,17 @@ static enum hr_status check_tls(const struct server_settings *settings, const ch
 static enum hr_status check(const struct server_settings *settings, const char **key,
                             struct hr_error *err)
 {
-    bool kafka = !settle_off(settings->kafka_listen);
-    if (kafka || !settle_off(settings->http_listen)) {
-        *key = kafka ? "kafka_listen" : "http_listen";
+    *key = "kafka_listen";
+    if (!settle_off(settings->kafka_listen))
         return error_set(err, HR_UNSUPPORTED,
-                         "this version does not serve %s; only \"off\" is accepted",
-                         kafka ? "Kafka" : "HTTP");
-    }
+                         "this version does not serve Kafka; only \"off\" is accepted");
     enum hr_status status = check_tls(settings, key, err);
+    if (status == HR_OK)
+        status = check_http(settings, key, err);
     if (status != HR_OK)
         return status;
     *key = "listen";
-    return check_listen(settings, err);
+    return check_listen(settings, settings->listen, err);
 }
 
 static enum hr_status finish(const struct settings_loader *loader, void *values,

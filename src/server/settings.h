@@ -17,7 +17,7 @@ struct server_settings {
     char *data_dir;
     char *listen;       /* "HOST:PORT" or "off" */
     char *kafka_listen; /* always "off" */
-    char *http_listen;  /* always "off" */
+    char *http_listen;  /* as `listen` */
     uint64_t threads;   /* 0: one a core */
     char *root_username;
     char *root_password; /* NULL: generate one */
@@ -44,6 +44,13 @@ struct server_settings {
     uint64_t connections_max;
     uint64_t connections_login_timeout_us;
     uint64_t connections_stall_timeout_us;
+
+    char *http_origins; /* these two are separated by commas, or NULL */
+    char *http_hosts;
+    uint64_t http_token_lifetime_us;
+    uint64_t http_max_body_bytes;
+    uint64_t http_max_sessions;
+    uint64_t http_max_waiting;
 };
 
 /* For the settings_print_*() functions. */

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
+    "harness.api",
     "harness.batch",
     "harness.command",
     "harness.client",

@@ -17,6 +17,7 @@ BINARY = Path(os.environ.get("HEADRACE_TEST_BINARY") or CHECKOUT / "build" / "he
 ROOT = "iggy", "iggy"
 
 _LISTENING = re.compile(r"listening for Iggy clients on \S+:(\d+)\D")
+_LISTENING_FOR_HTTP = re.compile(r"listening for HTTP on \S+:(\d+)\D")
 SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer.*|runtime error: .*")
 
 
@@ -59,6 +60,11 @@ class Server:
     @property
     def url(self) -> str:
         return f"iggy://{':'.join(ROOT)}@{self.address}"
+
+    @property
+    def http_port(self) -> int:
+        """Of the latest run, which must have had the setting `http_listen`."""
+        return int(_LISTENING_FOR_HTTP.search(self.log)[1])
 
     @property
     def pid(self) -> int:

@@ -215,7 +215,11 @@ def test_a_bad_file_is_refused(content, message):
         (["--config=."], "Is a directory"),
         (["--config=\x1b[2J\n"], r"\x1b[2J\x0a"),
         (["--kafka-listen=127.0.0.1:9092"], "does not serve Kafka"),
-        (["--http-listen=127.0.0.1:3000"], "does not serve HTTP"),
+        (["--http-listen=3000"], "--http-listen: http_listen: "),
+        (["--http-origins=*"], "an origin looks like"),
+        (["--http-origins=https://a.test,https://b.test/"], "with no path or *"),
+        (["--http-origins=https://*.a.test"], "with no path or *"),
+        (["--http-hosts=a.test:3000"], "with no port or *"),
     ],
 )
 def test_a_bad_flag_is_refused(arguments, message):
@@ -249,16 +253,23 @@ def test_an_unknown_variable_only_warns():
 
 
 def test_absent_front_ends_can_be_off_and_are_not_advertised():
-    assert effective("--kafka-listen", "off", "--http-listen", "OFF") == effective()
+    assert effective("--kafka-listen", "OFF") == effective()
     for text in (headrace("serve", "--help").stdout, headrace("help", "settings").stdout):
-        assert not re.search("kafka|http", text, re.IGNORECASE)
+        assert not re.search("kafka", text, re.IGNORECASE)
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0:0", "[::]:0"])
-def test_dev_refuses_all_but_loopback(address):
-    assert effective("--listen", address)["listen"] == address
-    message = refusal("--dev", HEADRACE_LISTEN=address)
-    assert "HEADRACE_LISTEN: listen: --dev allows only a loopback address" in message
+@pytest.mark.parametrize("key", ["listen", "http_listen"])
+def test_dev_refuses_all_but_loopback(key, address):
+    variable = f"HEADRACE_{key.upper()}"
+    assert effective("--set", f"{key}={address}")[key] == address
+    message = refusal("--dev", **{variable: address})
+    assert f"{variable}: {key}: --dev allows only a loopback address" in message
+
+
+def test_http_is_on_by_default_and_can_be_off():
+    assert effective()["http_listen"] == "127.0.0.1:3000"
+    assert effective("--http-listen", "OFF")["http_listen"] == "off"
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
@@ -288,6 +299,13 @@ def test_the_welcome_has_a_command_for_this_server():
         address = re.search(r"Iggy clients +(127\.0\.0\.1:[1-9]\d*)", welcome)[1]
     command = shlex.split(welcome.splitlines()[-1])
     assert command == [str(BINARY), "bench", "--url", f"iggy://iggy:iggy@{address}"]
+
+
+def test_the_welcome_shows_http_only_if_it_is_on():
+    with dev_server("--http-listen=127.0.0.1:0") as (_, welcome):
+        assert re.search(r"HTTP API +http://127\.0\.0\.1:[1-9]\d*\n", welcome)
+    with dev_server() as (_, welcome):
+        assert "HTTP" not in welcome
 
 
 def test_the_welcome_hides_a_chosen_password():

@@ -84,7 +84,7 @@ enum hr_status broker_rig_open(struct broker_rig *rig)
     enum hr_status status = broker_open(&rig->config, &rig->broker, &rig->err);
     if (status != HR_OK)
         return status;
-    broker_connect(rig->broker, &rig->client, "test");
+    broker_connect(rig->broker, &rig->client, TRANSPORT_TCP, "test");
     status = log_in(rig);
     if (status == HR_OK)
         status = rig_change(rig, (struct broker_change){.action = ACTION_CREATE_STREAM,

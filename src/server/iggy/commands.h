@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/iggy/request.h"
+#include "server/iggy_terms.h"
 
 struct command {
     const char *name;
@@ -61,7 +62,3 @@ void show_topics(struct request *request, const struct view *view);
 void show_group(struct request *request, const struct view *view);
 void show_groups(struct request *request, const struct view *view);
 void show_assignment(struct request *request, const struct view *view);
-
-/* What Iggy's clients are told: the release whose protocol this is, and ours as its build. */
-#define IGGY_SERVER_VERSION "0.9.0+headrace." HEADRACE_VERSION
-enum { IGGY_SERVER_SEMVER = 9000 };

@@ -16,6 +16,7 @@ struct iggy_front {
     struct process *process;
     const struct server_settings *settings;
     const struct logger *logger;
+    uint16_t http_port;                         /* 0 if it is off */
     void (*departed)(struct iggy_front *front); /* once for each socket adopted */
     void (*stopped)(struct iggy_front *front);
 

@@ -315,7 +315,7 @@ void peer_open(struct iggy_front *front, int socket, const struct address *remot
     list_init(&peer->woken);
     list_append(&front->peers, &peer->link);
     peer_set_logged_in(peer, false);
-    broker_connect(front->broker, &peer->client, address_format(remote).text);
+    broker_connect(front->broker, &peer->client, TRANSPORT_TCP, address_format(remote).text);
     logger_debug(front->logger, "%s: connected", peer->client.address);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/view.h"
+#include "server/iggy_terms.h"
 
 void put_stream(struct buffer *out, const struct stream *stream);
 
@@ -14,9 +15,3 @@ void put_user(struct buffer *out, const struct user *user, bool with_details);
 /* A count, then the partitions that the member owns, or only those that it may poll. */
 void put_partitions_of(struct buffer *out, const struct group *group, uint32_t member_id,
                        bool only_pollable);
-
-/* Iggy names the newest offset, and 0 where there is none. */
-static inline uint64_t newest_offset(uint64_t end_offset)
-{
-    return end_offset > 0 ? end_offset - 1 : 0;
-}

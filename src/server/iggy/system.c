@@ -2,7 +2,7 @@
 #include "model/stream_options.h"
 #include "server/iggy/commands.h"
 
-enum { TRANSPORT_TCP = 1, ROLE_LEADER = 0, NODE_HEALTHY = 0 };
+enum { ROLE_LEADER = 0, NODE_HEALTHY = 0 };
 enum { OPTIONS_OF_TOPIC = 1, OPTIONS_OF_STREAM = 2, OPTIONS_OF_USER = 3 };
 
 static void put_text(struct buffer *out, const char *text)
@@ -62,12 +62,14 @@ void show_cluster(struct request *request, const struct view *view)
 {
     (void)view;
     struct buffer *out = &request->reply.bytes;
-    put_text(out, "single-node");
+    put_text(out, IGGY_CLUSTER_NAME);
     buffer_put_u32(out, 1);
-    put_text(out, "iggy-node");
+    put_text(out, IGGY_NODE_NAME);
     put_text(out, address_format_host(&request->peer->local).text);
     buffer_put_u16(out, address_port(&request->peer->local));
-    buffer_put_zeros(out, 3 * sizeof(uint16_t)); /* QUIC, HTTP and WebSocket are off */
+    buffer_put_u16(out, 0); /* QUIC is off */
+    buffer_put_u16(out, request->peer->front->http_port);
+    buffer_put_u16(out, 0); /* and so is WebSocket */
     buffer_put_u8(out, ROLE_LEADER);
     buffer_put_u8(out, NODE_HEALTHY);
 }
@@ -76,7 +78,7 @@ static void put_client(void *out, const struct broker_client *client, const stru
 {
     buffer_put_u32(out, client->id);
     buffer_put_u32(out, session != NULL ? session->user->item.id : UINT32_MAX);
-    buffer_put_u8(out, TRANSPORT_TCP);
+    buffer_put_u8(out, (uint8_t)client->transport);
     put_text(out, client->address);
     buffer_put_u32(out, session != NULL ? session->membership_count : 0);
 }

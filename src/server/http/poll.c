@@ -1,0 +1,206 @@
+/* Polls. One that finds nothing and may wait uses a fetch to learn of a change, and then polls
+ * afresh. So every way to name a position can wait, and a consumer's two polls never get the same
+ * messages. */
+#include "server/http/routes.h"
+#include "server/http/shapes.h"
+#include "server/iggy_terms.h"
+#include "json/pairs.h"
+
+enum {
+    DEFAULT_COUNT = 10,
+    REPLY_BYTES_MAX = 8 * MIB,
+    RUNNING_POLLS_MAX = 16, /* bounds the replies that are being made, and so not yet counted */
+    MESSAGE_JSON_BYTES = 256,
+};
+
+/* The only place that reads stored bytes: the frames in which the portion's messages lie. */
+static enum hr_status read_frames(struct cursor *cursor, const struct portion *portion,
+                                  struct bytes *out, struct hr_error *err)
+{
+    const struct envelope *batch = &cursor->batch;
+    if (batch->encoding != BODY_IGGY)
+        return error_set(err, HR_UNSUPPORTED, "a batch is not in Iggy's encoding");
+    uint32_t first = (uint32_t)(MAX(portion->from_offset, batch->base_offset) - batch->base_offset);
+    bool has_holes = batch->record_count != batch->offset_span;
+    struct body_range range = iggy_body_range(
+        batch, first, has_holes ? UINT64_MAX : (uint64_t)first + portion->count_max);
+    return cursor_read(cursor, range.from, range.size, out, err);
+}
+
+static void put_message(struct buffer *out, const struct iggy_batch_header *batch,
+                        const struct iggy_message *message)
+{
+    json_begin_object(out, NULL);
+    json_begin_object(out, "header");
+    json_put_number(out, "checksum", message->checksum);
+    json_put_u128(out, "id", message->id);
+    json_put_number(out, "offset", batch->base_offset + message->offset_delta);
+    json_put_number(out, "timestamp", batch->append_time_us);
+    json_put_number(out, "origin_timestamp", batch->origin_time_us + message->time_delta_us);
+    json_put_number(out, "user_headers_length", message->headers.size);
+    json_put_number(out, "payload_length", message->payload.size);
+    json_put_number(out, "reserved", 0);
+    json_end_object(out);
+    json_put_base64(out, "payload", message->payload);
+    json_put_headers(out, "user_headers", message->headers);
+    json_end_object(out);
+}
+
+static enum hr_status encode(struct broker_poll *poll, struct cursor *cursor,
+                             struct portion *portion)
+{
+    struct bytes stored = {0};
+    enum hr_status status = read_frames(cursor, portion, &stored, &poll->call.err);
+    if (status != HR_OK)
+        return status;
+    struct iggy_batch_header batch = iggy_body_header(&cursor->batch, poll->partition_id);
+    struct buffer *out = &poll->out->bytes;
+    size_t start = out->size;
+    struct reader frames = reader_of(stored);
+    for (struct iggy_message message; iggy_message_next(&frames, &message);) {
+        uint64_t offset = batch.base_offset + message.offset_delta;
+        if (offset < portion->from_offset)
+            continue;
+        size_t estimate = MESSAGE_JSON_BYTES + message.frame.size / 3 * 4;
+        if (out->size - start + estimate > portion->bytes_max &&
+            !(portion->must_progress && portion->count == 0)) {
+            portion->next_offset = offset;
+            break;
+        }
+        put_message(out, &batch, &message);
+        if (++portion->count == portion->count_max) {
+            portion->next_offset = offset + 1;
+            break;
+        }
+    }
+    if (!frames.failed)
+        return HR_OK;
+    out->size = start;
+    return error_set(&poll->call.err, HR_DAMAGED, "a stored message is malformed");
+}
+
+static void answer(struct http_request *request, enum hr_status status)
+{
+    const struct broker_poll *poll = &request->polling.poll;
+    struct buffer *out = &request->reply.bytes;
+    json_end_array(out);
+    json_put_number(out, "partition_id", poll->partition_id);
+    json_put_number(out, "current_offset", newest_offset(poll->end_offset));
+    json_put_number(out, "count", poll->count);
+    json_end_object(out);
+    http_answer(request, status);
+}
+
+static void run_queued(struct http_front *front)
+{
+    while (front->running_polls < RUNNING_POLLS_MAX && !list_is_empty(&front->queued_polls)) {
+        struct http_request *request =
+            CONTAINER_OF(list_shift(&front->queued_polls), struct http_request, polling.queue_link);
+        if (request->is_abandoned) { /* it must not commit what nobody will read */
+            answer(request, HR_OK);
+        } else if (http_memory_allows(request)) {
+            front->running_polls++;
+            broker_poll(&request->polling.poll);
+        }
+    }
+}
+
+static void queue_poll(struct http_request *request)
+{
+    list_append(&request->front->queued_polls, &request->polling.queue_link);
+    run_queued(request->front);
+}
+
+static enum hr_status notice_message(struct broker_poll *poll, struct cursor *cursor,
+                                     struct portion *portion)
+{
+    (void)poll, (void)cursor;
+    portion->count = 1;
+    return HR_OK;
+}
+
+static void on_asleep(struct broker_fetch *fetch)
+{
+    if (!http_may_wait(CONTAINER_OF(fetch, struct http_request, polling.fetch)))
+        broker_wake_fetch(fetch);
+}
+
+static void on_woken(struct broker_fetch *fetch)
+{
+    queue_poll(CONTAINER_OF(fetch, struct http_request, polling.fetch));
+}
+
+static void after_fetch(struct broker_call *call)
+{
+    struct http_request *request = CONTAINER_OF(call, struct http_request, polling.fetch.poll.call);
+    if (call->status == HR_OK) {
+        queue_poll(request);
+        return;
+    }
+    request->call.err = call->err;
+    http_answer(request, call->status);
+}
+
+/* The first fetch only learns the version, so a purge after any poll that counts is noticed. */
+static void await_change(struct http_request *request)
+{
+    struct http_poll *polling = &request->polling;
+    const struct broker_poll *poll = &polling->poll;
+    polling->entry = (struct fetch_entry){
+        .partition = poll->partition_id,
+        .offset = MAX(poll->end_offset, poll->from == POLL_FROM_OFFSET ? poll->value : 0)};
+    polling->fetch = (struct broker_fetch){.poll = {.call = {.client = poll->call.client,
+                                                             .executor = poll->call.executor,
+                                                             .done = after_fetch},
+                                                    .seat = poll->seat,
+                                                    .count_max = 1,
+                                                    .encode = notice_message,
+                                                    .out = poll->out},
+                                           .entries = &polling->entry,
+                                           .entry_count = 1,
+                                           .known_version = polling->fetch.version,
+                                           .may_wait = true,
+                                           .asleep = on_asleep,
+                                           .woken = on_woken};
+    broker_fetch(&polling->fetch);
+}
+
+static void after_poll(struct broker_call *call)
+{
+    struct http_request *request = http_request_of(call);
+    struct http_front *front = request->front;
+    const struct broker_poll *poll = &request->polling.poll;
+    front->running_polls--;
+    if (call->status == HR_OK && poll->count == 0 && poll->count_max > 0 && http_may_wait(request))
+        await_change(request);
+    else
+        answer(request, call->status);
+    run_queued(front);
+}
+
+static void wake(struct http_request *request)
+{
+    broker_wake_fetch(&request->polling.fetch);
+}
+
+void http_poll(struct http_request *request)
+{
+    struct broker_poll *poll = &request->polling.poll;
+    struct json_object *query = request->query;
+    if (!http_read_seat(request, query, &poll->seat) || !http_wait_begin(request, wake))
+        return;
+    unsigned kind = shape_word_number(&http_poll_kind, json_get_text(query, "kind"));
+    poll->from = kind != 0 ? (enum poll_from)kind : POLL_FROM_OFFSET;
+    poll->value = json_get_number(query, "value");
+    poll->count_max = json_get(query, "count") != NULL ? (uint32_t)json_get_number(query, "count")
+                                                       : DEFAULT_COUNT;
+    poll->auto_commit = json_get_bool(query, "auto_commit");
+    poll->partition_id = poll->seat.partition;
+    poll->encode = encode;
+    poll->out = &request->reply;
+    poll->bytes_max = REPLY_BYTES_MAX;
+    poll->call.done = after_poll;
+    json_begin_object(&request->reply.bytes, NULL);
+    json_begin_array(&request->reply.bytes, "messages");
+    queue_poll(request);
+}

@@ -1,0 +1,189 @@
+#include "server/http/shapes.h"
+
+#include "json/pairs.h"
+#include "json/permissions.h"
+
+#define U32(name) REQUIRED(name, &shape_u32)
+#define U64(name) REQUIRED(name, &shape_u64)
+#define TEXT(name) REQUIRED(name, &shape_text)
+#define TIME(name) REQUIRED(name, &timestamp)
+#define SIZE(name) REQUIRED(name, &size)
+
+// clang-format off
+static const struct shape timestamp =
+    {SHAPE_INTEGER, "Timestamp", "Microseconds since the Unix epoch.", .max = UINT64_MAX};
+static const struct shape size =
+    {SHAPE_TEXT, "Size", .about = "An exact number of bytes, such as \"1024 B\"."};
+static const struct shape limit =
+    {SHAPE_INTEGER, "Limit", "0 is the default, or in an update no change. 2^64 - 1 is no limit.",
+     .max = UINT64_MAX};
+static const struct shape given_options =
+    {SHAPE_MAP, "GivenOptions", "Values are text, such as \"7 days\". See /options/{scope}.",
+     .item = &shape_text};
+
+const struct shape http_user_status = SHAPE_OF_WORDS("active", "inactive");
+const struct shape http_compression = SHAPE_OF_WORDS("none", "gzip");
+const struct shape http_partitioning_kind =
+    SHAPE_OF_WORDS("balanced", "partition_id", "messages_key");
+const struct shape http_poll_kind = SHAPE_OF_WORDS("offset", "timestamp", "first", "last", "next");
+
+/* The server */
+
+const struct shape http_any_object = {.kind = SHAPE_MAP};
+
+static const struct shape health = SHAPE_OF_WORDS("ok");
+const struct shape http_health_report = SHAPE_OF_OBJECT("Health", REQUIRED("status", &health));
+
+const struct shape http_stats = SHAPE_OF_OBJECT("Stats",
+    U32("process_id"), REQUIRED("cpu_usage", &shape_real), REQUIRED("total_cpu_usage", &shape_real),
+    SIZE("memory_usage"), SIZE("total_memory"), SIZE("available_memory"),
+    REQUIRED("run_time", &shape_u64, "In microseconds."), TIME("start_time"),
+    SIZE("read_bytes"), SIZE("written_bytes"), SIZE("messages_size_bytes"),
+    U32("streams_count"), U32("topics_count"), U32("partitions_count"), U32("segments_count"),
+    U64("messages_count"), U32("clients_count"), U32("consumer_groups_count"),
+    TEXT("hostname"), TEXT("os_name"), TEXT("os_version"), TEXT("kernel_version"),
+    TEXT("iggy_server_version"), U32("iggy_server_semver"),
+    REQUIRED("cache_metrics", &http_any_object, "Always empty."),
+    U32("threads_count"), SIZE("free_disk_space"), SIZE("total_disk_space"));
+
+static const struct shape endpoints =
+    SHAPE_OF_OBJECT("Endpoints", U32("tcp"), U32("quic"), U32("http"), U32("websocket"));
+static const struct shape node = SHAPE_OF_OBJECT("Node",
+    TEXT("name"), TEXT("ip"), REQUIRED("endpoints", &endpoints, "Ports; 0 is off."),
+    TEXT("role"), TEXT("status"));
+const struct shape http_cluster =
+    SHAPE_OF_OBJECT("Cluster", TEXT("name"), REQUIRED("nodes", ARRAY_OF(&node)));
+
+const struct shape http_option_spec = SHAPE_OF_OBJECT("OptionSpec",
+    TEXT("key"), REQUIRED("kind", &shape_value_kind),
+    REQUIRED("default_value", ARRAY_OF(&shape_u32), "Its bytes."), TEXT("description"));
+
+#define CLIENT U32("client_id"), NULLABLE("user_id", &shape_u32), TEXT("address"), \
+    TEXT("transport"), U32("consumer_groups_count")
+static const struct shape membership =
+    SHAPE_OF_OBJECT("Membership", U32("stream_id"), U32("topic_id"), U32("group_id"));
+const struct shape http_client = SHAPE_OF_OBJECT("Client", CLIENT);
+const struct shape http_client_details =
+    SHAPE_OF_OBJECT("ClientDetails", CLIENT, REQUIRED("consumer_groups", ARRAY_OF(&membership)));
+
+/* Logins and users */
+
+const struct shape http_login_input = SHAPE_OF_OBJECT("Login", TEXT("username"), TEXT("password"));
+const struct shape http_token = SHAPE_OF_OBJECT("Token", TEXT("token"));
+static const struct shape access_token = SHAPE_OF_OBJECT("AccessToken",
+    TEXT("token"), REQUIRED("expiry", &shape_u64, "Seconds since the Unix epoch."));
+const struct shape http_identity =
+    SHAPE_OF_OBJECT("Identity", U32("user_id"), REQUIRED("access_token", &access_token));
+
+const struct shape http_token_info =
+    SHAPE_OF_OBJECT("TokenInfo", TEXT("name"), NULLABLE("expiry_at", &timestamp));
+const struct shape http_new_token = SHAPE_OF_OBJECT("NewToken",
+    TEXT("name"), NULLABLE("expiry", &shape_u64, "Its lifetime in microseconds; 0 has no end."));
+
+#define USER U32("id"), TIME("created_at"), REQUIRED("status", &http_user_status), \
+    TEXT("username"), REQUIRED("options", &shape_options)
+const struct shape http_user = SHAPE_OF_OBJECT("User", USER);
+const struct shape http_user_details =
+    SHAPE_OF_OBJECT("UserDetails", USER, NULLABLE("permissions", &shape_permissions));
+const struct shape http_new_user = SHAPE_OF_OBJECT("NewUser",
+    TEXT("username"), TEXT("password"), OPTIONAL("status", &http_user_status, "Active by default."),
+    NULLABLE("permissions", &shape_permissions), OPTIONAL("options", &given_options));
+const struct shape http_user_update = SHAPE_OF_OBJECT("UserUpdate",
+    NULLABLE("username", &shape_text), NULLABLE("status", &http_user_status),
+    OPTIONAL("options", &given_options));
+const struct shape http_permissions_update =
+    SHAPE_OF_OBJECT("PermissionsUpdate", NULLABLE("permissions", &shape_permissions));
+const struct shape http_password_update =
+    SHAPE_OF_OBJECT("PasswordUpdate", TEXT("current_password"), TEXT("new_password"));
+
+/* Streams, topics and groups */
+
+#define RESOURCE U32("id"), TIME("created_at"), TEXT("name"), SIZE("size"), U64("messages_count"), \
+    REQUIRED("options", &shape_options)
+
+#define TOPIC RESOURCE, REQUIRED("message_expiry", &limit, "In microseconds."), \
+    REQUIRED("compression_algorithm", &http_compression), \
+    REQUIRED("max_topic_size", &limit, "In bytes."), U32("partitions_count")
+static const struct shape partition = SHAPE_OF_OBJECT("Partition",
+    U32("id"), TIME("created_at"), U32("segments_count"), U64("current_offset"), SIZE("size"),
+    U64("messages_count"));
+const struct shape http_topic = SHAPE_OF_OBJECT("Topic", TOPIC);
+const struct shape http_topic_details =
+    SHAPE_OF_OBJECT("TopicDetails", TOPIC, REQUIRED("partitions", ARRAY_OF(&partition)));
+
+#define TOPIC_INPUT TEXT("name"), NULLABLE("compression_algorithm", &http_compression), \
+    NULLABLE("message_expiry", &limit, "In microseconds."), \
+    NULLABLE("max_topic_size", &limit, "In bytes."), OPTIONAL("options", &given_options)
+const struct shape http_new_topic = SHAPE_OF_OBJECT("NewTopic",
+    TOPIC_INPUT, OPTIONAL("partitions_count", &shape_u32, "1 by default."));
+const struct shape http_topic_update = SHAPE_OF_OBJECT("TopicUpdate", TOPIC_INPUT);
+const struct shape http_partitions_count = SHAPE_OF_OBJECT(NULL, U32("partitions_count"));
+const struct shape http_segments_count = SHAPE_OF_OBJECT(NULL, U32("segments_count"));
+
+const struct shape http_stream = SHAPE_OF_OBJECT("Stream", RESOURCE, U32("topics_count"));
+const struct shape http_stream_details = SHAPE_OF_OBJECT("StreamDetails",
+    RESOURCE, U32("topics_count"), REQUIRED("topics", ARRAY_OF(&http_topic)));
+const struct shape http_stream_input =
+    SHAPE_OF_OBJECT("StreamInput", TEXT("name"), OPTIONAL("options", &given_options));
+
+#define GROUP U32("id"), TEXT("name"), U32("partitions_count"), U32("members_count")
+static const struct shape member = SHAPE_OF_OBJECT("Member",
+    U32("id"), U32("partitions_count"), REQUIRED("partitions", ARRAY_OF(&shape_u32)));
+const struct shape http_group = SHAPE_OF_OBJECT("ConsumerGroup", GROUP);
+const struct shape http_group_details =
+    SHAPE_OF_OBJECT("ConsumerGroupDetails", GROUP, REQUIRED("members", ARRAY_OF(&member)));
+const struct shape http_new_group = SHAPE_OF_OBJECT("NewConsumerGroup", TEXT("name"));
+
+/* Messages and offsets */
+
+static const struct shape acknowledgement = SHAPE_OF_WORDS("replicated", "none");
+const struct shape http_send_query = SHAPE_OF_OBJECT(NULL,
+    OPTIONAL("ack", &acknowledgement, "With none, the reply is 202 and has no content."));
+
+static const struct shape partitioning = SHAPE_OF_OBJECT("Partitioning",
+    REQUIRED("kind", &http_partitioning_kind),
+    OPTIONAL("value", &shape_base64, "The partition in 4 little-endian bytes, or the key."));
+static const struct shape new_message = SHAPE_OF_OBJECT("NewMessage",
+    OPTIONAL("id", EITHER(&shape_u64, &shape_text),
+             "A number, or a string with 128 bits in decimal or as a UUID. 0 picks one."),
+    REQUIRED("payload", &shape_base64), NULLABLE("user_headers", &shape_headers));
+const struct shape http_send_input = SHAPE_OF_OBJECT("Batch",
+    OPTIONAL("partitioning", &partitioning, "Balanced by default."),
+    REQUIRED("messages", ARRAY_OF(&new_message)));
+
+static const struct shape confirmation = SHAPE_OF_OBJECT("Confirmation",
+    U32("stream_id"), U32("topic_id"), U32("partition_id"), U64("base_offset"));
+const struct shape http_confirmations =
+    SHAPE_OF_OBJECT("Confirmations", REQUIRED("confirmations", ARRAY_OF(&confirmation)));
+
+#define CONSUMER_ABOUT "The consumer's number or name; 0 by default."
+#define PARTITION_PARAMETER OPTIONAL("partition_id", &shape_u32, "0 by default.")
+
+const struct shape http_poll_query = SHAPE_OF_OBJECT(NULL,
+    OPTIONAL("consumer_id", &shape_text, CONSUMER_ABOUT), PARTITION_PARAMETER,
+    OPTIONAL("kind", &http_poll_kind, "Where to begin; at the offset in `value` by default."),
+    OPTIONAL("value", &shape_u64, "The offset, or the time in microseconds; 0 by default."),
+    OPTIONAL("count", &shape_u32, "At most this many messages; 10 by default."),
+    OPTIONAL("auto_commit", &shape_bool, "Store the last offset that is returned."),
+    HTTP_WAIT_PARAMETER);
+
+static const struct shape message_id = {SHAPE_INTEGER, .about = "Up to 128 bits."};
+static const struct shape message_header = SHAPE_OF_OBJECT("MessageHeader",
+    U64("checksum"), REQUIRED("id", &message_id), U64("offset"), TIME("timestamp"),
+    TIME("origin_timestamp"), U32("user_headers_length"), U32("payload_length"), U64("reserved"));
+static const struct shape message = SHAPE_OF_OBJECT("Message",
+    REQUIRED("header", &message_header), REQUIRED("payload", &shape_base64),
+    REQUIRED("user_headers", &shape_headers));
+const struct shape http_polled = SHAPE_OF_OBJECT("PolledMessages",
+    U32("partition_id"), REQUIRED("current_offset", &shape_u64, "The partition's newest, or 0."),
+    U32("count"), REQUIRED("messages", ARRAY_OF(&message)));
+
+const struct shape http_offset_query = SHAPE_OF_OBJECT(NULL,
+    OPTIONAL("consumer_id", &shape_text, CONSUMER_ABOUT), PARTITION_PARAMETER);
+const struct shape http_partition_query = SHAPE_OF_OBJECT(NULL, PARTITION_PARAMETER);
+const struct shape http_offset_input = SHAPE_OF_OBJECT("OffsetUpdate",
+    OPTIONAL("consumer_id", EITHER(&shape_text, &shape_u32), CONSUMER_ABOUT),
+    NULLABLE("partition_id", &shape_u32, "0 by default."), U64("offset"));
+const struct shape http_offset = SHAPE_OF_OBJECT("ConsumerOffset",
+    U32("partition_id"), U64("current_offset"), U64("stored_offset"));
+// clang-format on

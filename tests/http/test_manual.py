@@ -1,0 +1,41 @@
+"""The examples of docs/http.md, run as a user would run them."""
+
+import json
+import re
+import subprocess
+
+from harness import CHECKOUT
+from harness.api import parse, payloads
+from harness.connection import LOOPBACK
+from harness.server import clean_environment
+from harness.waiting import DEADLINE_SECONDS
+
+PAGE = (CHECKOUT / "docs" / "http.md").read_text()
+
+
+def blocks(language: str) -> list[str]:
+    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+
+
+def test_the_curl_examples(stranger, client):
+    script = "\n".join(blocks("sh"))
+    assert script.count("127.0.0.1:3000") == 1
+    script = script.replace("127.0.0.1:3000", f"{LOOPBACK}:{stranger.port}")
+    printed = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script],
+        env=clean_environment() | {"no_proxy": LOOPBACK},
+        stdout=subprocess.PIPE,
+        timeout=DEADLINE_SECONDS,
+        check=True,
+    ).stdout
+
+    replies = [parse(line) for line in printed.splitlines() if line]
+    schemas = ["StreamDetails", "TopicDetails", "Confirmations", "PolledMessages"]
+    for reply, name in zip(replies, schemas, strict=True):
+        stranger.contract.validate(reply, {"$ref": f"#/components/schemas/{name}"})
+    assert payloads(replies[3]) == [b"hello"]
+    assert client.offset(("shop", "orders"), "billing").stored == 0
+
+
+def test_the_example_of_a_refusal(api):
+    assert [api.call("GET", "/streams/shop").content] == list(map(json.loads, blocks("json")))
