@@ -56,7 +56,7 @@ if(HEADRACE_SERVER)
     headrace_room(catalog USES model disk support PRIVATE PkgConfig::sqlite)
     headrace_room(broker USES log catalog PRIVATE PkgConfig::sodium)
     headrace_room(json USES model PkgConfig::json)
-    headrace_room(server USES broker wire net PRIVATE json PkgConfig::microhttpd)
+    headrace_room(server USES broker json wire net PRIVATE PkgConfig::microhttpd)
 
     add_subdirectory(src/cli)
     add_subdirectory(bench)

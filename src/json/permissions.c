@@ -28,6 +28,8 @@ const struct shape shape_permissions =
     SHAPE_OF_OBJECT("Permissions", OPTIONAL("global", &global_rights),
                     NULLABLE("streams", MAP_OF(&stream_rights), "By the stream's id."));
 
+const struct shape shape_user_status = SHAPE_OF_WORDS("active", "inactive");
+
 static void put_rights(struct buffer *out, const struct shape *names, unsigned first,
                        unsigned rights)
 {

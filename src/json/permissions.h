@@ -1,10 +1,13 @@
-/* A user's permissions in Iggy's JSON. */
+/* A user's permissions and status in Iggy's JSON. */
 #pragma once
 
 #include "model/permissions.h"
 #include "json/shape.h"
 
 extern const struct shape shape_permissions;
+
+/* Its words are in the order of their codes. */
+extern const struct shape shape_user_status;
 
 /* NULL becomes null. */
 void json_put_permissions(struct buffer *out, const char *key,

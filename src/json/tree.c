@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/base64.h"
 #include "base/units.h"
 
 /* Returns the index of the quote that ends the string which begins at `at`. */
@@ -131,25 +132,11 @@ bool json_get_bool(struct json_object *object, const char *key)
 
 bool json_decode_base64(struct json_object *value, struct buffer *out)
 {
-    static const uint8_t digits[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    uint8_t sixes[256];
-    memset(sixes, 0xff, sizeof sixes);
-    for (uint8_t six = 0; six < 64; six++)
-        sixes[digits[six]] = six;
     struct bytes text = json_text_of(value);
-    if (text.size % 4 != 0)
-        return false;
-    for (int pad = 0; pad < 2 && text.size > 0 && text.data[text.size - 1] == '='; pad++)
-        text.size--;
-    uint8_t *next = buffer_extend(out, text.size * 3 / 4);
-    uint32_t bits = 0;
-    for (size_t at = 0; next != NULL && at < text.size; at++) {
-        if (sixes[text.data[at]] == 0xff)
-            return false;
-        bits = bits << 6 | sixes[text.data[at]];
-        if (at % 4 != 0)
-            *next++ = (uint8_t)(bits >> (6 - at % 4 * 2));
-    }
-    return true;
+    size_t size = 0;
+    if (!buffer_reserve(out, text.size))
+        return true;
+    bool is_base64 = base64_decode(text, BASE64_STANDARD, out->data + out->size, text.size, &size);
+    out->size += size;
+    return is_base64;
 }

@@ -27,7 +27,8 @@ bool json_get_bool(struct json_object *object, const char *key);
 /* Empty unless it is a string. */
 struct bytes json_text_of(struct json_object *value);
 
-/* Appends what a string in standard, padded base64 stands for. False if it is not one. */
+/* Appends what a string in standard, padded base64 stands for. False if it is not one; lack of
+ * memory fails `out`. */
 MUST_USE bool json_decode_base64(struct json_object *value, struct buffer *out);
 
 /* `object` may be NULL. */

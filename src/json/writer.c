@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/base64.h"
 #include "base/text.h"
 
 static void put_plain(struct buffer *out, const char *text)
@@ -123,19 +124,8 @@ void json_put_string(struct buffer *out, const char *key, const char *text)
 
 void json_put_base64(struct buffer *out, const char *key, struct bytes data)
 {
-    static const uint8_t digits[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     put_literal(out, key, "\"");
-    uint8_t *next = buffer_extend(out, (data.size + 2) / 3 * 4);
-    for (size_t at = 0; next != NULL && at < data.size; at += 3) {
-        size_t left = data.size - at;
-        uint32_t bits = (uint32_t)data.data[at] << 16 |
-                        (left > 1 ? (uint32_t)data.data[at + 1] << 8 : 0) |
-                        (left > 2 ? data.data[at + 2] : 0U);
-        *next++ = digits[bits >> 18];
-        *next++ = digits[bits >> 12 & 63];
-        *next++ = left > 1 ? digits[bits >> 6 & 63] : '=';
-        *next++ = left > 2 ? digits[bits & 63] : '=';
-    }
+    if (buffer_reserve(out, BASE64_CAPACITY(data.size)))
+        out->size += base64_encode(data, BASE64_STANDARD, (char *)out->data + out->size);
     buffer_put_u8(out, '"');
 }

@@ -4,8 +4,10 @@ import json
 import re
 import subprocess
 
+import pytest
+
 from harness import CHECKOUT
-from harness.api import parse, payloads
+from harness.api import encoded, parse, payloads
 from harness.connection import LOOPBACK
 from harness.server import clean_environment
 from harness.waiting import DEADLINE_SECONDS
@@ -17,6 +19,7 @@ def blocks(language: str) -> list[str]:
     return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
+@pytest.mark.settings({"encryption.key": encoded(bytes(range(32)))})
 def test_the_curl_examples(stranger, client):
     script = "\n".join(blocks("sh"))
     assert script.count("127.0.0.1:3000") == 1
@@ -31,9 +34,12 @@ def test_the_curl_examples(stranger, client):
 
     replies = [parse(line) for line in printed.splitlines() if line]
     schemas = ["StreamDetails", "TopicDetails", "Confirmations", "PolledMessages"]
+    schemas += ["ChangePage", "StreamDetails"]
     for reply, name in zip(replies, schemas, strict=True):
         stranger.contract.validate(reply, {"$ref": f"#/components/schemas/{name}"})
     assert payloads(replies[3]) == [b"hello"]
+    assert [record["name"] for record in replies[4]["records"]] == ["shop", "orders"]
+    assert replies[5]["options"]["encryption_key_source"]["value"] == "stream"
     assert client.offset(("shop", "orders"), "billing").stored == 0
 
 

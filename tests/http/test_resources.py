@@ -206,7 +206,7 @@ def test_permissions_mean_the_same_in_both_protocols(api, client, topic):
     assert client.user("ann").permissions == permissions(
         "read_users",
         streams={0: ["read_topics"], 3: ["manage_stream"]},
-        topics={(0, 0): ["send_messages"], (0, 2): []},
+        topics={(0, 0): ["send"], (0, 2): []},
     )
     assert [right for right, on in shown["global"].items() if on] == ["read_users"]
     assert shown["streams"]["0"]["topics"]["0"]["send_messages"]

@@ -1,12 +1,13 @@
 """Logins, tokens and rights."""
 
+import os
 import re
 import time
 from pathlib import Path
 
 import pytest
 
-from harness.api import Api, path_of
+from harness.api import Api, encoded, path_of
 from harness.waiting import wait_until
 from harness.wire import permissions
 
@@ -142,7 +143,7 @@ def test_a_user_without_rights_is_refused_everything_of_others(server, client, t
     ids=["right", "deactivation", "deletion", "logout"],
 )
 def test_a_loss_takes_effect_at_once_even_on_a_waiting_poll(server, client, topic, loss, status):
-    client.create_user("ann", "secret", permissions("poll_messages"))
+    client.create_user("ann", "secret", permissions("poll"))
     ann = Api(server).login("ann", "secret")
     with ann.park(path_of(topic, "/messages")) as waiting:
         loss(client, ann)
@@ -179,7 +180,7 @@ def heap_of(server) -> bytes:
     return b"".join(parts)
 
 
-@pytest.mark.settings({"log.level": "debug"})
+@pytest.mark.settings({"log.level": "debug", "encryption.key": encoded(bytes(range(32)))})
 def test_secrets_stay_neither_in_memory_nor_in_the_log(server, api, stranger):
     # Long, because the allocator overwrites the start of what it frees.
     secrets = [f"{'x' * 40}secret-number-{n}{'y' * 40}" for n in range(5)]
@@ -193,11 +194,16 @@ def test_secrets_stay_neither_in_memory_nor_in_the_log(server, api, stranger):
     ]
     token = api.do("POST", "/personal-access-tokens", {"name": "key"})["token"]
     stranger.do("POST", "/personal-access-tokens/login", {"token": token})
+    key = encoded(os.urandom(32))
+    for name in ("vault", "vault", ""):
+        replies.append(
+            api.call("POST", "/streams", {"name": name, "options": {"encryption_key": key}})
+        )
     stranger.get("/ping")
 
     heap = heap_of(server)
     assert b"a-name-that-stays" in heap
-    for secret in ("secret-number", token[20:], api.token[20:]):
+    for secret in ("secret-number", token[20:], api.token[20:], key[20:]):
         assert heap.count(secret.encode()) == 0
         assert secret not in server.log + str(replies)
     assert "HTTP login_user refused" in server.log

@@ -161,7 +161,7 @@ bool http_read_input(struct http_request *request)
         status = url_read_query(request->raw_query, route->query, route->has_strict_query,
                                 &request->query, &request->field, err);
     if (status == HR_MALFORMED && route->has_strict_query)
-        status = HR_UNKNOWN_COMMAND;
+        status = HR_INVALID_QUERY;
     if (status == HR_OK && route->input != NULL)
         status = json_tree_parse(buffer_bytes(&request->body), &request->input, err);
     if (status == HR_OK && route->input != NULL)

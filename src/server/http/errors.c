@@ -15,7 +15,7 @@ static const struct error {
     const char *code;
     const char *field;
 } errors[] = {
-    {HR_UNKNOWN_COMMAND, 400, "invalid_command", NULL},
+    {HR_INVALID_QUERY, 400, "invalid_command", NULL},
     {HR_MALFORMED, 400, "invalid_format", NULL},
     {HR_INVALID_ARGUMENT, 400, "invalid_format", NULL},
     {HR_TOO_LARGE, 413, "invalid_format", NULL},
@@ -51,6 +51,11 @@ static const struct error {
     {HR_TOO_MANY_PARTITIONS, 400, "too_many_partitions", "partitions_count"},
     {HR_UNKNOWN_OPTION, 400, "unsupported_option_key", "options"},
     {HR_INVALID_OPTION, 400, "invalid_option_value", "options"},
+    {HR_OPTION_NOT_UPDATABLE, 400, "option_not_updatable", "options"},
+    {HR_READ_ONLY_OPTION, 400, "read_only_option", "options"},
+    {HR_INVALID_ENCRYPTION_KEY, 400, "invalid_encryption_key", "options"},
+    {HR_ENCRYPTION_UNAVAILABLE, 400, "stream_encryption_unavailable", "options"},
+    {HR_CANNOT_DECRYPT, 500, "cannot_decrypt_data", NULL},
     {HR_INVALID_MESSAGE_COUNT, 400, "invalid_messages_count", "messages"},
     {HR_PAYLOAD_TOO_LARGE, 400, "too_big_message_payload", "payload"},
     {HR_HEADERS_TOO_LARGE, 400, "too_big_user_headers", "user_headers"},

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "model/stream_options.h"
 #include "server/http/routes.h"
 #include "server/http/shapes.h"
 #include "server/iggy_terms.h"
@@ -88,7 +89,10 @@ static void put_stream(struct buffer *out, const struct stream *stream, bool wit
     begin_item(out, &stream->item, "name");
     put_usage(out, stream->created_us, view_stream_usage(stream));
     json_put_number(out, "topics_count", item_table_count(&stream->topics));
-    json_put_options(out, "options", (struct bytes){0}, (struct bytes){0});
+    struct buffer derived = {0};
+    if (stream->wraps.count > 0) /* any other looks just as it does on Iggy 0.9 */
+        stream_options_encode_derived(&stream->wraps, &derived);
+    put_options(out, &(struct buffer){0}, &derived);
     if (with_details)
         put_topics(out, "topics", stream);
     json_end_object(out);
@@ -129,7 +133,7 @@ static void put_user(struct buffer *out, const struct user *user, bool with_deta
 {
     begin_item(out, &user->item, "username");
     json_put_number(out, "created_at", user->created_us);
-    json_put_string(out, "status", http_user_status.words[user->status - 1]);
+    json_put_string(out, "status", shape_user_status.words[user->status - 1]);
     json_put_options(out, "options", (struct bytes){0}, (struct bytes){0});
     if (with_details)
         json_put_permissions(out, "permissions", user->has_permissions ? &user->permissions : NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/change.h"
+#include "broker/changes.h"
 #include "broker/fetch.h"
 #include "broker/send.h"
 #include "broker/session.h"
@@ -31,6 +32,11 @@ struct http_poll {
     struct broker_fetch fetch;
     struct fetch_entry entry;
     struct list queue_link;
+};
+
+struct http_changes {
+    struct broker_call call;
+    struct changes_wait wait;
 };
 
 struct http_request {
@@ -75,6 +81,7 @@ struct http_request {
         struct broker_send send;
         struct http_poll polling;
         struct broker_commit commit;
+        struct http_changes changes;
     };
 
     bool url_is_too_long;

@@ -1,7 +1,6 @@
 /* The routes that read and change the catalog. */
 #include "server/http/records.h"
 #include "server/http/routes.h"
-#include "server/http/shapes.h"
 #include "json/pairs.h"
 #include "json/permissions.h"
 
@@ -105,7 +104,7 @@ static enum hr_status read_fields(struct http_request *request)
     change->password = json_text_of(either(request, "password", "new_password"));
     change->old_password = json_text_of(given(request, "current_password"));
     change->lifetime_us = json_object_get_uint64(given(request, "expiry"));
-    change->user_status = shape_word_number(&http_user_status, json_text_of(status));
+    change->user_status = shape_word_number(&shape_user_status, json_text_of(status));
     if (status == NULL && change->action == ACTION_CREATE_USER)
         change->user_status = USER_ACTIVE;
     /* The broker would take it for "no change". */

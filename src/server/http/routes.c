@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "server/http/change_query.h"
 #include "server/http/shapes.h"
+#include "json/changes.h"
 
 #define READ(what, function, shape) \
     .handle = http_read, .action = (what), .show = (function), .output = (shape)
@@ -51,6 +53,10 @@ const struct http_route http_routes[] = {
      READ(ACTION_READ_SERVER, http_show_clients, ARRAY_OF(&http_client))},
     {"GET", "/clients/{client_id}", "get_client", "Read a client and its memberships",
      READ(ACTION_READ_SERVER, http_show_client, &http_client_details)},
+    {"GET", "/metadata/changes", "get_metadata_changes",
+     "Read a page of the change log or of the present state, and perhaps wait for a change",
+     .handle = http_get_changes, .query = &http_changes_query, .has_strict_query = true,
+     .output = &shape_change_page},
 
     {"POST", "/users/login", "login_user", "Exchange a password for an access token",
      .handle = http_login, .input = &http_login_input, .output = &http_identity,

@@ -49,6 +49,7 @@ void http_logout(struct http_request *request);
 
 void http_read(struct http_request *request);
 void http_change(struct http_request *request);
+void http_get_changes(struct http_request *request);
 
 void http_send(struct http_request *request);
 void http_flush(struct http_request *request);

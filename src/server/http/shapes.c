@@ -21,7 +21,6 @@ static const struct shape given_options =
     {SHAPE_MAP, "GivenOptions", "Values are text, such as \"7 days\". See /options/{scope}.",
      .item = &shape_text};
 
-const struct shape http_user_status = SHAPE_OF_WORDS("active", "inactive");
 const struct shape http_compression = SHAPE_OF_WORDS("none", "gzip");
 const struct shape http_partitioning_kind =
     SHAPE_OF_WORDS("balanced", "partition_id", "messages_key");
@@ -80,16 +79,16 @@ const struct shape http_token_info =
 const struct shape http_new_token = SHAPE_OF_OBJECT("NewToken",
     TEXT("name"), NULLABLE("expiry", &shape_u64, "Its lifetime in microseconds; 0 has no end."));
 
-#define USER U32("id"), TIME("created_at"), REQUIRED("status", &http_user_status), \
+#define USER U32("id"), TIME("created_at"), REQUIRED("status", &shape_user_status), \
     TEXT("username"), REQUIRED("options", &shape_options)
 const struct shape http_user = SHAPE_OF_OBJECT("User", USER);
 const struct shape http_user_details =
     SHAPE_OF_OBJECT("UserDetails", USER, NULLABLE("permissions", &shape_permissions));
 const struct shape http_new_user = SHAPE_OF_OBJECT("NewUser",
-    TEXT("username"), TEXT("password"), OPTIONAL("status", &http_user_status, "Active by default."),
+    TEXT("username"), TEXT("password"), OPTIONAL("status", &shape_user_status, "Active by default."),
     NULLABLE("permissions", &shape_permissions), OPTIONAL("options", &given_options));
 const struct shape http_user_update = SHAPE_OF_OBJECT("UserUpdate",
-    NULLABLE("username", &shape_text), NULLABLE("status", &http_user_status),
+    NULLABLE("username", &shape_text), NULLABLE("status", &shape_user_status),
     OPTIONAL("options", &given_options));
 const struct shape http_permissions_update =
     SHAPE_OF_OBJECT("PermissionsUpdate", NULLABLE("permissions", &shape_permissions));

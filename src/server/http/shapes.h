@@ -4,8 +4,7 @@
 #include "json/shape.h"
 
 /* The words of each are in the order of its enum. */
-extern const struct shape http_user_status, http_compression, http_partitioning_kind,
-    http_poll_kind;
+extern const struct shape http_compression, http_partitioning_kind, http_poll_kind;
 
 extern const struct shape http_any_object, http_health_report, http_stats, http_cluster,
     http_option_spec, http_client, http_client_details;

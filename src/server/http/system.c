@@ -1,4 +1,5 @@
 /* The routes about the server itself and its clients. */
+#include "model/stream_options.h"
 #include "server/http/records.h"
 #include "server/http/routes.h"
 #include "server/iggy_terms.h"
@@ -105,7 +106,7 @@ static void put_option_spec(struct buffer *out, const struct option_description 
 
 enum hr_status http_show_options(struct http_request *request, const struct view *view)
 {
-    (void)view;
+    enum { OF_TOPIC = 1, OF_STREAM };
     const struct shape scopes = SHAPE_OF_WORDS("topic", "stream", "user");
     unsigned scope = shape_word_number(&scopes, request->parameters[0]);
     if (scope == 0) {
@@ -114,9 +115,15 @@ enum hr_status http_show_options(struct http_request *request, const struct view
     }
     struct buffer *out = &request->reply.bytes;
     json_begin_array(out, NULL);
-    for (enum topic_option option = 0; scope == 1 && option < TOPIC_OPTION_COUNT; option++) {
+    unsigned count = scope == OF_TOPIC ? TOPIC_OPTION_COUNT : 0;
+    if (scope == OF_STREAM && broker_can_encrypt(view->broker))
+        count = STREAM_OPTION_COUNT;
+    for (unsigned option = 0; option < count; option++) {
         struct option_description description;
-        topic_options_describe(option, &description);
+        if (scope == OF_TOPIC)
+            topic_options_describe(option, &description);
+        else
+            stream_options_describe(option, &description);
         put_option_spec(out, &description);
     }
     json_end_array(out);
