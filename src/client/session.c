@@ -161,19 +161,16 @@ static void check_sent(struct session *session, uint64_t now_us)
 
 static void check_waiting(struct session *session, uint64_t now_us)
 {
-    struct list all;
-    list_init(&all);
-    list_splice(&all, &session->waiting);
-    for (struct list *link; (link = list_shift(&all)) != NULL;) {
+    /* A callback cannot change the list: what it starts or withdraws is done by a later task. */
+    for (struct list *link = session->waiting.next; link != &session->waiting;) {
         struct request *request = request_of(link);
-        if (request->is_withdrawn) {
+        link = link->next;
+        if (request->is_withdrawn)
             refuse(request, HR_CANCELLED, "cancelled");
-        } else if (request->deadline_us <= now_us) {
+        else if (request->deadline_us <= now_us)
             request_give_up(request);
-        } else {
-            list_append(&session->waiting, link);
+        else
             session_wake_by(session, request->deadline_us);
-        }
     }
 }
 

@@ -215,19 +215,16 @@ static void release_shutters(struct session *session)
 
 static void fail_sent(struct session *session)
 {
-    struct list again;
-    list_init(&again);
+    struct list *younger = session->waiting.next; /* those to repeat go in front of it */
     for (struct list *link; (link = list_shift(&session->sent)) != NULL;) {
         struct request *request = request_of(link);
         if (request->may_repeat && session->is_open && session->cause.status == HR_DISCONNECTED) {
             request->may_repeat = false;
-            list_append(&again, link);
+            list_append(younger, link);
         } else {
             request_finish(request, &session->cause);
         }
     }
-    list_splice(&again, &session->waiting);
-    list_splice(&session->waiting, &again);
     session_wake_by(session, 0); /* for their deadlines */
 }
 

@@ -28,6 +28,7 @@ static void bad_options_and_missing_topics_make_no_consumer(void **state)
     struct hr_error err;
     struct hr_consumer *consumer = NULL;
     struct hr_consumer_ref group = {hr_by_name("billing"), true};
+    /* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): they are meant to be bad */
     const struct hr_consumer_options *bad[] = {
         OPTIONS(consumer, .from = HR_FROM_END + 1),
         OPTIONS(consumer, .commit = HR_COMMIT_MANUAL + 1),
@@ -37,6 +38,7 @@ static void bad_options_and_missing_topics_make_no_consumer(void **state)
         OPTIONS(consumer, .batch_length = HR_ZERO),
         OPTIONS(consumer, .consumer = &(struct hr_consumer_ref){hr_by_name(""), false}),
     };
+    /* NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange) */
     uint64_t before = proxy_counts(scene->proxy).all_requests;
     for (size_t i = 0; i < ARRAY_LENGTH(bad); i++)
         assert_status(hr_consumer_create(scene->client, ORDERS, bad[i], &consumer, &err),

@@ -70,6 +70,7 @@ static void bad_options_and_messages_are_refused_unsent(void **state)
     struct hr_error err;
     struct hr_producer *producer = scene_producer(scene, NULL);
     uint64_t before = proxy_counts(scene->proxy).all_requests;
+    /* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): they are meant to be bad */
     const struct hr_producer_options *bad[] = {
         OPTIONS(producer, .mode = HR_PRODUCER_BACKGROUND + 1),
         OPTIONS(producer, .shards = 2),
@@ -82,6 +83,7 @@ static void bad_options_and_messages_are_refused_unsent(void **state)
         BACKGROUND(.max_in_flight = HR_ZERO),
         &(struct hr_producer_options){0},
     };
+    /* NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange) */
     for (size_t i = 0; i < ARRAY_LENGTH(bad); i++)
         assert_int_equal(try_create(scene, ORDERS, bad[i]), HR_INVALID_ARGUMENT);
     assert_int_equal(try_create(scene, hr_topic_by_name("shop", ""), NULL), HR_INVALID_ARGUMENT);

@@ -122,10 +122,12 @@ static void assign(struct hr_consumer *consumer, const uint8_t *ids, uint32_t fi
     /* The next owner begins once this one has stored its offset. */
     while (list_shift(&before) != NULL)
         consumer->commit_us = 0;
+    /* NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): `before` has been emptied */
     consumer->must_sync = consumer->must_verify = false;
     consumer->sync_us = clock_steady_us() + SYNC_INTERVAL_US;
     if (!is_complete)
         fail_because(consumer, HR_NO_MEMORY, "out of memory");
+    /* NOLINTEND(clang-analyzer-core.StackAddressEscape) */
 }
 
 static void assign_by_count(struct hr_consumer *consumer)
@@ -292,9 +294,9 @@ static void fetch(struct hr_consumer *consumer)
     struct request *request = &errand->request;
     uint64_t wait_us = consumer->has_version && !consumer->options.stop_at_end ? FETCH_WAIT_US : 0;
     errand->count = (uint32_t)consumer->options.batch_length;
-    iggy_ask_fetch(&request->head,
-                   &(struct iggy_poll_query){.target = consumer->target, .count = errand->count},
-                   consumer->version, wait_us);
+    struct iggy_poll_query query = {
+        .target = consumer->target, .from = POLL_FROM_OFFSET, .count = errand->count};
+    iggy_ask_fetch(&request->head, &query, consumer->version, wait_us);
     LIST_EACH (link, &consumer->assigned) {
         if (consumer->has_version && is_unfinished(place_of(link))) {
             buffer_put_u32(&request->head, place_of(link)->id);
@@ -363,24 +365,31 @@ static void poll_in_turn(struct hr_consumer *consumer, uint64_t now_us)
     }
 }
 
+/* Takes a step towards reading. False if none is left. */
+static bool prepare(struct hr_consumer *consumer)
+{
+    if (consumer->must_create)
+        create_group(consumer);
+    else if (consumer->must_join)
+        join_group(consumer);
+    else if (can_wait(consumer) && !consumer->has_version)
+        fetch(consumer);
+    else if (consumer->must_sync)
+        sync_partitions(consumer);
+    else
+        return places_ask(consumer);
+    return true;
+}
+
 static void take_step(struct hr_consumer *consumer, uint64_t now_us)
 {
-    bool waits = can_wait(consumer);
-    if (consumer->must_create) {
-        create_group(consumer);
-    } else if (consumer->must_join) {
-        join_group(consumer);
-    } else if (waits && !consumer->has_version) {
-        fetch(consumer);
-    } else if (consumer->must_sync) {
-        sync_partitions(consumer);
-    } else if (places_ask(consumer)) {
+    if (prepare(consumer))
         return;
-    } else if (!consumer->is_started) {
+    if (!consumer->is_started) {
         consumer->is_started = true;
         consumer->is_wanted = false;
         consumer->setbacks = 0;
-    } else if (waits) {
+    } else if (can_wait(consumer)) {
         fetch(consumer);
     } else {
         poll_in_turn(consumer, now_us);

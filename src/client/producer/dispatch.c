@@ -309,10 +309,10 @@ void dispatch_start(void *context)
 
 static void free_lanes(struct list *lanes)
 {
-    while (!list_is_empty(lanes)) {
-        struct lane *lane = lane_of(lanes->next);
+    for (struct list *link; (link = list_shift(lanes)) != NULL;) {
+        struct lane *lane = lane_of(link);
         courier_free(lane->courier);
-        list_remove(&lane->link);
+        list_remove(link); /* a busy one has just become idle */
         free(lane);
     }
 }
