@@ -27,7 +27,8 @@ enum hr_commit_policy {
     /* Once it is handed out. A crash can lose that one, and repeat those before it. */
     HR_COMMIT_DELIVERED = 1,
     /* Once the first message of its reply is handed out, and then at once. A crash can lose the
-     * rest of that reply; a close does not. */
+     * rest of that reply. A close does only if the group has given the partition to another member
+     * meanwhile, and then fails with HR_PARTITION_NOT_OWNED. */
     HR_COMMIT_POLLED = 2,
     /* Only by hr_consumer_commit() or hr_consumer_store(). */
     HR_COMMIT_MANUAL = 3,

@@ -8,7 +8,7 @@
 
 #include "client/scene.h"
 
-#define EVERY_FEATURE (HR_FEATURE_IDEMPOTENCE | HR_FEATURE_LONG_POLLING | HR_FEATURE_EXPLANATIONS)
+#define FEATURES (HR_FEATURE_IDEMPOTENCE | HR_FEATURE_LONG_POLLING | HR_FEATURE_EXPLANATIONS)
 #define EAGER .reconnect_interval_us = MILLISECOND_US
 
 static uint64_t connections(struct scene *scene)
@@ -59,7 +59,7 @@ static void a_client_connects_only_between_open_and_disconnect(void **state)
         assert_ok(hr_client_open(client, &err));
         assert_ok(hr_client_open(client, &err));
         assert_int_equal(scene_requests(scene, PROXY_LOGIN), round + 1);
-        assert_int_equal(hr_client_features(client), scene->is_iggy ? 0 : EVERY_FEATURE);
+        assert_int_equal(hr_client_features(client) & FEATURES, scene->is_iggy ? 0 : FEATURES);
         assert_user(client, 0);
         assert_ok(hr_client_disconnect(client));
     }

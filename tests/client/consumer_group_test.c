@@ -259,6 +259,24 @@ static void a_member_that_was_away_goes_on_where_its_heir_stopped(void **state)
     assert_int_equal(scene_offset(scene, billing, 0), 8);
 }
 
+static void a_close_fails_if_it_cannot_give_back_the_rest_of_a_polled_reply(void **state)
+{
+    struct scene *scene = *state;
+    struct hr_error err;
+    struct tally tally = {.next = {0, 5}};
+    scene_add_partitions(scene, 1);
+    scene_append(scene, 1, 0, 5);
+    struct hr_consumer *members[2] = {join(scene, MEMBER(.commit = HR_COMMIT_POLLED))};
+    assert_next(members[0], 0, 2);
+    await(scene_offset(scene, billing, 1) == 4);
+    members[1] = join(scene, MEMBER());
+    scene_append(scene, 1, 5, 2);
+    take_until(&tally, &members[1], 1, 2);
+    assert_ok(hr_consumer_commit(members[1], &err));
+    assert_status(hr_consumer_close(members[0], &err), HR_PARTITION_NOT_OWNED);
+    finish_consumer(members[1]);
+}
+
 static void a_newcomer_reads_on_when_all_died_in_a_rebalance(void **state)
 {
     struct scene *scene = *state;
@@ -327,10 +345,13 @@ static enum hr_status stay_a_while(struct churn *churn, struct hr_consumer *memb
 static void *come_and_go(void *context)
 {
     struct churn *churn = context;
-    while (churn->next[PARTITIONS] < PARTITIONS * CHURN_COUNT && churn->err.status == HR_OK) {
+    uint64_t until_us = clock_steady_us() + 3 * PATIENCE_US;
+    while (churn->next[PARTITIONS] < PARTITIONS * CHURN_COUNT && churn->err.status == HR_OK &&
+           clock_steady_us() < until_us) {
         struct hr_consumer *member = NULL;
         struct hr_consumer_options *options = MEMBER(.batch_length = 5);
-        options->commit = dice_below(&churn->dice, HR_COMMIT_MANUAL);
+        /* Under HR_COMMIT_POLLED a partition moves while its messages are still handed out. */
+        options->commit = dice_one_in(&churn->dice, 2) ? HR_COMMIT_PROCESSED : HR_COMMIT_DELIVERED;
         if (hr_consumer_create(churn->client, ORDERS, options, &member, &churn->err) == HR_OK)
             hr_consumer_close(member, stay_a_while(churn, member) == HR_OK ? &churn->err : NULL);
     }
@@ -360,6 +381,7 @@ static void members_that_come_and_go_read_each_message_once(void **state)
             assert_status_of(churns[i].err, churns[i].err.status, HR_OK);
             assert_int_equal(churns[i].surprises, 0);
         }
+        assert_int_equal(next[PARTITIONS], PARTITIONS * CHURN_COUNT);
         assert_ok(hr_topic_purge(scene->admin, ORDERS, &err));
     }
 }
@@ -376,6 +398,7 @@ int main(void)
         BOTH_TESTS(a_member_joins_again_after_a_lost_connection_or_server),
         BOTH_TESTS(a_member_that_was_away_leaves_its_heirs_offset_alone),
         BOTH_TESTS(a_member_that_was_away_goes_on_where_its_heir_stopped),
+        SCENE_TEST(a_close_fails_if_it_cannot_give_back_the_rest_of_a_polled_reply),
         SCENE_TEST(a_newcomer_reads_on_when_all_died_in_a_rebalance),
         BOTH_TESTS(a_deleted_group_is_made_again),
         SCENE_TEST(members_that_come_and_go_read_each_message_once),

@@ -192,14 +192,14 @@ enum hr_status commit_all(struct hr_consumer *consumer, bool handed_out, struct 
         struct place *place = CONTAINER_OF(entry, struct place, entry);
         wait_for_store(consumer, place);
         uint64_t next = handed_out ? place->handed_out : place->done;
-        /* What was stored ahead of the caller is taken back. */
+        /* What was stored ahead of the caller is taken back, even from an heir, or it is lost. */
         bool is_ahead = place->done > place->handed_out && place->handed_out > 0;
         if (is_ahead)
             next = place->done = place->handed_out;
         if (next <= place->settled && !(is_ahead && place->stored <= place->next))
             continue;
         struct hr_error cause;
-        enum hr_status status = store_and_wait(consumer, place, next, true, &cause);
+        enum hr_status status = store_and_wait(consumer, place, next, !is_ahead, &cause);
         if (status == HR_INVALID_OFFSET)
             continue; /* its message has been purged */
         if (says_not_owned(consumer, status))
