@@ -42,8 +42,8 @@ static enum hr_status survey(struct bytes text, struct hr_error *err)
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by JSON_DEPTH_MAX */
 static void wipe(struct json_object *value)
 {
-    if (json_object_is_type(value, json_type_string)) {
-        struct bytes text = json_text_of(value);
+    struct bytes text = json_text_of(value);
+    if (text.size > 0) {
         explicit_bzero((uint8_t *)text.data, text.size);
     } else if (json_object_is_type(value, json_type_array)) {
         for (size_t i = 0; i < json_object_array_length(value); i++)

@@ -209,11 +209,15 @@ class Api:
     def poll(self, topic: TopicPath, **query) -> dict:
         return self.get(path_of(topic, "/messages"), **query)
 
+    def settle(self) -> None:
+        """One thread serves every connection, so after this it has seen all that was sent."""
+        for _ in range(3):
+            self.get("/ping")
+
     def park(self, path: str, **query) -> Exchange:
         """Begins a GET that waits for longer than any test, and returns once the server has it."""
         exchange = self.connect().begin("GET", _target(path, {"wait": "5m"} | query))
-        for _ in range(3):  # one thread serves them all, and has seen that request by then
-            self.get("/ping")
+        self.settle()
         assert exchange.is_quiet(), exchange.reply().content
         return exchange
 

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -166,6 +167,16 @@ def test_logins_whose_clients_leave_leave_nothing(stranger, client):
             exchange.begin("POST", "/users/login", {"username": "iggy", "password": "wrong"})
     stranger.get("/ping")
     wait_until(lambda: sessions(client) == 0, "the logins to end")
+
+
+def test_a_stop_answers_the_logins_that_wait_for_a_hash(server, stranger):
+    with ExitStack() as stack:
+        logins = [stack.enter_context(stranger.connect()) for _ in range(40)]
+        for login in logins:
+            login.begin("POST", "/users/login", {"username": "iggy", "password": "wrong"})
+        stranger.settle()
+        server.stop()
+        assert {login.reply().status for login in logins} <= {400, 503}
 
 
 def heap_of(server) -> bytes:

@@ -72,6 +72,16 @@ static void escaping_cuts_between_characters(void **state)
     }
 }
 
+static void cutting_and_trimming_take_a_list_apart(void **state)
+{
+    (void)state;
+    struct bytes rest = bytes_of_text(" a b\t,, ,c");
+    static const char *const parts[] = {"a b", "", "", "c", ""};
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        assert_true(bytes_equal(text_trim(text_cut(&rest, ',')), bytes_of_text(parts[i])));
+    assert_int_equal(rest.size, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -79,6 +89,7 @@ int main(void)
         cmocka_unit_test(overlong_forms_and_surrogates_are_not_utf8),
         cmocka_unit_test(escaping_leaves_only_printable_text),
         cmocka_unit_test(escaping_cuts_between_characters),
+        cmocka_unit_test(cutting_and_trimming_take_a_list_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

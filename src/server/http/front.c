@@ -125,6 +125,5 @@ void http_front_stop(struct http_front *front)
     front->listener = NULL;
     LIST_EACH (link, &front->peers)
         http_peer_stop(CONTAINER_OF(link, struct http_peer, link));
-    http_waits_end(front, NULL);
     http_front_wake(front);
 }

@@ -34,7 +34,7 @@ static void after_login(struct broker_call *call)
     http_session_release(request->session);
     request->session = NULL;
     if (call->status == HR_DISCONNECTED)
-        http_refuse(request, MHD_HTTP_BAD_REQUEST, "the client did not wait for its login");
+        http_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the login was interrupted");
     else
         http_answer(request, call->status);
 }

@@ -215,5 +215,7 @@ void http_peer_stop(struct http_peer *peer)
         timer_start(peer->timer, 0, 0);
     } else if (peer->request->stage != HTTP_WORKING) {
         http_peer_expect(peer, true);
+    } else if (peer->request->interrupt != NULL) {
+        peer->request->interrupt(peer->request);
     }
 }

@@ -5,6 +5,8 @@
 
 #include "server/http/front.h"
 
+struct http_request;
+
 struct http_peer {
     struct http_front *front;
     struct list link, greeting_link;

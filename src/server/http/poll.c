@@ -96,9 +96,9 @@ static void run_queued(struct http_front *front)
     while (front->running_polls < RUNNING_POLLS_MAX && !list_is_empty(&front->queued_polls)) {
         struct http_request *request =
             CONTAINER_OF(list_shift(&front->queued_polls), struct http_request, polling.queue_link);
-        if (request->is_abandoned) { /* it must not commit what nobody will read */
-            answer(request, HR_OK);
-        } else if (http_memory_allows(request)) {
+        if (request->is_abandoned) /* it must not commit what nobody will read */
+            request->polling.poll.count_max = 0;
+        if (http_memory_allows(request)) {
             front->running_polls++;
             broker_poll(&request->polling.poll);
         }
@@ -153,6 +153,7 @@ static void await_change(struct http_request *request)
                                                              .executor = poll->call.executor,
                                                              .done = after_fetch},
                                                     .seat = poll->seat,
+                                                    .from = POLL_FROM_OFFSET,
                                                     .count_max = 1,
                                                     .encode = notice_message,
                                                     .out = poll->out},
@@ -195,7 +196,6 @@ void http_poll(struct http_request *request)
     poll->count_max = json_get(query, "count") != NULL ? (uint32_t)json_get_number(query, "count")
                                                        : DEFAULT_COUNT;
     poll->auto_commit = json_get_bool(query, "auto_commit");
-    poll->partition_id = poll->seat.partition;
     poll->encode = encode;
     poll->out = &request->reply;
     poll->bytes_max = REPLY_BYTES_MAX;

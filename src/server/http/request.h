@@ -39,6 +39,7 @@ struct http_changes {
     struct changes_wait wait;
 };
 
+/* NOLINTNEXTLINE(bugprone-tagged-union-member-count): the route picks the member, not the stage */
 struct http_request {
     struct http_front *front;
     struct http_peer *peer;
@@ -71,7 +72,7 @@ struct http_request {
     uint64_t wait_until_us;
     bool is_abandoned;
     void (*wake)(struct http_request *request);      /* makes the broker's call end soon */
-    void (*interrupt)(struct http_request *request); /* see http_peer_watch() */
+    void (*interrupt)(struct http_request *request); /* the client has left, or the server stops */
 
     /* Each of these begins with a broker_call, so `call.err` serves every request. */
     union {
@@ -131,6 +132,4 @@ MUST_USE bool http_wait_begin(struct http_request *request,
 bool http_may_wait(const struct http_request *request);
 void http_wait_end(struct http_request *request);
 void http_wait_forget(struct http_request *request);
-
-/* Of one session, or with NULL of all. */
-void http_waits_end(struct http_front *front, const struct http_session *session);
+void http_waits_end(const struct http_session *session);

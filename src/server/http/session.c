@@ -148,7 +148,7 @@ void http_session_revoke(struct http_session *session)
     if (session->holder == NULL)
         return;
     unlist(session);
-    http_waits_end(session->front, session);
+    http_waits_end(session);
     http_session_release(session);
 }
 

@@ -63,11 +63,11 @@ void http_wait_forget(struct http_request *request)
 }
 
 /* A request that is woken is answered later, so the list holds still. */
-void http_waits_end(struct http_front *front, const struct http_session *session)
+void http_waits_end(const struct http_session *session)
 {
-    LIST_EACH (link, &front->waiting) {
+    LIST_EACH (link, &session->front->waiting) {
         struct http_request *request = CONTAINER_OF(link, struct http_request, wait_link);
-        if (session == NULL || request->session == session)
+        if (request->session == session)
             http_wait_end(request);
     }
 }
