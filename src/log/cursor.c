@@ -182,6 +182,9 @@ enum hr_status cursor_next(struct cursor *cursor, struct hr_error *err)
         cursor->seeking = cursor->seeking && (cursor->next.offset <= cursor->start ||
                                               !mark_is_past(&cursor->next, cursor->seek));
         cursor->checked = cursor->decrypted = false;
+        /* In a log with a key, a batch that does not say so is not taken for plaintext. */
+        cursor->encrypted = log_is_encrypted(cursor->log) ||
+                            envelope_find_extension(&cursor->batch, EXTENSION_ENCRYPTION).size > 0;
         if (!cursor->seeking)
             return HR_OK;
     }
@@ -234,13 +237,6 @@ static enum hr_status read_stored(struct cursor *cursor, uint32_t from, uint32_t
     return status == HR_OK ? scan_bytes(&cursor->scan, position, size, out, err) : status;
 }
 
-/* In a log with a key, a batch that does not say so is not taken for plaintext. */
-static bool is_encrypted(const struct cursor *cursor)
-{
-    return log_is_encrypted(cursor->log) ||
-           envelope_find_extension(&cursor->batch, EXTENSION_ENCRYPTION).size > 0;
-}
-
 static enum hr_status decrypt(struct cursor *cursor, struct hr_error *err)
 {
     /* Reading the body may move the window that the extensions lie in. */
@@ -272,7 +268,7 @@ enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, 
                            struct hr_error *err)
 {
     assert((uint64_t)from + size <= cursor->batch.body_size);
-    if (!is_encrypted(cursor))
+    if (!cursor->encrypted)
         return read_stored(cursor, from, size, out, err);
     enum hr_status status = cursor->decrypted ? HR_OK : decrypt(cursor, err);
     if (status == HR_OK)
@@ -284,7 +280,7 @@ enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t 
                                  struct output *out, struct hr_error *err)
 {
     assert((uint64_t)from + size <= cursor->batch.body_size);
-    if (is_encrypted(cursor)) {
+    if (cursor->encrypted) {
         struct bytes part = {0};
         enum hr_status status = cursor_read(cursor, from, size, &part, err);
         buffer_put(&out->bytes, part.data, part.size);

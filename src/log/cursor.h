@@ -22,7 +22,7 @@ struct cursor {
     struct mark next;
     struct seek seek;
     bool seeking;
-    bool checked, decrypted;
+    bool checked, encrypted, decrypted;
     struct cipher cipher;
     struct buffer plaintext;
 };
