@@ -54,12 +54,6 @@ def test_a_refusal_does_not_wait_for_the_body(api, stranger):
     assert stranger.call("POST", "/streams", bytes(8 * MIB)).status == 401
 
 
-def test_a_body_has_one_plain_length(api):
-    body = in_chunks(b'{"name":"shop"}')
-    assert api.call("POST", "/streams", body, {"Transfer-Encoding": "chunked"}).status == 400
-    assert api.call("POST", "/streams", body, CHUNKED | {"Transfer-Encoding": "gzip"}).status == 400
-
-
 def test_the_url_and_the_headers_have_limits(api):
     assert api.call("GET", "/ping?" + "a" * (4 * KIB - 6)).status == 200
     assert api.call("GET", "/ping?" + "a" * (4 * KIB - 5)).error == (414, "uri_too_long")
@@ -68,19 +62,23 @@ def test_the_url_and_the_headers_have_limits(api):
 
 
 def test_what_the_library_refuses_by_itself(api):
-    """These never reach a route, and their content is the library's."""
+    """In some of its releases at least, so the content may be the library's."""
+    chunks = in_chunks(b'{"name":"shop"}')
     for target, body, headers, status in [
         ("/" + "a" * MIB, None, {}, 414),
         ("/ping", None, {"Padding": "a" * MIB}, 431),
         ("/ping", None, {f"H{n}": "" for n in range(5000)}, 431),
         ("/ping", None, {"Host": None}, 400),
         ("/streams", b"{}", {"Content-Length": "-2"}, 400),
-        ("/streams", b"{}", {"Content-Length": "9" * 30}, 413),
+        ("/streams", b"{}", {"Content-Length": str(2**63)}, 413),
+        ("/streams", chunks, {"Transfer-Encoding": "chunked"}, 400),
+        ("/streams", chunks, CHUNKED | {"Transfer-Encoding": "gzip"}, 400),
         ("/streams", b"zz\r\n", CHUNKED, 400),
     ]:
         with api.connect() as exchange:
             exchange.begin("POST" if body else "GET", target, body, headers)
             assert exchange.raw_reply()[0].status == status, (target[:20], status)
+    assert api.get("/streams") == []
 
 
 def test_json_must_be_sound_and_shallow(api):

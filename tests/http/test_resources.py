@@ -90,7 +90,7 @@ def test_a_stream_from_creation_to_deletion(api, client):
     api.do("DELETE", "/streams/store/purge")
     assert api.get("/streams/0")["messages_count"] == 0
     api.do("DELETE", "/streams/0")
-    assert client.streams() == []
+    assert client.streams() == api.get("/streams/0/topics") == []
 
 
 def test_an_error_has_iggys_number_and_our_cause(api, topic):

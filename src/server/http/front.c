@@ -22,7 +22,7 @@ static void drive(struct task *task)
 {
     struct http_front *front = CONTAINER_OF(task, struct http_front, drive);
     MHD_run(front->daemon);
-    http_peers_await_greetings(front);
+    http_peers_after_run(front);
     front->will_drive = false;
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
     if (front->stopping && list_is_empty(&front->peers)) {
@@ -61,6 +61,13 @@ static void accept_failed(void *context, const struct hr_error *err)
 
 static const struct listener_handler listener_handler = {accepted, accept_failed};
 
+/* url.c decodes each part by itself. Some releases would refuse a name that holds a zero byte. */
+static size_t leave_escaped(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context, (void)connection;
+    return strlen(text);
+}
+
 static enum hr_status start_daemon(struct http_front *front, struct hr_error *err)
 {
     char *chain = NULL;
@@ -82,6 +89,7 @@ static enum hr_status start_daemon(struct http_front *front, struct hr_error *er
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)front->settings->connections_max,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES,
         MHD_OPTION_STRICT_FOR_CLIENT, 1,
+        MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
         MHD_OPTION_NOTIFY_CONNECTION, http_peer_notify, front,
         MHD_OPTION_URI_LOG_CALLBACK, http_request_begin, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, http_request_end, NULL,
@@ -100,6 +108,7 @@ static enum hr_status start_daemon(struct http_front *front, struct hr_error *er
 enum hr_status http_front_open(struct http_front *front, const struct address *address,
                                struct hr_error *err)
 {
+    list_init(&front->arrivals);
     list_init(&front->peers);
     list_init(&front->greeting);
     list_init(&front->waiting);

@@ -31,11 +31,11 @@ struct http_front {
     struct watch *watch;
     struct task drive;
     bool will_drive;
+    struct list arrivals; /* of peers that the library has been given, and has yet to announce */
     struct list peers;
-    struct list greeting; /* of peers whose TLS handshake the library is about to go on with */
-    const struct address *arriving; /* while a socket is being handed to the library */
-    struct list waiting;            /* of requests */
-    struct list queued_polls;       /* of requests */
+    struct list greeting;     /* of peers whose TLS handshake the library is about to go on with */
+    struct list waiting;      /* of requests */
+    struct list queued_polls; /* of requests */
     unsigned waiting_count, running_polls;
     size_t held_bytes;      /* of bodies and replies */
     struct map sessions;    /* by the hash of their token */

@@ -32,23 +32,6 @@ static void send_refusal(const struct http_front *front, int socket, unsigned st
     buffer_free(&body);
 }
 
-void http_peer_accept(struct http_front *front, int socket, const struct address *remote)
-{
-    if (!front->admit(front, remote)) {
-        send_refusal(front, socket, MHD_HTTP_TOO_MANY_REQUESTS, "too many connections are open");
-        close(socket);
-        return;
-    }
-    /* A peer, if the library gets as far as asking for one, answers for the departure. */
-    front->arriving = remote;
-    (void)MHD_add_connection(front->daemon, socket, (const struct sockaddr *)&remote->storage,
-                             remote->size);
-    if (front->arriving != NULL)
-        front->departed(front);
-    front->arriving = NULL;
-    http_front_wake(front);
-}
-
 static void free_peer(struct http_peer *peer)
 {
     struct http_front *front = peer->front;
@@ -117,22 +100,43 @@ static void on_deadline(void *context)
     }
 }
 
-static struct http_peer *new_peer(struct http_front *front, struct MHD_Connection *connection)
+void http_peer_accept(struct http_front *front, int socket, const struct address *remote)
 {
-    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    if (!front->admit(front, remote)) {
+        send_refusal(front, socket, MHD_HTTP_TOO_MANY_REQUESTS, "too many connections are open");
+        close(socket);
+        return;
+    }
     struct http_peer *peer = calloc(1, sizeof *peer);
     if (peer == NULL || timer_open(front->loop, on_deadline, peer, &peer->timer, NULL) != HR_OK) {
         free(peer);
-        shutdown(socket, SHUT_RDWR);
-        return NULL;
+        close(socket);
+        front->departed(front);
+        return;
     }
     peer->front = front;
-    peer->connection = connection;
     peer->socket = socket;
-    peer->remote = address_format(front->arriving);
-    front->arriving = NULL;
-    list_append(&front->peers, &peer->link);
+    peer->remote = address_format(remote);
     list_init(&peer->greeting_link);
+    list_append(&front->arrivals, &peer->link);
+    /* Releases differ in whether they announce it now or in their next run. They close it if they
+     * fail, and it is then left among the arrivals. */
+    (void)MHD_add_connection(front->daemon, socket, (const struct sockaddr *)&remote->storage,
+                             remote->size);
+    http_front_wake(front);
+}
+
+/* The newest comes first, as one that the library closed may have had the same descriptor. */
+static struct http_peer *take_arrival(struct http_front *front, struct MHD_Connection *connection)
+{
+    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct list *link = front->arrivals.previous;
+    while (CONTAINER_OF(link, struct http_peer, link)->socket != socket)
+        link = link->previous;
+    struct http_peer *peer = CONTAINER_OF(link, struct http_peer, link);
+    peer->connection = connection;
+    list_remove(link);
+    list_append(&front->peers, link);
     if (front->tls != NULL)
         list_append(&front->greeting, &peer->greeting_link);
     http_peer_expect(peer, false);
@@ -143,8 +147,8 @@ void http_peer_notify(void *context, struct MHD_Connection *connection, void **s
                       enum MHD_ConnectionNotificationCode event)
 {
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *socket_context = new_peer(context, connection);
-    else if (*socket_context != NULL)
+        *socket_context = take_arrival(context, connection);
+    else
         linger(*socket_context);
 }
 
@@ -190,7 +194,9 @@ static void on_greeting(void *context, unsigned events)
     http_front_wake(peer->front);
 }
 
-void http_peers_await_greetings(struct http_front *front)
+/* The library spins on a TLS handshake that has to wait, for as long as the client likes. So those
+ * are suspended until their socket is ready. */
+static void await_greetings(struct http_front *front)
 {
     for (struct list *link; (link = list_shift(&front->greeting)) != NULL;) {
         struct http_peer *peer = CONTAINER_OF(link, struct http_peer, greeting_link);
@@ -206,6 +212,13 @@ void http_peers_await_greetings(struct http_front *front)
             watch_set(peer->watch, gnutls_record_get_direction(session) ? WATCH_WRITE : WATCH_READ);
         }
     }
+}
+
+void http_peers_after_run(struct http_front *front)
+{
+    for (struct list *link; (link = list_shift(&front->arrivals)) != NULL;)
+        free_peer(CONTAINER_OF(link, struct http_peer, link));
+    await_greetings(front);
 }
 
 void http_peer_stop(struct http_peer *peer)

@@ -32,8 +32,7 @@ void http_peer_expect(struct http_peer *peer, bool is_trusted);
 void http_peer_watch(struct http_peer *peer);
 void http_peer_unwatch(struct http_peer *peer);
 
-/* The library spins on a TLS handshake that has to wait, for as long as the client likes. So after
- * each of its runs, those are suspended until their socket is ready. */
-void http_peers_await_greetings(struct http_front *front);
+/* To follow each run of the library. */
+void http_peers_after_run(struct http_front *front);
 
 void http_peer_stop(struct http_peer *peer);

@@ -15,7 +15,7 @@ void *http_request_begin(void *context, const char *url, struct MHD_Connection *
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     size_t size = url != NULL ? strlen(url) : 0;
     size_t kept = size <= HTTP_URL_BYTES_MAX ? size : 0;
-    struct http_request *request = peer != NULL ? calloc(1, sizeof *request + kept + 1) : NULL;
+    struct http_request *request = calloc(1, sizeof *request + kept + 1);
     if (request == NULL)
         return NULL;
     if (kept > 0)

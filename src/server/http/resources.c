@@ -24,6 +24,9 @@ void http_read(struct http_request *request)
     if (status == HR_OK) {
         status = request->route->show(request, &view);
         view_close(&view);
+    } else if (status == HR_STREAM_NOT_FOUND && request->route->action == ACTION_LIST_TOPICS) {
+        request->shared_reply = bytes_of_text("[]"); /* as Iggy has it */
+        status = HR_OK;
     }
     http_answer(request, status);
 }
