@@ -4,6 +4,7 @@ import json
 import os
 import random
 import socket
+import ssl
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -72,7 +73,7 @@ def test_what_the_library_refuses_by_itself(api):
         ("/streams", b"{}", {"Content-Length": "-2"}, 400),
         ("/streams", b"{}", {"Content-Length": str(2**63)}, 413),
         ("/streams", chunks, {"Transfer-Encoding": "chunked"}, 400),
-        ("/streams", chunks, CHUNKED | {"Transfer-Encoding": "gzip"}, 400),
+        ("/streams", chunks, CHUNKED | {"Transfer-Encoding": "gzip"}, 501),
         ("/streams", b"zz\r\n", CHUNKED, 400),
     ]:
         with api.connect() as exchange:
@@ -258,6 +259,22 @@ def test_tls(tls_server):
         plain.sendall(b"GET /ping HTTP/1.1\r\nHost: localhost\r\n\r\n")
         with suppress(ConnectionResetError):
             assert b"pong" not in plain.recv(KIB)
+
+
+def test_tls_clients_that_leave_at_any_point_leave_nothing(tls_server):
+    api = Api(tls_server).login()
+    messages = path_of(tls_server.login().make_topic(), "/messages?wait=5m")
+    outgoing = ssl.MemoryBIO()
+    with suppress(ssl.SSLWantReadError):
+        tls_server.tls.wrap_bio(ssl.MemoryBIO(), outgoing, False, "localhost").do_handshake()
+    greeting = outgoing.read()
+    for size in [*range(0, len(greeting), 40), len(greeting)]:
+        with socket.create_connection((LOOPBACK, api.port)) as plain:
+            plain.sendall(greeting[:size])
+        api.connect().close()
+        api.connect().begin("GET", messages).close()
+    # Two listeners and the TCP client.
+    wait_until(lambda: sockets_of(tls_server) == 3, "their sockets to be closed")
 
 
 def test_tls_files_may_be_pipes(new_server, certificates, tmp_path):

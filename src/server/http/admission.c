@@ -131,8 +131,10 @@ static bool check_body(struct http_request *request)
     struct bytes media_type = text_trim(text_cut(&parameters, ';'));
     size_t limit = http_body_bytes_max(request);
     uint64_t size = transfer != NULL ? limit : 0;
-    if (transfer != NULL && (length != NULL || strcasecmp(transfer, "chunked") != 0))
-        http_refuse(request, MHD_HTTP_BAD_REQUEST, "a body has a length or is chunked");
+    if (transfer != NULL && length != NULL)
+        http_refuse(request, MHD_HTTP_BAD_REQUEST, "a body has a length or is chunked, not both");
+    else if (transfer != NULL && strcasecmp(transfer, "chunked") != 0)
+        http_refuse(request, MHD_HTTP_NOT_IMPLEMENTED, "the only transfer coding is chunked");
     else if (length != NULL && (!units_parse_count(bytes_of_text(length), &size) || size > limit))
         http_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, "the body is over %zu bytes", limit);
     else if (request->route->input != NULL &&

@@ -85,6 +85,7 @@ static const struct {
     {421, "misdirected_request"},
     {429, "too_many_requests"},
     {431, "request_header_fields_too_large"},
+    {501, "not_implemented"},
     {503, "service_unavailable"},
 };
 
