@@ -5,7 +5,7 @@
 
 #include "server/http/front.h"
 
-struct http_request;
+struct http_request; /* NOLINT(bugprone-tagged-union-member-count): see its definition */
 
 struct http_peer {
     struct http_front *front;
