@@ -238,7 +238,7 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
         return error_no_memory(err);
     broker->config = *config;
     broker->watcher = (struct catalog_watcher){partition_added, partition_removed, group_removed,
-                                               topic_changed, change_log_grew, user_changed};
+                                               topic_changed,   change_log_grew,   user_changed};
     pthread_mutex_init(&broker->fetches_lock, NULL);
     list_init(&broker->fetches);
     list_init(&broker->changes_waits);
