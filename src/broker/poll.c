@@ -36,8 +36,10 @@ static enum hr_status take_portion(struct broker_poll *poll, struct cursor *curs
         .must_progress = poll->count == 0,
         .next_offset = envelope_end_offset(&cursor->batch),
     };
-    enum hr_status status =
-        cursor->batch.record_count > 0 ? poll->encode(poll, cursor, &portion) : HR_OK;
+    /* An empty batch is read too, or a forged count would hide encrypted messages. */
+    enum hr_status status = cursor->batch.record_count > 0
+                                ? poll->encode(poll, cursor, &portion)
+                                : cursor_read(cursor, 0, 0, &(struct bytes){0}, &poll->call.err);
     if (status != HR_OK)
         return status;
     if (poll->out->bytes.failed)
