@@ -98,17 +98,18 @@ static enum hr_status extend_draft(struct follower *follower, const struct chang
     return HR_OK;
 }
 
-/* The leading records that make up whole operations of known kinds. */
+/* The leading records that make up whole operations of known kinds. Those of one time go together,
+ * as handovers have a number of their own but commit with what caused them. */
 static struct bytes whole_operations(struct follower *follower, bool has_more)
 {
     struct bytes all = buffer_bytes(&follower->pending);
     struct bytes whole = {all.data, 0};
-    uint64_t op = 0;
+    uint64_t time = 0;
     struct change record;
-    for (struct reader r = reader_of(all); reader_has_more(&r); op = record.op) {
+    for (struct reader r = reader_of(all); reader_has_more(&r); time = record.timestamp) {
         size_t position = all.size - r.left;
         change_read_record(&r, &record);
-        if (record.op != op)
+        if (record.timestamp != time)
             whole.size = position;
         if (!record.is_known) {
             stop_at(follower, &record);
