@@ -38,22 +38,34 @@ static enum hr_status add_keys(struct keyring *ring, const char *text, struct hr
     return status;
 }
 
+/* Terminates `text`. No error has the path, which may be the key itself by mistake. */
+static enum hr_status read_text(const char *path, char *text, size_t capacity, struct hr_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_system(err, errno, "cannot open the file");
+    size_t size = 0;
+    ssize_t count = 0;
+    while (size < capacity && (count = read(fd, text + size, capacity - size)) > 0)
+        size += (size_t)count;
+    enum hr_status status = count < 0 ? error_system(err, errno, "cannot read the file") : HR_OK;
+    close(fd);
+    if (status == HR_OK && (size == capacity || memchr(text, '\0', size) != NULL))
+        status = error_set(err, HR_INVALID_ARGUMENT,
+                           "expected a short text in UTF-8, with a key in base64 on each line");
+    text[MIN(size, capacity - 1)] = '\0';
+    return status;
+}
+
 static enum hr_status add_keys_of_file(struct keyring *ring, const char *path, struct hr_error *err)
 {
     char text[4096] = "";
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t count = fd;
-    for (size_t size = 0;
-         count >= 0 && (count = read(fd, text + size, sizeof text - 1 - size)) > 0;)
-        size += (size_t)count;
-    enum hr_status status = count < 0 ? error_system(err, errno, "read \"%.256s\"", path) : HR_OK;
-    if (fd >= 0)
-        close(fd);
+    enum hr_status status = read_text(path, text, sizeof text, err);
     size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     if (status == HR_OK)
         status = add_keys(ring, text + mark, err);
     if (status == HR_OK && ring->kek_count == 0)
-        status = error_set(err, HR_INVALID_ARGUMENT, "\"%.256s\" holds no key", path);
+        status = error_set(err, HR_INVALID_ARGUMENT, "the file holds no key");
     explicit_bzero(text, sizeof text);
     return status;
 }

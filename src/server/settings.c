@@ -63,6 +63,7 @@ static const struct setting rows[] = {
      .help = "The PEM private key of that certificate."},
 
     {"encryption.enabled", FIELD(encryption_enabled), "false", .type = SETTING_BOOL,
+     .fallback_variable = "IGGY_ENCRYPTION_ENABLED",
      .help = "Encrypt every new stream, with a generated key unless it brings its own."},
     {"encryption.key", FIELD(encryption_key), NULL, .type = SETTING_TEXT, .secret = true,
      .value_name = "KEY", .fallback_variable = "IGGY_ENCRYPTION_KEY",
@@ -73,9 +74,11 @@ static const struct setting rows[] = {
      .help = "A file with that key, and on further lines the previous ones."},
     {"encryption.previous_keys", FIELD(encryption_previous_keys), NULL, .type = SETTING_TEXT,
      .secret = true, .several = true, .value_name = "KEY,KEY",
+     .fallback_variable = "IGGY_ENCRYPTION_PREVIOUS_KEYS",
      .help = "Up to two earlier server keys. What they wrap is wrapped under the current one too."},
     {"encryption.retired_kek_fingerprints", FIELD(encryption_retired_kek_fingerprints), NULL,
      .type = SETTING_TEXT, .several = true, .value_name = "HEX,...",
+     .fallback_variable = "IGGY_ENCRYPTION_RETIRED_KEK_FINGERPRINTS",
      .help = "The fingerprints of earlier server keys whose wraps are to be removed."},
 
     {"log.level", FIELD(log_level), "info", .type = SETTING_CHOICE, .choices = log_levels,
