@@ -36,6 +36,7 @@ class Command(Enum):
     SNAPSHOT = 11, 2
     CLUSTER_METADATA = 12, 2
     DESCRIBE_OPTIONS = 13, 2
+    GET_CHANGES = 17, 2
     GET_ME = 20, 2
     GET_CLIENT = 21, 2
     GET_CLIENTS = 22, 2
@@ -83,6 +84,7 @@ class Command(Enum):
     PRODUCE = 10001, 2
     FETCH = 10002, 2
     CANCEL = 10003, 2
+    AWAIT_CHANGES = 10004, 2
 
     def __init__(self, code: int, operation: int):
         self.code = code
@@ -109,6 +111,8 @@ class Status(IntEnum):
     CANNOT_CHANGE_PERMISSIONS = 49
     TOKEN_EXISTS = 51
     TOO_MANY_TOKENS = 52
+    INVALID_ENCRYPTION_KEY = 70
+    CANNOT_DECRYPT = 72
     STREAM_NOT_FOUND = 1009
     STREAM_EXISTS = 1012
     INVALID_TOPIC_SIZE = 1019
@@ -123,6 +127,9 @@ class Status(IntEnum):
     UNKNOWN_OPTION = 4041
     INVALID_OPTION = 4042
     INVALID_OFFSET = 4100
+    OPTION_NOT_UPDATABLE = 4103
+    READ_ONLY_OPTION = 4105
+    ENCRYPTION_UNAVAILABLE = 4106
     GROUP_NOT_FOUND = 5000
     GROUP_EXISTS = 5004
     NOT_A_MEMBER = 5006
