@@ -1,6 +1,6 @@
 /* The whole broker, catalog and offsets included, under random requests, with the power cut at a
  * random call to the disk. Its own threads run too, so a seed fixes the requests and the point of
- * the cut, but not quite what the disk was doing by then. */
+ * the cut, but not quite what the disk was doing by then. Every third seed encrypts. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -206,6 +206,10 @@ static bool run_seed(uint64_t seed, const char *unsynced_files, unsigned *crashe
     world->dice.state = seed;
     world->rig = broker_rig_create();
     world->rig->config.limits.sync_interval_us = seed % 2 == 0 ? MILLISECOND_US : SECOND_US;
+    struct keyring *ring = &world->rig->keyring;
+    ring->encrypts_all = seed % 3 == 0;
+    if (ring->encrypts_all)
+        assert_int_equal(keyring_add(ring, &(struct secret_key){{1}}, NULL), HR_OK);
     if (unsynced_files != NULL)
         sim_ignore_syncs(world->rig->sim, SIM_SYNC, unsynced_files);
     const char *problem = run_rounds(world, crashes);
