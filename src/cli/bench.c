@@ -57,7 +57,11 @@ static enum hr_status create_topic(struct bench *bench, struct hr_error *err)
     call->topic = (struct name){.text = "messages"};
     bench->stage.topic = call_topic(call);
 
-    enum hr_status status = hr_stream_create(call->client, call->stream.text, NULL, NULL, err);
+    struct hr_encryption_key key;
+    random_fill(&key, sizeof key);
+    struct hr_stream_options stream = {.struct_size = sizeof stream,
+                                       .encryption_key = settings->encrypt ? &key : NULL};
+    enum hr_status status = hr_stream_create(call->client, call->stream.text, &stream, NULL, err);
     if (status != HR_OK)
         return status;
     bench->stream_exists = true;

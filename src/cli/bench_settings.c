@@ -52,6 +52,8 @@ static const struct setting flags[] = {
     {"checksums", FIELD(checksums), .type = SETTING_BOOL,
      .help = "Verify every checksum and every byte that is read back, and not only each message's "
              "offset, size and first and last bytes."},
+    {"encrypt", FIELD(encrypt), .type = SETTING_BOOL,
+     .help = "Give the stream a random key. The server needs encryption.key for that."},
 };
 /* clang-format on */
 

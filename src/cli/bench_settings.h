@@ -19,6 +19,7 @@ struct bench_settings {
     uint64_t bytes;
     uint64_t rate;
     bool checksums;
+    bool encrypt;
 };
 
 extern const char *const bench_mode_names[];

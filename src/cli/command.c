@@ -46,3 +46,13 @@ bool command_is_url(const char *word)
     return colon != NULL && strncmp(word, "iggy", 4) == 0 &&
            (strncmp(colon, "://", 3) == 0 || strchr(colon, '@') != NULL);
 }
+
+bool command_outlasts(const struct hr_error *error, bool *was_said)
+{
+    bool is_passing = error->status == HR_NOT_CONNECTED || error->status == HR_DISCONNECTED ||
+                      error->status == HR_TIMEOUT || error->status == HR_STALE_CLIENT;
+    if (is_passing && !*was_said)
+        command_complain("%s; still trying", error->message);
+    *was_said |= is_passing;
+    return is_passing;
+}

@@ -63,6 +63,10 @@ void command_complain(const char *format, ...) PRINTF_LIKE(1);
 void command_confirm(const struct call *call, const uint32_t *id, const char *format, ...)
     PRINTF_LIKE(3);
 
+/* Whether the error is one of a server that is away, and may come back. Says so, unless
+ * `*was_said`, which it sets. */
+bool command_outlasts(const struct hr_error *error, bool *was_said);
+
 /* Whether a word must stay out of errors, since it may hold a password. */
 bool command_is_url(const char *word);
 

@@ -85,14 +85,7 @@ static enum hr_status print(struct consume *consume, const struct hr_polled_mess
 /* Whether to wait for the server after this error. A run that is meant to end must not hang. */
 static bool outlasts(struct consume *consume, const struct hr_error *error)
 {
-    bool is_passing = error->status == HR_NOT_CONNECTED || error->status == HR_DISCONNECTED ||
-                      error->status == HR_TIMEOUT || error->status == HR_STALE_CLIENT;
-    if (!is_passing || consume->until != SETTING_NO_CHOICE)
-        return false;
-    if (!consume->server_is_away)
-        command_complain("%s; still trying", error->message);
-    consume->server_is_away = true;
-    return true;
+    return consume->until == SETTING_NO_CHOICE && command_outlasts(error, &consume->server_is_away);
 }
 
 /* HR_CANCELLED and HR_END_REACHED are good ends too. */

@@ -23,6 +23,7 @@ static const struct command *const commands[] = {
     &user_command,
     &token_command,
     &client_command,
+    &changes_command,
     &stats_command,
     &ping_command,
     &bench_command,

@@ -97,3 +97,14 @@ enum hr_status position_parse(const char *text, const char *flag, struct positio
     }
     return HR_OK;
 }
+
+enum hr_status position_parse_time(const char *text, const char *flag, uint64_t *out_us,
+                                   struct hr_error *err)
+{
+    struct position position;
+    if (position_parse(text, flag, &position, NULL) != HR_OK || position.from != HR_FROM_TIME)
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "%s: \"%.64s\" is not a time such as " POSITION_TIME_HELP, flag, text);
+    *out_us = position.value;
+    return HR_OK;
+}

@@ -43,7 +43,7 @@ static struct show_text format_duration(uint64_t us)
     return out;
 }
 
-static struct show_text format_time(uint64_t us)
+struct show_text show_time(uint64_t us)
 {
     struct show_text out = {"?"};
     time_t seconds = (time_t)(us / SECOND_US);
@@ -105,7 +105,7 @@ static void format_cell(struct json_object *object, const struct field *field, s
     else if (field->format == AS_DURATION)
         add_escaped(cell, value != NULL ? format_duration(number).text : "unlimited");
     else if (field->format == AS_TIME)
-        add_escaped(cell, value != NULL ? format_time(number).text : "never");
+        add_escaped(cell, value != NULL ? show_time(number).text : "never");
     else if (field->format == AS_PERCENT)
         add_escaped(cell, format_percent(json_object_get_double(value)).text);
     else if (value != NULL)

@@ -35,5 +35,8 @@ struct show_text {
 };
 struct show_text show_size(uint64_t bytes);
 
+/* In UTC, to the second. */
+struct show_text show_time(uint64_t us);
+
 /* Adds `text` as text_escape() would write it. A terminator follows, beyond the buffer's size. */
 void show_escaped(struct buffer *out, struct bytes text);

@@ -28,6 +28,9 @@ def test_a_stream_from_creation_to_deletion(headrace, client):
         "message_count": 3,
         "size": stream.size,
         "created_us": stream.created,
+        "encryption_key_source": "none",
+        "encryption_key_fingerprint": None,
+        "encryption_kek_fingerprints": [],
     }
     assert headrace.json("stream list") == [expected]
     assert headrace.json("stream get shop") == expected | {"topics": headrace.json("topic list")}

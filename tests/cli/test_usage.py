@@ -5,13 +5,14 @@ import socket
 
 import pytest
 
-from harness import CHECKOUT
+from harness import CHECKOUT, keys
 from harness.command import Headrace, finish
 from harness.connection import LOOPBACK
 from harness.wire import permissions
 
 NOUNS = "stream", "topic", "partition", "group", "offset", "user", "token", "client"
-SIMPLE = "produce", "consume", "stats", "ping"
+SIMPLE = "produce", "consume", "changes", "stats", "ping"
+WITH_A_KEY = pytest.mark.settings({"encryption.key": keys.text(keys.key(0))})
 
 
 def listed(text: str) -> list[str]:
@@ -25,6 +26,7 @@ def test_the_help_lists_every_command_and_names_the_default_server(offline):
     assert "iggy://iggy:iggy@127.0.0.1:8090" in offline("ping --help").text
 
 
+@WITH_A_KEY
 @pytest.mark.parametrize("name", NOUNS + SIMPLE)
 def test_every_example_in_the_help_works(headrace, client, name):
     headrace.file("old.txt", b"old secret")
@@ -50,15 +52,17 @@ def test_every_example_in_the_help_works(headrace, client, name):
             headrace.shell(example)
 
 
-def test_the_manual_shows_what_its_examples_print(headrace):
+@WITH_A_KEY
+@pytest.mark.parametrize("page", ["command-line.md", "changes.md", "encryption.md"])
+def test_the_manual_shows_what_its_examples_print(headrace, page):
     def settled(text: str) -> list[str]:
-        text = re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z|\d{16,}", "*", text)
+        text = re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z|[\da-f]{16,}|mc1_\S{59}", "*", text)
         return text.splitlines()
 
-    manual = (CHECKOUT / "docs" / "command-line.md").read_text()
+    manual = (CHECKOUT / "docs" / page).read_text()
     sessions = "".join(re.findall(r"```console\n(.*?)```", manual, re.DOTALL))
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", sessions, re.MULTILINE)
-    assert len(steps) > 10
+    assert len(steps) == manual.count("\n$ ") > 0
     for command, shown in steps:
         assert settled(headrace.shell(command)) == settled(shown), command
 

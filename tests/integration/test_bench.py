@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from harness import CHECKOUT
+from harness import CHECKOUT, keys
 from harness.batch import BATCH_HEADER_BYTES, MESSAGE_HEADER_BYTES
+from harness.changes import STREAMS, read_log
 from harness.connection import LOOPBACK, Connection, Frame
 from harness.protocol import HEADER_BYTES, READ_OPERATION
 from harness.server import BINARY, Server, clean_environment
@@ -250,6 +251,15 @@ def test_consume_says_that_it_is_persisted(server):
     assert json.loads(bench(server.url, "consume", *SMALL, "--json"))["durability"] == "persisted"
 
 
+def test_encrypt_gives_the_stream_a_key(server):
+    assert "encryption.key" in bench(server.url, *SMALL, "--encrypt", code=1)
+    server.settings["encryption.key"] = keys.text(keys.key(0))
+    server.restart()
+    bench(server.url, *SMALL, "--encrypt", "--checksums")
+    created, _ = read_log(server.login(), groups=[STREAMS])
+    assert created.options[1]["encryption_key_source"].value == b"stream"
+
+
 def test_the_examples_in_the_help_work(server):
     examples = bench(server.url, "--help").split("Examples:\n")[1].split("\n\n")[0].splitlines()
     assert len(examples) >= 3
@@ -260,7 +270,7 @@ def test_the_examples_in_the_help_work(server):
 @pytest.mark.slow
 def test_the_comparison_with_the_ceiling_reports_and_cleans_up(tmp_path):
     command = [sys.executable, CHECKOUT / "bench" / "run.py", "--build", BINARY.parent]
-    command += ["--dir", tmp_path, "--rounds", "1", "--seconds", "0.1"]
+    command += ["--dir", tmp_path, "--rounds", "1", "--seconds", "0.1", "--topics", "200"]
     text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     for part in (
         "grow",
@@ -268,6 +278,8 @@ def test_the_comparison_with_the_ceiling_reports_and_cleans_up(tmp_path):
         "serve",
         "%",
         "background",
+        "encrypted",
+        "200 topics",
         "p99",
         "resident",
         "existing directory",
