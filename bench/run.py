@@ -5,6 +5,7 @@ because a machine's speed drifts, so trust a ratio more than either of its figur
 """
 
 import argparse
+import base64
 import ctypes
 import json
 import os
@@ -27,6 +28,7 @@ from typing import Any
 BUILD = Path(__file__).resolve().parents[1] / "build"
 LISTENING = re.compile(rb"listening for Iggy clients on (\S+:\d+)\D")
 PATIENCE_SECONDS = 180  # beyond the time that a step should take
+SYNC_SECONDS_MAX = 0.03
 SAMPLE_SECONDS = 0.02
 SETTLE_SECONDS = 0.3  # before a new server counts as idle
 LATENCY_RATE = 2000
@@ -54,7 +56,10 @@ COMPARISONS = (
 )
 LATENCY = "latency"
 BACKGROUND = "background"
-NAMES = (*(comparison.name for comparison in COMPARISONS), BACKGROUND, LATENCY)
+ENCRYPTED = "encrypted"
+ENCRYPTED_MODES = {"write": "produce", "read": "consume"}
+MIRROR = "mirror"
+NAMES = (*(comparison.name for comparison in COMPARISONS), BACKGROUND, LATENCY, ENCRYPTED, MIRROR)
 
 
 @dataclass(frozen=True)
@@ -124,8 +129,8 @@ def await_address(log: int) -> str:
 
 
 @contextmanager
-def running_server(setup: Setup, data_dir: Path) -> Iterator[Server]:
-    command: list[str | Path] = [setup.build / "headrace", "serve", "--dev"]
+def running_server(setup: Setup, data_dir: Path, *flags: str | Path) -> Iterator[Server]:
+    command: list[str | Path] = [setup.build / "headrace", "serve", "--dev", *flags]
     command += ["--listen", "127.0.0.1:0", "--http-listen", "off", "--data-dir", data_dir]
     began = time.perf_counter()
     with process(command, {setup.server_core}, log=subprocess.PIPE) as child:
@@ -201,6 +206,35 @@ def compare(
     }
 
 
+def compare_encrypted(setup: Setup, server: Server, plain_first: bool, figures: Figures) -> None:
+    count = str(setup.connections)
+    for name, mode in ENCRYPTED_MODES.items():
+        arguments = (mode, "--connections", count, "--partitions", count)
+        runs = {
+            encrypts: run_headrace(setup, server, (*arguments, f"--encrypt={encrypts}".lower()))
+            for encrypts in (not plain_first, plain_first)
+        }
+        for key in ("mb_per_second", "cpu_seconds_per_gb"):
+            figures[f"{ENCRYPTED}.{name}.{key}"].append(runs[True][key])
+            figures[f"{ENCRYPTED}.{name}.plain_{key}"].append(runs[False][key])
+        ratio = runs[True]["mb_per_second"] / runs[False]["mb_per_second"]
+        figures[f"{ENCRYPTED}.{name}.ratio"].append(ratio)
+
+
+def time_rebuilds(setup: Setup, rounds: int, topics: int, figures: Figures) -> None:
+    """On one server, as each topic takes a sync to create."""
+    with running_server(setup, setup.directory / MIRROR) as server:
+        command: list[str | Path] = [setup.build / "rebuild", f"iggy://iggy:iggy@{server.address}"]
+        command += map(str, (rounds, topics // 10, topics))
+        with process(command, {setup.client_core}) as child:
+            times = result_of(
+                child, "rebuild", timeout=PATIENCE_SECONDS + topics * SYNC_SECONDS_MAX
+            )
+    for count, seconds in times.items():
+        figures[f"{MIRROR}.{count}.ms"] = [each * 1000 for each in seconds]
+        figures[f"{MIRROR}.{count}.us_per_topic"] = [each * 1e6 / int(count) for each in seconds]
+
+
 def run_round(setup: Setup, number: int, names: Sequence[str], figures: Figures) -> None:
     with tempfile.TemporaryDirectory(dir=setup.directory) as parent:
         data_dir = Path(parent) / "data"
@@ -222,6 +256,11 @@ def run_round(setup: Setup, number: int, names: Sequence[str], figures: Figures)
                 latency = run_headrace(setup, server, ["end-to-end", *LATENCY_FLAGS])["latency_us"]
                 for key in ("p50", "p99"):
                     figures[f"{LATENCY}.{key}_us"].append(latency[key])
+        if ENCRYPTED in names:
+            key_file = Path(parent) / "key"
+            key_file.write_bytes(base64.b64encode(os.urandom(32)))
+            with running_server(setup, data_dir, "--encryption-key-file", key_file) as server:
+                compare_encrypted(setup, server, number % 2 == 0, figures)
 
 
 def spread(values: Sequence[float], form: str = ".0f") -> str:
@@ -232,6 +271,29 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("   ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_encrypted(figures: Figures) -> None:
+    rows = [["encrypted", "MB/s", "plain MB/s", "ratio", "server CPU-s/GB", "plain"]]
+    forms = {"mb_per_second": ".0f", "plain_mb_per_second": ".0f", "ratio": ".0%"}
+    forms |= {"cpu_seconds_per_gb": ".2f", "plain_cpu_seconds_per_gb": ".2f"}
+    for name in ENCRYPTED_MODES:
+        cells = (spread(figures[f"{ENCRYPTED}.{name}.{key}"], form) for key, form in forms.items())
+        rows.append([name, *cells])
+    print_table(rows)
+    print()
+
+
+def print_rebuilds(figures: Figures) -> None:
+    rows = [["a mirror's rebuild", "ms", "us a topic"]]
+    for count in (
+        found[1] for key in figures if (found := re.fullmatch(r"mirror\.(\d+)\.ms", key))
+    ):
+        each = spread(figures[f"{MIRROR}.{count}.us_per_topic"], ".2f")
+        rows.append([f"{int(count):,} topics", spread(figures[f"{MIRROR}.{count}.ms"]), each])
+    if len(rows) > 1:
+        print_table(rows)
+        print()
 
 
 def print_report(setup: Setup, rounds: int, figures: Figures) -> None:
@@ -254,6 +316,9 @@ def print_report(setup: Setup, rounds: int, figures: Figures) -> None:
         print(f"Batches of 1000 x 1 KiB; connections: {setup.connections}.")
         print_table(rows)
         print()
+    if f"{ENCRYPTED}.write.ratio" in figures:
+        print_encrypted(figures)
+    print_rebuilds(figures)
     single = f"end to end, {LATENCY_RATE} x 100 B a second"
     lines = (
         (
@@ -284,8 +349,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="runs of each measurement (default: 5)")
     add("--seconds", type=float, default=1, help="the length of a run (default: 1)")
     add("--connections", type=int, default=4, help="from 1 to 16 (default: 4)")
+    add("--topics", type=int, default=100_000, help="for the mirror, and a tenth (default: 100000)")
     add("--dir", type=Path, help="where to write, about 2 GB a second of a run (default: --build)")
-    add("--build", type=Path, default=BUILD, help="the directory with headrace and ceiling")
+    add("--build", type=Path, default=BUILD, help="where the built programs are")
     add("--json", action="store_true", help="print every round's figures as JSON")
     arguments = parser.parse_args()
     if not 1 <= arguments.rounds <= 99:
@@ -294,6 +360,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--seconds must be from 0.01 to 600")
     if not 1 <= arguments.connections <= 16:
         parser.error("--connections must be from 1 to 16")
+    if not 10 <= arguments.topics <= 1_000_000:
+        parser.error("--topics must be from 10 to 1000000")
     return arguments
 
 
@@ -314,6 +382,9 @@ def measure(arguments: argparse.Namespace) -> None:
         for number in range(arguments.rounds):
             print(f"round {number + 1} of {arguments.rounds}", file=sys.stderr)
             run_round(setup, number, arguments.only or NAMES, figures)
+        if MIRROR in (arguments.only or NAMES):
+            print(f"creating {arguments.topics} topics", file=sys.stderr)
+            time_rebuilds(setup, arguments.rounds, arguments.topics, figures)
     if arguments.json:
         print(json.dumps(figures))
     else:
