@@ -1,4 +1,4 @@
-foreach(name background_producer consumer direct_producer)
+foreach(name background_producer consumer direct_producer mirror)
     add_executable(example_${name} ${name}.c)
     target_link_libraries(example_${name} PRIVATE headrace::headrace)
     set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})

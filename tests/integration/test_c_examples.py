@@ -11,6 +11,7 @@ import pytest
 from harness import CHECKOUT
 from harness.library import BUILD, Installation, run
 from harness.server import Server
+from harness.waiting import wait_until
 
 EXAMPLES = BUILD / "examples" / "c"
 
@@ -29,6 +30,18 @@ def test_the_consumer_reads_once_what_both_producers_stored(server: Server):
     expected = [f"0/{offset}: {order}" for offset, order in enumerate(orders)]
     assert run(EXAMPLES / "consumer", server.url).splitlines() == expected
     assert run(EXAMPLES / "consumer", server.url) == ""
+
+
+def test_the_mirror_goes_on_from_its_last_run(server: Server, client, tmp_path, monkeypatch):
+    def printed() -> list[str]:
+        # A run ends after a quiet second, which a busy machine may take to answer.
+        return wait_until(lambda: run(EXAMPLES / "mirror", server.url), "output").splitlines()
+
+    monkeypatch.chdir(tmp_path)
+    client.make_topic("orders")
+    assert printed() == ["there is orders"]
+    client.delete_topic(client.make_topic("refunds"))
+    assert printed() == ["topic_created refunds", "topic_deleted refunds"]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest as checksum
 
 from harness import KIB, MIB
 from harness.batch import encode_message, numbered
+from harness.changes import EARLIEST, Record, changes, read_log
 from harness.layout import (
     ENVELOPE,
     FIRST_LOG,
@@ -21,6 +22,7 @@ from harness.layout import (
 )
 from harness.server import ServerError
 from harness.storage import fill, partition_directories
+from harness.wire import decode
 
 
 def test_segments_indexes_and_the_catalog(server, client, topic):
@@ -102,6 +104,22 @@ def test_the_journal(server, client):
     assert (stored, place) == (checksum(journal[40:], seed=salt), [FIRST_LOG, 0, 8192])
     (directory,) = partition_directories(server)
     assert journal[64 : 64 + size] == (directory / f"{0:020}.segment").read_bytes()[8192:]
+
+
+@pytest.mark.settings({"change_log.resource_capacity": 1})
+def test_the_change_log(server, client):
+    root, _ = read_log(client)
+    client.create_stream("shop")
+    page = changes(client, EARLIEST)
+    server.stop()
+
+    catalog = read_catalog(server)
+    floors = struct.pack("<QIQ", 1, 0, root.time) + bytes(20)
+    assert catalog[1, 0, 0, 0][52:] == page.log_id.to_bytes(16, "little") + floors
+    session, stream = page.records
+    assert [key for key in catalog if key[:2] == (9, 0)] == [(9, 0, stream.op, 0)]
+    assert decode(catalog[9, 0, stream.op, 0], Record) == stream
+    assert decode(catalog[9, 1, session.op, 0], Record) == session
 
 
 def test_a_newer_format_is_refused_and_left_untouched(server):
