@@ -134,12 +134,15 @@ async def test_a_message_whose_callback_raised_comes_again(iggy, filled, stored)
     assert (seen, await stored()) == ([0, 1, 2, 2, 3], 3)
 
 
-async def test_a_message_whose_callback_raised_is_not_stored_by_asking_on(iggy, filled, stored):
+@pytest.mark.parametrize("policy", [AFTER_EACH, AutoCommit.Interval(FOR_EVER)])
+async def test_a_message_whose_callback_raised_is_not_stored_by_asking_on(
+    iggy, filled, stored, policy
+):
     async def fail_at_two(message):
         if message.offset() == 2:
             raise LookupError
 
-    consumer = await iggy.consumer("reader", *filled, auto_commit=AFTER_EACH)
+    consumer = await iggy.consumer("reader", *filled, auto_commit=policy)
     for _ in range(2):
         with pytest.raises(LookupError):
             await consumer.consume_messages(fail_at_two)

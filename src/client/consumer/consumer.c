@@ -346,7 +346,9 @@ enum hr_status hr_consumer_seek(struct hr_consumer *consumer, uint32_t partition
     struct place *place = place_find(consumer, partition);
     bool is_own = place != NULL && !list_is_empty(&place->link);
     if (is_own) {
+        uint64_t due = place->done > place->settled ? MIN(place->done, offset) : 0;
         place_move(place, offset);
+        place->done = due; /* what was processed before it is still to be stored */
         place->is_pinned = true;
         place->settled = 0; /* the stored offset follows it back */
         consumer->is_ended = false;
