@@ -76,7 +76,7 @@ HR_API enum hr_status hr_client_create(const char *url, const struct hr_client_o
                                        struct hr_client **out, struct hr_error *err);
 
 /* Connects and logs in, unless that is done already. Until then requests fail at once with
- * HR_NOT_CONNECTED. Any thread. */
+ * HR_NOT_CONNECTED. The first opening reads the TLS authorities. Any thread. */
 HR_API enum hr_status hr_client_open(struct hr_client *client, struct hr_error *err);
 
 /* hr_client_create() and hr_client_open() in one. */

@@ -55,10 +55,7 @@ static struct connection *connection_create(const char *url,
     struct connection *connection = calloc(1, sizeof *connection);
     if (connection == NULL)
         return (struct connection *)PyErr_NoMemory();
-    PyThreadState *thread = PyEval_SaveThread(); /* for TLS it reads the authorities */
-    enum hr_status status = hr_client_create(url, options, &connection->client, &error);
-    PyEval_RestoreThread(thread);
-    if (status != HR_OK) {
+    if (hr_client_create(url, options, &connection->client, &error) != HR_OK) {
         free(connection);
         return (struct connection *)raise_error(&error);
     }

@@ -404,10 +404,6 @@ enum hr_status session_create(struct hr_runtime *runtime, const struct client_co
     runtime_retain(runtime);
     runtime_run(runtime, open_timer, session);
     enum hr_status status = session->timer != NULL ? HR_OK : error_no_memory(err);
-    if (status == HR_OK && config->tls)
-        status = tls_context_for_client(config->tls_name,
-                                        config->tls_ca_file[0] != '\0' ? config->tls_ca_file : NULL,
-                                        config->tls_verifies, &session->tls, err);
     if (status == HR_OK)
         *out = session;
     else

@@ -23,7 +23,7 @@ struct opening;
 struct session {
     struct hr_runtime *runtime;
     struct client_config config; /* its credentials are the runtime's thread's */
-    struct tls_context *tls;
+    struct tls_context *tls;     /* set by the first opening, before anything is dialled */
     atomic_uint references;
     atomic_uint_fast64_t in_flight; /* of session_start() */
     atomic_uint_fast64_t features;

@@ -371,6 +371,17 @@ static void begin_opening(struct task *task)
     link_advance(session);
 }
 
+/* It reads files, so it runs on the thread that opens, which waits anyway. */
+static enum hr_status prepare_tls(struct session *session, struct hr_error *err)
+{
+    const struct client_config *config = &session->config;
+    if (!config->tls || session->tls != NULL)
+        return HR_OK;
+    return tls_context_for_client(config->tls_name,
+                                  config->tls_ca_file[0] != '\0' ? config->tls_ca_file : NULL,
+                                  config->tls_verifies, &session->tls, err);
+}
+
 enum hr_status session_open(struct session *session, const struct credentials *login,
                             struct hr_error *err)
 {
@@ -386,8 +397,11 @@ enum hr_status session_open(struct session *session, const struct credentials *l
         .latch = LATCH_INIT(err),
     };
     pthread_mutex_lock(&session->opening_lock);
-    runtime_post(session->runtime, &opening.task, begin_opening);
-    status = latch_wait(&opening.latch);
+    status = prepare_tls(session, err);
+    if (status == HR_OK) {
+        runtime_post(session->runtime, &opening.task, begin_opening);
+        status = latch_wait(&opening.latch);
+    }
     pthread_mutex_unlock(&session->opening_lock);
     if (status != HR_OK)
         error_prefix(err, login != NULL ? "log in" : "connect");

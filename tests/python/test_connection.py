@@ -45,6 +45,16 @@ async def test_tls_verifies_the_authority_and_the_name(tls_server, certificates,
         assert len(await iggy.get_streams()) == 1
 
 
+async def test_the_authorities_are_read_by_connecting(tls_server, certificates, tmp_path):
+    path = tmp_path / "authority.pem"
+    iggy = new_client(tls_server.address, tls_enabled=True, tls_ca_file=str(path))
+    with pytest.raises(IggyError, match=r"TLS authorities of .*authority\.pem.*No such file"):
+        await iggy.connect()
+    path.write_bytes(certificates.authority.read_bytes())
+    async with iggy:
+        assert await iggy.get_streams() == []
+
+
 async def test_wrong_credentials_are_refused_and_not_shown(server, connect):
     with pytest.raises(IggyError, match="Invalid credentials") as raised:
         await connect(server.address, auto_login=AutoLogin.username_password("iggy", "sesame"))
