@@ -62,6 +62,11 @@ struct hr_stream_info {
 HR_API enum hr_status hr_stream_create(struct hr_client *client, const char *name,
                                        const struct hr_stream_options *options, uint32_t *out_id,
                                        struct hr_error *err);
+/* The same, giving the new stream as the server's reply describes it. */
+HR_API enum hr_status hr_stream_create_described(struct hr_client *client, const char *name,
+                                                 const struct hr_stream_options *options,
+                                                 const struct hr_stream_info **out,
+                                                 struct hr_error *err);
 HR_API enum hr_status hr_stream_get(struct hr_client *client, struct hr_ref stream,
                                     const struct hr_stream_info **out, struct hr_error *err);
 HR_API enum hr_status hr_stream_list(struct hr_client *client, const struct hr_stream_info **out,

@@ -54,15 +54,30 @@ static void put_options(struct admin_call *call, const struct hr_stream_options 
     buffer_free(&typed);
 }
 
+static void put_creation(struct admin_call *call, struct hr_client *client, const char *name,
+                         const struct hr_stream_options *options, struct hr_error *err)
+{
+    admin_change(call, client, "create stream", IGGY_OP_CREATE_STREAM, err);
+    admin_put_name(call, name, "stream");
+    put_options(call, options);
+}
+
 enum hr_status hr_stream_create(struct hr_client *client, const char *name,
                                 const struct hr_stream_options *options, uint32_t *out_id,
                                 struct hr_error *err)
 {
     struct admin_call call;
-    admin_change(&call, client, "create stream", IGGY_OP_CREATE_STREAM, err);
-    admin_put_name(&call, name, "stream");
-    put_options(&call, options);
+    put_creation(&call, client, name, options, err);
     return admin_create(&call, out_id);
+}
+
+enum hr_status hr_stream_create_described(struct hr_client *client, const char *name,
+                                          const struct hr_stream_options *options,
+                                          const struct hr_stream_info **out, struct hr_error *err)
+{
+    struct admin_call call;
+    put_creation(&call, client, name, options, err);
+    return admin_fetch(&call, IGGY_INFO_STREAM, (void *)out);
 }
 
 enum hr_status hr_stream_get(struct hr_client *client, struct hr_ref stream,
