@@ -2,8 +2,8 @@
  * missed something. headrace.h has the rules that all functions share.
  *
  * Its view is always a state that the server really had, between two operations. It moves on only
- * inside hr_mirror_next(), which one thread at a time may call. Any thread may call the rest, apart
- * from hr_mirror_free(), also meanwhile. */
+ * inside hr_mirror_next(). One thread at a time may be in that or in hr_mirror_wait(). Any thread
+ * may call the rest, apart from hr_mirror_free(), also meanwhile. */
 #ifndef HEADRACE_MIRROR_H
 #define HEADRACE_MIRROR_H
 
@@ -50,7 +50,13 @@ struct hr_mirror_event_info {
 HR_API enum hr_status hr_mirror_next(struct hr_mirror *mirror, uint64_t timeout_us,
                                      const struct hr_mirror_event_info **out, struct hr_error *err);
 
-/* Makes the hr_mirror_next() that is waiting, or else the next one, give HR_CANCELLED. */
+/* Does the waiting and the rebuilding of hr_mirror_next(), with its errors, but stops short of
+ * moving the view. So an event loop can leave this to another thread, and then take the event with
+ * a timeout of 0, at the cost of one page of records. That may still give HR_NO_MESSAGE. */
+HR_API enum hr_status hr_mirror_wait(struct hr_mirror *mirror, uint64_t timeout_us,
+                                     struct hr_error *err);
+
+/* Makes the one of those two that is waiting, or else the next, give HR_CANCELLED. */
 HR_API void hr_mirror_interrupt(struct hr_mirror *mirror);
 
 struct hr_mirror_view_info {
@@ -69,6 +75,14 @@ HR_API enum hr_status hr_mirror_view(struct hr_mirror *mirror, const uint8_t *gr
 HR_API enum hr_status hr_mirror_get(struct hr_mirror *mirror, enum hr_change_group group,
                                     const uint64_t *ids, size_t id_count, const char *name,
                                     const struct hr_metadata **out, struct hr_error *err);
+
+/* The items of a group that lie under `path`, in the order of their keys, or NULL. The path names
+ * all their parents: a stream, a topic and a consumer group, as far as they have them, or a token's
+ * user. One more element picks a single item. It costs time in line with the result, and a group
+ * that the mirror does not follow gives HR_INVALID_ARGUMENT. hr_info_free() frees the list. */
+HR_API enum hr_status hr_mirror_select(struct hr_mirror *mirror, enum hr_change_group group,
+                                       const struct hr_ref *path, size_t path_length,
+                                       const struct hr_metadata **out, struct hr_error *err);
 
 /* The view and its cursor together, in a versioned format. The caller gives `*out` to free(). */
 HR_API enum hr_status hr_mirror_save(struct hr_mirror *mirror, void **out, size_t *out_size,

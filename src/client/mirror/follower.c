@@ -48,6 +48,19 @@ bool follower_would_wait(const struct follower *follower)
     return follower->phase == FOLLOWER_FOLLOWING || follower->is_behind;
 }
 
+bool follower_may_move(const struct follower *follower, const struct change_page *page)
+{
+    return page->status == HR_CHANGES_OK &&
+           (follower->phase == FOLLOWER_FOLLOWING ||
+            (follower->phase == FOLLOWER_REPLAYING && !page->has_more));
+}
+
+void follower_tidy(struct follower *follower)
+{
+    if (follower->phase == FOLLOWER_FOLLOWING)
+        replica_clear(&follower->draft);
+}
+
 static void stop_at(struct follower *follower, const struct change *unknown)
 {
     follower->phase = FOLLOWER_STOPPED;
@@ -64,9 +77,9 @@ static enum hr_status publish(struct follower *follower, const struct hr_mirror_
     if (event == NULL)
         return error_no_memory(err);
     *event = (struct hr_mirror_event_info){.is_rebuilt = true, .cursor = follower->draft.cursor};
-    replica_clear(&follower->view);
+    struct replica replaced = follower->view;
     follower->view = follower->draft;
-    follower->draft.entities = (struct map){0};
+    follower->draft = replaced;
     follower_resume(follower);
     *out = event;
     return HR_OK;

@@ -33,6 +33,12 @@ void follower_free(struct follower *follower);
 /* Whether the server should hold the next query until it has news. */
 bool follower_would_wait(const struct follower *follower);
 
+/* Whether follower_take() might change the view with this page. */
+bool follower_may_move(const struct follower *follower, const struct change_page *page);
+
+/* Frees the view that a rebuild has replaced. No other thread can see it any more. */
+void follower_tidy(struct follower *follower);
+
 /* Takes the answer to `query`. Sets `*out` if the view has changed. */
 MUST_USE enum hr_status follower_take(struct follower *follower, const struct change_page *page,
                                       const struct hr_mirror_event_info **out,

@@ -31,7 +31,9 @@ struct hr_mirror {
     struct question *question;
     bool is_interrupted;
 
-    pthread_mutex_t view_lock; /* to change the follower, and for other threads to read it */
+    /* Either lets another thread read the follower, and a change takes both, in this order. With
+     * two, a look-up does not wait for a copy of the whole view. */
+    pthread_mutex_t copy_lock, lookup_lock;
     struct follower follower;
 };
 
@@ -113,9 +115,11 @@ static enum hr_status take_answer(struct hr_mirror *mirror, const struct hr_mirr
     struct question *question = mirror->question;
     enum hr_status status = question->error.status;
     if (status == HR_OK) {
-        pthread_mutex_lock(&mirror->view_lock);
+        pthread_mutex_lock(&mirror->copy_lock);
+        pthread_mutex_lock(&mirror->lookup_lock);
         status = follower_take(&mirror->follower, &question->page, out, err);
-        pthread_mutex_unlock(&mirror->view_lock);
+        pthread_mutex_unlock(&mirror->lookup_lock);
+        pthread_mutex_unlock(&mirror->copy_lock);
     } else if (question->request.is_unanswered &&
                (status == HR_DISCONNECTED || status == HR_TIMEOUT)) {
         status = HR_OK; /* the next question waits for a new connection */
@@ -127,11 +131,10 @@ static enum hr_status take_answer(struct hr_mirror *mirror, const struct hr_mirr
     return status;
 }
 
-enum hr_status hr_mirror_next(struct hr_mirror *mirror, uint64_t timeout_us,
-                              const struct hr_mirror_event_info **out, struct hr_error *err)
+/* Without `out`, it leaves untaken the answer that might move the view. */
+static enum hr_status follow(struct hr_mirror *mirror, uint64_t timeout_us,
+                             const struct hr_mirror_event_info **out, struct hr_error *err)
 {
-    if (mirror == NULL || out == NULL)
-        return error_null_argument(err);
     uint64_t deadline_us = clock_after(clock_steady_us(), timeout_us == HR_ZERO ? 0 : timeout_us);
     const struct hr_mirror_event_info *event = NULL;
     enum hr_status status = runtime_check_may_wait(session_runtime(mirror->session), err);
@@ -140,14 +143,30 @@ enum hr_status hr_mirror_next(struct hr_mirror *mirror, uint64_t timeout_us,
             return error_set(err, HR_UNSUPPORTED, "%s", mirror->follower.cause.message);
         if (mirror->question == NULL)
             status = ask(mirror, err);
+        follower_tidy(&mirror->follower);
         if (status == HR_OK)
             status = await_answer(mirror, deadline_us, err);
+        if (status == HR_OK && out == NULL && mirror->question->error.status == HR_OK &&
+            follower_may_move(&mirror->follower, &mirror->question->page))
+            return HR_OK;
         if (status == HR_OK)
             status = take_answer(mirror, &event, err);
     }
-    if (status == HR_OK)
+    if (status == HR_OK && out != NULL)
         *out = event;
     return status;
+}
+
+enum hr_status hr_mirror_next(struct hr_mirror *mirror, uint64_t timeout_us,
+                              const struct hr_mirror_event_info **out, struct hr_error *err)
+{
+    return mirror != NULL && out != NULL ? follow(mirror, timeout_us, out, err)
+                                         : error_null_argument(err);
+}
+
+enum hr_status hr_mirror_wait(struct hr_mirror *mirror, uint64_t timeout_us, struct hr_error *err)
+{
+    return mirror != NULL ? follow(mirror, timeout_us, NULL, err) : error_null_argument(err);
 }
 
 void hr_mirror_interrupt(struct hr_mirror *mirror)
@@ -213,7 +232,8 @@ enum hr_status hr_mirror_create(struct hr_client *client, const struct hr_mirror
         return status;
     }
     pthread_mutex_init(&mirror->lock, NULL);
-    pthread_mutex_init(&mirror->view_lock, NULL);
+    pthread_mutex_init(&mirror->copy_lock, NULL);
+    pthread_mutex_init(&mirror->lookup_lock, NULL);
     pthread_cond_init(&mirror->changed, NULL);
     mirror->session = client->session;
     session_retain(mirror->session);
@@ -244,7 +264,8 @@ enum hr_status hr_mirror_free(struct hr_mirror *mirror)
     session_release(mirror->session);
     follower_free(&mirror->follower);
     pthread_cond_destroy(&mirror->changed);
-    pthread_mutex_destroy(&mirror->view_lock);
+    pthread_mutex_destroy(&mirror->lookup_lock);
+    pthread_mutex_destroy(&mirror->copy_lock);
     pthread_mutex_destroy(&mirror->lock);
     free(mirror);
     return HR_OK;
@@ -252,14 +273,18 @@ enum hr_status hr_mirror_free(struct hr_mirror *mirror)
 
 /* Reading the view. */
 
-static enum hr_status lock_view(struct hr_mirror *mirror, const void *out, struct hr_error *err)
+enum purpose { TO_COPY, TO_LOOK_UP };
+
+static enum hr_status lock_view(struct hr_mirror *mirror, enum purpose purpose, const void *out,
+                                struct hr_error *err)
 {
     if (mirror == NULL || out == NULL)
         return error_null_argument(err);
-    pthread_mutex_lock(&mirror->view_lock);
+    pthread_mutex_t *lock = purpose == TO_COPY ? &mirror->copy_lock : &mirror->lookup_lock;
+    pthread_mutex_lock(lock);
     if (mirror->follower.has_view)
         return HR_OK;
-    pthread_mutex_unlock(&mirror->view_lock);
+    pthread_mutex_unlock(lock);
     return error_set(err, HR_NOT_FOUND, "the mirror has no view before its first event");
 }
 
@@ -280,7 +305,7 @@ enum hr_status hr_mirror_view(struct hr_mirror *mirror, const uint8_t *groups, s
     unsigned mask = 0;
     enum hr_status status = read_groups(groups, group_count, &mask, err);
     if (status == HR_OK)
-        status = lock_view(mirror, (const void *)out, err);
+        status = lock_view(mirror, TO_COPY, (const void *)out, err);
     if (status != HR_OK)
         return status;
     struct listing listing = {0};
@@ -290,7 +315,7 @@ enum hr_status hr_mirror_view(struct hr_mirror *mirror, const uint8_t *groups, s
         listing.list.link = &view->items;
         listing.arena.failed |= !replica_list(&mirror->follower.view, mask, list_item, &listing);
     }
-    pthread_mutex_unlock(&mirror->view_lock);
+    pthread_mutex_unlock(&mirror->copy_lock);
     return info_hand_over(&listing.arena, view, (void *)out, err);
 }
 
@@ -304,7 +329,7 @@ enum hr_status hr_mirror_get(struct hr_mirror *mirror, enum hr_change_group grou
         name_is_valid(key.name) != (group == HR_CHANGES_PERSONAL_ACCESS_TOKENS))
         return error_set(err, HR_INVALID_ARGUMENT, "that is not the key of an item of this group");
     memcpy(key.ids, ids, id_count * sizeof *ids);
-    enum hr_status status = lock_view(mirror, (const void *)out, err);
+    enum hr_status status = lock_view(mirror, TO_LOOK_UP, (const void *)out, err);
     if (status != HR_OK)
         return status;
     const struct hr_metadata *copy = NULL;
@@ -313,20 +338,48 @@ enum hr_status hr_mirror_get(struct hr_mirror *mirror, enum hr_change_group grou
     bool is_there = replica_find(&mirror->follower.view, (uint8_t)group, key, &item);
     if (is_there)
         list_item(&listing, &item);
-    pthread_mutex_unlock(&mirror->view_lock);
+    pthread_mutex_unlock(&mirror->lookup_lock);
     return is_there ? info_hand_over(&listing.arena, copy, (void *)out, err)
                     : error_set(err, HR_NOT_FOUND, "the mirror has no such item");
+}
+
+enum hr_status hr_mirror_select(struct hr_mirror *mirror, enum hr_change_group group,
+                                const struct hr_ref *path, size_t path_length,
+                                const struct hr_metadata **out, struct hr_error *err)
+{
+    if (hr_change_group_name(group) == NULL || (path == NULL && path_length > 0) ||
+        path_length < replica_depth((uint8_t)group) ||
+        path_length > replica_depth((uint8_t)group) + 1)
+        return error_set(err, HR_INVALID_ARGUMENT, "that is not a path to items of this group");
+    struct reference steps[REPLICA_PATH_MAX];
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; i < path_length && status == HR_OK; i++)
+        status = argument_read_ref(path[i], "item", &steps[i], err);
+    if (status == HR_OK)
+        status = lock_view(mirror, TO_LOOK_UP, (const void *)out, err);
+    if (status != HR_OK)
+        return status;
+    const struct replica *view = &mirror->follower.view;
+    const struct hr_metadata *first = NULL;
+    struct listing listing = {.list.link = &first};
+    if ((view->groups & change_group_bit((uint8_t)group)) == 0)
+        status = error_set(err, HR_INVALID_ARGUMENT, "the mirror does not follow %s",
+                           hr_change_group_name(group));
+    else if (!replica_select(view, (uint8_t)group, steps, path_length, list_item, &listing))
+        status = error_no_memory(err);
+    pthread_mutex_unlock(&mirror->lookup_lock);
+    return status == HR_OK ? info_hand_over(&listing.arena, first, (void *)out, err) : status;
 }
 
 enum hr_status hr_mirror_save(struct hr_mirror *mirror, void **out, size_t *out_size,
                               struct hr_error *err)
 {
-    enum hr_status status = lock_view(mirror, out != NULL ? out_size : NULL, err);
+    enum hr_status status = lock_view(mirror, TO_COPY, out != NULL ? out_size : NULL, err);
     if (status != HR_OK)
         return status;
     struct buffer saved = {0};
     saved_encode(&mirror->follower.view, &saved);
-    pthread_mutex_unlock(&mirror->view_lock);
+    pthread_mutex_unlock(&mirror->copy_lock);
     if (saved.failed) {
         buffer_free(&saved);
         return error_no_memory(err);

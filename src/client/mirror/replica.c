@@ -2,8 +2,13 @@
 
 #include <stdlib.h>
 
-#include "base/list.h"
-#include "model/reference.h"
+static const uint8_t parents[CHANGE_GROUP_COUNT + 1] = {
+    [HR_CHANGES_TOPICS] = HR_CHANGES_STREAMS,
+    [HR_CHANGES_PARTITIONS] = HR_CHANGES_TOPICS,
+    [HR_CHANGES_CONSUMER_GROUPS] = HR_CHANGES_TOPICS,
+    [HR_CHANGES_CONSUMER_GROUP_MEMBERS] = HR_CHANGES_CONSUMER_GROUPS,
+    [HR_CHANGES_PERSONAL_ACCESS_TOKENS] = HR_CHANGES_USERS,
+};
 
 /* A group, its ids and a name. Big-endian, so that the order of the bytes is that of the items. */
 struct key {
@@ -14,8 +19,16 @@ struct key {
 struct entity {
     struct map_entry entry;
     struct list siblings, children;
-    uint8_t *body; /* encoded, as an item's */
+    struct alias *alias; /* or NULL */
+    uint8_t *body;       /* encoded, as an item's */
     size_t body_size, key_size;
+    uint8_t key[];
+};
+
+/* Finds an entity by its name. */
+struct alias {
+    struct map_entry entry;
+    struct entity *entity;
     uint8_t key[];
 };
 
@@ -31,6 +44,53 @@ static struct key key_of(uint8_t group, struct item_key from)
         memcpy(key.bytes + key.size, from.name.data, name_size);
     key.size += name_size;
     return key;
+}
+
+/* A group, the ids of the parent if there is one, and then a name or an id. */
+static struct key key_under(const struct entity *parent, uint8_t group, struct bytes last)
+{
+    struct key key;
+    key.size = parent != NULL ? parent->key_size : 1;
+    if (parent != NULL)
+        memcpy(key.bytes, parent->key, key.size);
+    key.bytes[0] = group;
+    memcpy(key.bytes + key.size, last.data, last.size);
+    key.size += last.size;
+    return key;
+}
+
+static struct entity *find_named(const struct replica *replica, struct key key)
+{
+    struct map_entry *entry = map_find(&replica->names, (struct bytes){key.bytes, key.size});
+    return entry != NULL ? CONTAINER_OF(entry, struct alias, entry)->entity : NULL;
+}
+
+/* Accepts NULL. */
+static void forget_name(struct replica *replica, struct entity *entity)
+{
+    if (entity == NULL || entity->alias == NULL)
+        return;
+    map_remove(&replica->names, &entity->alias->entry);
+    free(entity->alias);
+    entity->alias = NULL;
+}
+
+/* During a replay two may claim a name. The last to do so is the one that has it in the end. */
+static bool set_name(struct replica *replica, struct entity *entity, struct key key)
+{
+    forget_name(replica, entity);
+    forget_name(replica, find_named(replica, key));
+    struct alias *alias = malloc(sizeof *alias + key.size);
+    if (alias == NULL)
+        return false;
+    alias->entity = entity;
+    memcpy(alias->key, key.bytes, key.size);
+    if (!map_add(&replica->names, &alias->entry, (struct bytes){alias->key, key.size})) {
+        free(alias);
+        return false;
+    }
+    entity->alias = alias;
+    return true;
 }
 
 static struct entity *find(const struct replica *replica, struct key key)
@@ -73,6 +133,7 @@ static struct entity *find_same(const struct replica *replica, uint8_t group,
 
 static void free_entity(struct replica *replica, struct entity *entity)
 {
+    forget_name(replica, entity);
     map_remove(&replica->entities, &entity->entry);
     free(entity->body);
     free(entity);
@@ -96,6 +157,8 @@ void replica_clear(struct replica *replica)
 {
     for (struct map_entry *entry; (entry = map_first(&replica->entities)) != NULL;)
         free_entity(replica, CONTAINER_OF(entry, struct entity, entry));
+    free(replica->roots);
+    replica->roots = NULL;
 }
 
 /* `body` may borrow from the one that it replaces. */
@@ -114,8 +177,18 @@ static bool set_body(struct entity *entity, const struct change_body *body)
     return true;
 }
 
+static bool make_roots(struct replica *replica)
+{
+    replica->roots = calloc(CHANGE_GROUP_COUNT + 1, sizeof *replica->roots);
+    for (size_t group = 0; replica->roots != NULL && group <= CHANGE_GROUP_COUNT; group++)
+        list_init(&replica->roots[group]);
+    return replica->roots != NULL;
+}
+
 static struct entity *add(struct replica *replica, struct key key, struct entity *parent)
 {
+    if (replica->roots == NULL && !make_roots(replica))
+        return NULL;
     struct entity *entity = calloc(1, sizeof *entity + key.size);
     if (entity == NULL)
         return NULL;
@@ -127,20 +200,13 @@ static struct entity *add(struct replica *replica, struct key key, struct entity
     }
     list_init(&entity->children);
     list_init(&entity->siblings);
-    if (parent != NULL)
-        list_append(&parent->children, &entity->siblings);
+    list_append(parent != NULL ? &parent->children : &replica->roots[key.bytes[0]],
+                &entity->siblings);
     return entity;
 }
 
 static bool put(struct replica *replica, uint8_t group, struct change_body body)
 {
-    static const uint8_t parents[CHANGE_GROUP_COUNT + 1] = {
-        [HR_CHANGES_TOPICS] = HR_CHANGES_STREAMS,
-        [HR_CHANGES_PARTITIONS] = HR_CHANGES_TOPICS,
-        [HR_CHANGES_CONSUMER_GROUPS] = HR_CHANGES_TOPICS,
-        [HR_CHANGES_CONSUMER_GROUP_MEMBERS] = HR_CHANGES_CONSUMER_GROUPS,
-        [HR_CHANGES_PERSONAL_ACCESS_TOKENS] = HR_CHANGES_USERS,
-    };
     struct entity *parent = parents[group] != 0 ? find_same(replica, parents[group], &body) : NULL;
     if ((replica->groups & change_group_bit(group)) == 0 || (parents[group] != 0 && parent == NULL))
         return true;
@@ -155,7 +221,10 @@ static bool put(struct replica *replica, uint8_t group, struct change_body body)
         body.derived_options = old.derived_options;
         body.options_unreadable = old.options_unreadable;
     }
-    return entity != NULL && set_body(entity, &body);
+    bool is_named = body.name.size > 0 && group != HR_CHANGES_PARTITIONS;
+    return entity != NULL &&
+           (!is_named || set_name(replica, entity, key_under(parent, group, body.name))) &&
+           set_body(entity, &body);
 }
 
 /* A member's partitions are the end of its body, behind their count. They are edited in place, as
@@ -283,6 +352,18 @@ static int compare_entities(const void *left, const void *right)
     return order != 0 ? order : (a->key_size > b->key_size) - (a->key_size < b->key_size);
 }
 
+/* Frees the array. */
+static void visit_in_order(const struct entity **sorted, size_t count, replica_visit *visit,
+                           void *context)
+{
+    qsort((void *)sorted, count, sizeof(struct entity *), compare_entities);
+    for (size_t i = 0; i < count; i++) {
+        struct change item = item_of(sorted[i]);
+        visit(context, &item);
+    }
+    free((void *)sorted);
+}
+
 bool replica_list(const struct replica *replica, unsigned groups, replica_visit *visit,
                   void *context)
 {
@@ -295,11 +376,68 @@ bool replica_list(const struct replica *replica, unsigned groups, replica_visit 
         sorted[count] = CONTAINER_OF(entry, struct entity, entry);
         count += (groups & change_group_bit(sorted[count]->key[0])) != 0;
     }
-    qsort((void *)sorted, count, sizeof(struct entity *), compare_entities);
-    for (size_t i = 0; i < count; i++) {
-        struct change item = item_of(sorted[i]);
-        visit(context, &item);
+    visit_in_order(sorted, count, visit, context);
+    return true;
+}
+
+size_t replica_depth(uint8_t group)
+{
+    size_t depth = 0;
+    for (; parents[group] != 0; group = parents[group])
+        depth++;
+    return depth;
+}
+
+/* The path has a step for each parent of the group, and one for the entity itself. */
+static const struct entity *walk(const struct replica *replica, uint8_t group,
+                                 const struct reference *path)
+{
+    uint8_t groups[REPLICA_PATH_MAX] = {0};
+    size_t length = replica_depth(group) + 1;
+    for (size_t i = length; i > 0; group = parents[group])
+        groups[--i] = group;
+    const struct entity *entity = NULL;
+    for (size_t i = 0; i < length && (i == 0 || entity != NULL); i++) {
+        uint8_t id[sizeof(uint64_t)];
+        store_u64(id, __builtin_bswap64(path[i].id));
+        entity = reference_is_name(path[i])
+                     ? find_named(replica, key_under(entity, groups[i], path[i].name))
+                     : find(replica, key_under(entity, groups[i], (struct bytes){id, sizeof id}));
     }
-    free((void *)sorted);
+    return entity;
+}
+
+static bool visit_among(const struct list *siblings, uint8_t group, replica_visit *visit,
+                        void *context)
+{
+    size_t count = 0;
+    LIST_EACH (link, siblings)
+        count++;
+    const struct entity **sorted =
+        (const struct entity **)calloc(count + 1, sizeof(struct entity *));
+    if (sorted == NULL)
+        return false;
+    count = 0;
+    LIST_EACH (link, siblings) {
+        sorted[count] = CONTAINER_OF(link, struct entity, siblings);
+        count += sorted[count]->key[0] == group;
+    }
+    visit_in_order(sorted, count, visit, context);
+    return true;
+}
+
+bool replica_select(const struct replica *replica, uint8_t group, const struct reference *path,
+                    size_t length, replica_visit *visit, void *context)
+{
+    if (length == 0)
+        return replica->roots == NULL || visit_among(&replica->roots[group], group, visit, context);
+    bool is_one = length > replica_depth(group);
+    const struct entity *end = walk(replica, is_one ? group : parents[group], path);
+    if (end == NULL)
+        return true;
+    if (!is_one)
+        return visit_among(&end->children, group, visit, context);
+    struct change item = item_of(end);
+    visit(context, &item);
     return true;
 }

@@ -5,12 +5,15 @@
  * one about another holder of the same id is passed over; later records set both right. */
 #pragma once
 
+#include "base/list.h"
 #include "base/map.h"
 #include "model/change_pages.h"
+#include "model/reference.h"
 
 struct replica {
     unsigned groups; /* a mask, with parents */
-    struct map entities;
+    struct map entities, names;
+    struct list *roots; /* by group, of those with no parent; apart, so that the struct can move */
     struct hr_change_cursor cursor;
 };
 
@@ -28,3 +31,12 @@ MUST_USE bool replica_find(const struct replica *replica, uint8_t group, struct 
 typedef void replica_visit(void *context, const struct change *item);
 MUST_USE bool replica_list(const struct replica *replica, unsigned groups, replica_visit *visit,
                            void *context);
+
+/* How many parents lie above an item of the group. */
+size_t replica_depth(uint8_t group);
+enum { REPLICA_PATH_MAX = 4 };
+
+/* The same for those under a path of that depth, or for the one that a further step names. */
+MUST_USE bool replica_select(const struct replica *replica, uint8_t group,
+                             const struct reference *path, size_t length, replica_visit *visit,
+                             void *context);
