@@ -1,10 +1,52 @@
 """An asyncio client for Headrace and Apache Iggy 0.9, with the names of the package apache-iggy."""
 
 from headrace import _native
+from headrace._change_bodies import (
+    MetadataConsumerGroupCreated,
+    MetadataConsumerGroupDeleted,
+    MetadataConsumerGroupItem,
+    MetadataMemberItem,
+    MetadataMemberJoined,
+    MetadataMemberLeft,
+    MetadataMemberLeftReason,
+    MetadataPartitionHandedOver,
+    MetadataPartitionsChanged,
+    MetadataPartitionsItem,
+    MetadataPermissionsUpdatedReason,
+    MetadataSession,
+    MetadataSessionClosed,
+    MetadataSessionClosedReason,
+    MetadataStreamChange,
+    MetadataStreamDeleted,
+    MetadataTokenChange,
+    MetadataTokenDeleted,
+    MetadataTokenDeletedReason,
+    MetadataTopicChange,
+    MetadataTopicDeleted,
+    MetadataTopicItem,
+    MetadataUnknownChange,
+    MetadataUnknownItem,
+    MetadataUserChange,
+    MetadataUserIdentity,
+    MetadataUserPermissionsUpdated,
+)
+from headrace._changes import (
+    MetadataChangeCursor,
+    MetadataChangeGroup,
+    MetadataChangeKind,
+    MetadataChangePhase,
+    MetadataChangeRecord,
+    MetadataChanges,
+    MetadataChangeStart,
+    MetadataChangeStatus,
+    MetadataCurrentItem,
+    MetadataCurrentPageToken,
+)
 from headrace._client import IggyClient
 from headrace._config import AutoLogin, TcpConfig, TcpReconnectionConfig
 from headrace._consumer import IggyConsumer
-from headrace._errors import IggyError, ProducerSendError
+from headrace._encryption import OptionKey, StreamOptions, encryption_key_fingerprint
+from headrace._errors import IggyError, OptionError, ProducerSendError
 from headrace._headers import HeaderKey, HeaderValue, UserHeaders
 from headrace._info import (
     CacheMetrics,
@@ -30,6 +72,7 @@ from headrace._info import (
     UserInfoDetails,
     UserStatus,
 )
+from headrace._mirror import MetadataMirror, MetadataMirrorEvent
 from headrace._native import ReceiveMessage, SendMessage
 from headrace._options import Durability
 from headrace._other_transports import (
@@ -94,6 +137,47 @@ __all__ = [
     "IggyExpiry",
     "IggyProducer",
     "MaxTopicSize",
+    "MetadataChangeCursor",
+    "MetadataChangeGroup",
+    "MetadataChangeKind",
+    "MetadataChangePhase",
+    "MetadataChangeRecord",
+    "MetadataChangeStart",
+    "MetadataChangeStatus",
+    "MetadataChanges",
+    "MetadataConsumerGroupCreated",
+    "MetadataConsumerGroupDeleted",
+    "MetadataConsumerGroupItem",
+    "MetadataCurrentItem",
+    "MetadataCurrentPageToken",
+    "MetadataMemberItem",
+    "MetadataMemberJoined",
+    "MetadataMemberLeft",
+    "MetadataMemberLeftReason",
+    "MetadataMirror",
+    "MetadataMirrorEvent",
+    "MetadataPartitionHandedOver",
+    "MetadataPartitionsChanged",
+    "MetadataPartitionsItem",
+    "MetadataPermissionsUpdatedReason",
+    "MetadataSession",
+    "MetadataSessionClosed",
+    "MetadataSessionClosedReason",
+    "MetadataStreamChange",
+    "MetadataStreamDeleted",
+    "MetadataTokenChange",
+    "MetadataTokenDeleted",
+    "MetadataTokenDeletedReason",
+    "MetadataTopicChange",
+    "MetadataTopicDeleted",
+    "MetadataTopicItem",
+    "MetadataUnknownChange",
+    "MetadataUnknownItem",
+    "MetadataUserChange",
+    "MetadataUserIdentity",
+    "MetadataUserPermissionsUpdated",
+    "OptionError",
+    "OptionKey",
     "OptionSpec",
     "Partition",
     "Partitioning",
@@ -112,6 +196,7 @@ __all__ = [
     "Stats",
     "Stream",
     "StreamDetails",
+    "StreamOptions",
     "StreamPermissions",
     "TcpConfig",
     "TcpReconnectionConfig",
@@ -125,4 +210,5 @@ __all__ = [
     "WebSocketConfig",
     "WebSocketFramingConfig",
     "WebSocketReconnectionConfig",
+    "encryption_key_fingerprint",
 ]

@@ -4,13 +4,21 @@ A stream, topic, group or user is given by its name or its id. A `get_*` of one 
 resolves to None.
 """
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
+from datetime import timedelta
 
 from headrace import _checks as checks
 from headrace import _info as info
 from headrace import _native as native
 from headrace import _options as opts
+from headrace._changes import (
+    MetadataChangeGroup,
+    MetadataChanges,
+    MetadataChangeStart,
+    checked_query,
+)
 from headrace._checks import ref, text, topic_ref, u32
+from headrace._encryption import StreamOptions, stream_pairs
 from headrace._headers import HeaderValue
 from headrace._options import Durability, TopicOptions, option_pairs
 from headrace._permissions import Permissions, encode_permissions
@@ -57,6 +65,26 @@ class Administration:
         """Sends any command of the protocol but those that log in or out."""
         body = bytes(memoryview(payload))
         return self._session.call(native.command, u32(code, "code"), body)
+
+    def get_metadata_changes(
+        self,
+        start: MetadataChangeStart,
+        *,
+        groups: Iterable[MetadataChangeGroup] | None = None,
+        since: int | None = None,
+        until: int | None = None,
+        limit: int | None = None,
+        wait: timedelta | None = None,
+    ) -> Awaitable[MetadataChanges]:
+        """One page of the change log, or of the present state. It needs `manage_servers`.
+
+        `since` and `until` are microseconds since 1970, both inclusive. `limit` is 1 to 1000, and
+        100 by default. For `wait`, the server holds a page that would bring nothing new. A query
+        that the server would refuse raises IggyError with code 3 from this call.
+        """
+        query = checked_query(start, groups, since, until, limit, wait)
+        fetch = self._session.fetch_waiting if query.wait_us else self._session.fetch
+        return fetch(MetadataChanges._from, native.metadata_changes, query)
 
     # Users and tokens
 
@@ -126,8 +154,12 @@ class Administration:
 
     # Streams
 
-    def create_stream(self, name: str) -> Awaitable[None]:
-        return self._session.call(native.stream_create, text(name, "name"))
+    def create_stream(
+        self, name: str, options: StreamOptions | dict[str, str] | None = None
+    ) -> Awaitable[info.StreamDetails]:
+        """A dict stands for StreamOptions(raw=...), here and in update_stream()."""
+        name, extra = text(name, "name"), stream_pairs(options)
+        return self._session.fetch(info.StreamDetails._from, native.stream_create, name, extra)
 
     def get_stream(self, stream_id: str | int) -> Awaitable[info.StreamDetails | None]:
         stream = ref(stream_id, "stream_id")
@@ -137,9 +169,9 @@ class Administration:
         return self._session.fetch(info.Stream._from_all, native.stream_list)
 
     def update_stream(
-        self, stream_id: str | int, name: str, options: dict[str, str] | None = None
+        self, stream_id: str | int, name: str, options: StreamOptions | dict[str, str] | None = None
     ) -> Awaitable[None]:
-        stream, extra = ref(stream_id, "stream_id"), option_pairs(options)
+        stream, extra = ref(stream_id, "stream_id"), stream_pairs(options)
         return self._session.call(native.stream_update, stream, text(name, "name"), extra)
 
     def delete_stream(self, stream_id: str | int) -> Awaitable[None]:

@@ -1,8 +1,9 @@
-"""The client: its connection, single sends and polls, and the making of producers and consumers."""
+"""The client: its connection, single sends and polls, and its producers, consumers and mirrors."""
 
 import asyncio
+import os
 import weakref
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from datetime import timedelta
 from types import TracebackType
 from typing import Literal, Self
@@ -11,11 +12,13 @@ from headrace import _bridge, _native
 from headrace import _checks as checks
 from headrace import _options as opts
 from headrace._admin import Administration
+from headrace._changes import MetadataChangeGroup, group_codes
 from headrace._checks import ZERO, flag, text
 from headrace._config import ClientOptions, TcpConfig, client_options
 from headrace._consumer import IggyConsumer
 from headrace._errors import IggyError, library_error, looking_up
 from headrace._info import SendMessagesResponse
+from headrace._mirror import MetadataMirror, encoded_path
 from headrace._native import ReceiveMessage, SendMessage
 from headrace._options import ConsumerOptions, Durability, TopicOptions
 from headrace._other_transports import HttpConfig, OtherTransport, QuicConfig, WebSocketConfig
@@ -29,6 +32,8 @@ from headrace._producer_config import (
 )
 from headrace._session import Session, ignoring, leave_block, log
 from headrace._variants import AutoCommit, Consumer, IggyExpiry, MaxTopicSize, PollingStrategy
+
+_Child = IggyProducer | IggyConsumer | MetadataMirror
 
 _OTHER_SCHEMES = ("iggy+http://", "iggy+quic://", "iggy+ws://")
 _INVALID_CONNECTION_STRING = 8000
@@ -97,7 +102,7 @@ class IggyClient(Administration):
 
     def _begin(self, url: str, options: ClientOptions) -> None:
         self._session = Session(url, options)
-        self._children: set[weakref.ref[IggyProducer | IggyConsumer]] = set()
+        self._children: set[weakref.ref[_Child]] = set()
 
     # The connection
 
@@ -121,7 +126,7 @@ class IggyClient(Administration):
         return self._session.disconnect()
 
     def close(self) -> Awaitable[None]:
-        """Shuts down the client's producers and consumers, and then disconnects for good.
+        """Shuts down the client's producers, consumers and mirrors, and disconnects for good.
 
         Raises the first error of those shutdowns, and logs the others. It may be repeated.
         """
@@ -211,9 +216,9 @@ class IggyClient(Administration):
             finish=self._finish_poll,
         )
 
-    # Producers and consumers
+    # Producers, consumers and mirrors
 
-    def _adopt(self, child: IggyProducer | IggyConsumer) -> None:
+    def _adopt(self, child: _Child) -> None:
         self._children.add(weakref.ref(child, self._children.discard))
 
     def producer(
@@ -365,3 +370,32 @@ class IggyClient(Administration):
                 return await self._session.call(_native.Consumer, *arguments)
             await asyncio.sleep(seconds)
         return await self._session.call(_native.Consumer, *arguments)
+
+    def metadata_mirror(
+        self,
+        *,
+        groups: Iterable[MetadataChangeGroup] | None = None,
+        state: bytes | None = None,
+        state_file: str | os.PathLike[str] | None = None,
+    ) -> Awaitable[MetadataMirror]:
+        """A copy of these groups and of those that they hang on, by default of all.
+
+        It goes on from a saved `state`, or from `state_file` if that exists. Without one, or with
+        one of other groups, its first event is a rebuild. It needs `manage_servers`.
+        """
+        if state is not None and state_file is not None:
+            raise ValueError("give 'state' or 'state_file', not both")
+        arguments = (
+            group_codes(groups),
+            None if state is None else bytes(memoryview(state)),
+            None if state_file is None else encoded_path(state_file, "state_file"),
+        )
+        self._session.native.check_process()
+
+        async def create() -> MetadataMirror:
+            native = await self._session.call(_native.Mirror, *arguments)
+            mirror = MetadataMirror(self._session, native)
+            self._adopt(mirror)
+            return mirror
+
+        return _bridge.spawn(create)

@@ -24,6 +24,13 @@ _CODES = {
 _UNSPECIFIED = 1
 _SENT_WHILE_DISCONNECTED = 4050
 _NOT_FOUND_BY_NAME = {"stream_not_found": 1010, "topic_not_found": 2011, "group_not_found": 5003}
+_OPTION_KINDS = {
+    4041: "unsupported_option_key",
+    4103: "option_not_updatable",
+    4105: "read_only_option",
+    4106: "stream_encryption_unavailable",
+    4107: "unsupported_critical_option",
+}
 
 # Programs search an error's text for these. A refusal has no fields, so Iggy's SDK prints each id
 # as 0 and each name as nothing.
@@ -42,6 +49,7 @@ _WORDS = {
     51: "Personal access token:  for user with ID: 0 already exists",
     53: "Invalid personal access token",
     61: "Not connected, Disconnected",
+    70: "Invalid encryption key",
     1009: "Stream with ID: 0 was not found.",
     1010: "Stream with name:  was not found.",
     1012: "Stream with name:  already exists.",
@@ -83,6 +91,14 @@ class IggyError(RuntimeError):
     explanation: str = ""
 
 
+class OptionError(IggyError):
+    """The server refused an option. `kind` is Iggy's name for why, such as "read_only_option"."""
+
+    @property
+    def kind(self) -> str:
+        return _OPTION_KINDS.get(self.code, "unknown")
+
+
 class ProducerSendError(IggyError):
     """Messages that a producer could not deliver. `__cause__` is the first reason.
 
@@ -110,7 +126,8 @@ class ProducerSendError(IggyError):
 def library_error(status: str, code: int, explanation: str) -> IggyError:
     code = code or _CODES.get(status, _UNSPECIFIED)
     words = _WORDS.get(code)
-    error = IggyError(f"{explanation} [Iggy error {code}: {words}]" if words else explanation)
+    family = OptionError if code in _OPTION_KINDS else IggyError
+    error = family(f"{explanation} [Iggy error {code}: {words}]" if words else explanation)
     error.code, error.status, error.explanation = code, status, explanation
     return error
 

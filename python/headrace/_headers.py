@@ -1,5 +1,6 @@
 """Typed keys and values, of which a message's headers and a topic's options are made."""
 
+import functools
 import json
 import math
 import struct
@@ -234,6 +235,18 @@ def decode_headers(pairs: Iterable[Pair]) -> "UserHeaders":
     headers = UserHeaders()
     headers.update((decode(HeaderKey, *p[:2]), decode(HeaderValue, *p[2:])) for p in pairs)
     return headers
+
+
+@functools.lru_cache(maxsize=1024)
+def _decode_option(pair: Pair) -> tuple[HeaderKey, HeaderValue]:
+    return decode(HeaderKey, *pair[:2]), decode(HeaderValue, *pair[2:])
+
+
+def decode_options(pairs: Iterable[Pair]) -> "UserHeaders":
+    """As decode_headers(), for pairs that are mostly the same from one topic to the next."""
+    options = UserHeaders()
+    options.update(map(_decode_option, pairs))
+    return options
 
 
 def _plain(value: Any) -> Any:

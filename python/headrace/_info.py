@@ -1,12 +1,13 @@
 """What the server says about things. Times are microseconds since 1970, and sizes are bytes."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from typing import Any, Self
 
 from headrace import _checks as checks
-from headrace._headers import KINDS, HeaderValue, UserHeaders, decode, decode_headers
+from headrace._headers import KINDS, HeaderValue, UserHeaders, decode, decode_options
 from headrace._permissions import Permissions, decode_permissions
 from headrace._settings import Choice
 from headrace._variants import IggyExpiry, MaxTopicSize
@@ -19,16 +20,20 @@ def _read_by(convert: Callable[[Any], object]) -> dict[str, object]:
     return {"convert": convert}
 
 
+@functools.cache
+def _layout(cls: type) -> list[tuple[str, Callable[[Any], object] | None]]:
+    """For each field, its key in a row and what converts it."""
+    return [(f.metadata.get("key", f.name), f.metadata.get("convert")) for f in fields(cls)]
+
+
 @dataclass(frozen=True)
 class _Info:
     @classmethod
     def _from(cls, row: Row) -> Self:
         """Takes the class's own fields from a dict that the extension made."""
-        values = {
-            each.name: each.metadata.get("convert", lambda same: same)(row[each.name])
-            for each in fields(cls)
-        }
-        return cls(**values)
+        kind: type = cls
+        layout = _layout(kind)
+        return cls(*[convert(row[key]) if convert else row[key] for key, convert in layout])
 
     @classmethod
     def _from_all(cls, rows: Iterable[Row]) -> list[Self]:
@@ -97,8 +102,8 @@ class Topic(_Info):
     compression_algorithm: str
     message_expiry: IggyExpiry = field(metadata=_read_by(_expiry))
     max_topic_size: MaxTopicSize = field(metadata=_read_by(_max_size))
-    options: UserHeaders = field(metadata=_read_by(decode_headers))
-    derived_options: UserHeaders = field(metadata=_read_by(decode_headers))
+    options: UserHeaders = field(metadata=_read_by(decode_options))
+    derived_options: UserHeaders = field(metadata=_read_by(decode_options))
 
 
 @dataclass(frozen=True)
@@ -108,12 +113,21 @@ class TopicDetails(Topic):
 
 @dataclass(frozen=True)
 class Stream(_Info):
+    """`encryption_key_source` is "none", "stream" for the client's key, or "server"."""
+
     id: int
     created_at: int
     name: str
     size: int
     messages_count: int
     topics_count: int
+    options: UserHeaders = field(metadata=_read_by(decode_options), hash=False)
+    derived_options: UserHeaders = field(metadata=_read_by(decode_options), hash=False)
+    encryption_key_source: str
+    encryption_key_fingerprint: str | None
+    encryption_kek_fingerprints: list[str] = field(
+        metadata=_read_by(lambda joined: joined.split(",") if joined else []), hash=False
+    )
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ T = TypeVar("T")
 log = logging.getLogger("headrace")
 
 _WORKERS_PER_CLIENT = 4
+_WAITERS_PER_CLIENT = 256
 
 
 class Session:
@@ -23,6 +24,7 @@ class Session:
         self.native = _native.Client(url, options)
         self.is_closed = False
         self._workers = Workers(_WORKERS_PER_CLIENT)
+        self._waiters = Workers(_WAITERS_PER_CLIENT)
         # Disconnecting frees the other workers, so it cannot queue behind them.
         self._rescuer = Workers(1)
 
@@ -37,6 +39,13 @@ class Session:
         self, convert: Callable[[Any], T], function: Callable[..., Any], *arguments: object
     ) -> asyncio.Future[T]:
         return self.run(lambda: self._describe(convert, function, arguments))
+
+    def fetch_waiting(
+        self, convert: Callable[[Any], T], function: Callable[..., Any], *arguments: object
+    ) -> asyncio.Future[T]:
+        """As fetch(), for a request that the server holds, and that must not hold up the others."""
+        self.native.check_process()
+        return self._waiters.submit(lambda: self._describe(convert, function, arguments))
 
     def find(
         self, convert: Callable[[Any], T], function: Callable[..., Any], *arguments: object

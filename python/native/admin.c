@@ -26,20 +26,22 @@ static PyObject *from_topic(const void *value)
 static PyObject *from_stream(const void *value)
 {
     const struct hr_stream_info *info = value;
-    return Py_BuildValue("{s:I,s:O&,s:K,s:K,s:K,s:I,s:N}", "id", info->id, "name", from_text,
-                         info->name, "created_at", info->created_us, "size", info->size,
-                         "messages_count", info->message_count, "topics_count", info->topic_count,
-                         "topics", info_list(info->topics, from_topic));
+    return Py_BuildValue("{s:I,s:O&,s:K,s:K,s:K,s:I,s:N,s:O&,s:O&,s:O&,s:O&,s:O&}", "id", info->id,
+                         "name", from_text, info->name, "created_at", info->created_us, "size",
+                         info->size, "messages_count", info->message_count, "topics_count",
+                         info->topic_count, "topics", info_list(info->topics, from_topic),
+                         "options", from_pairs, &info->options, "derived_options", from_pairs,
+                         &info->derived_options, "encryption_key_source", from_text,
+                         info->encryption_key_source, "encryption_key_fingerprint", from_text,
+                         info->encryption_key_fingerprint, "encryption_kek_fingerprints", from_text,
+                         info->encryption_kek_fingerprints);
 }
 
 static PyObject *from_member(const void *value)
 {
     const struct hr_member_info *info = value;
-    PyObject *partitions = PyList_New(0);
-    for (uint32_t i = 0; i < info->partition_count && partitions != NULL; i++)
-        list_take(&partitions, PyLong_FromUnsignedLong(info->partitions[i]));
     return Py_BuildValue("{s:I,s:I,s:N}", "id", info->id, "partitions_count", info->partition_count,
-                         "partitions", partitions);
+                         "partitions", from_ids(info->partitions, info->partition_count));
 }
 
 static PyObject *from_group(const void *value)
@@ -52,13 +54,50 @@ static PyObject *from_group(const void *value)
 
 /* Streams */
 
+static PyObject *encryption_key_parse(PyObject *Py_UNUSED(module), PyObject *object)
+{
+    struct hr_encryption_key key;
+    struct hr_error error;
+    const char *text = text_to_parse(object);
+    if (text == NULL)
+        return NULL;
+    if (hr_encryption_key_parse(text, &key, &error) != HR_OK)
+        return raise_value_error(&error);
+    PyObject *result = PyBytes_FromStringAndSize((const char *)key.bytes, sizeof key.bytes);
+    explicit_bzero(&key, sizeof key);
+    return result;
+}
+
+static PyObject *encryption_key_fingerprint(PyObject *Py_UNUSED(module), PyObject *object)
+{
+    const struct hr_encryption_key *key;
+    Py_ssize_t size;
+    struct hr_fingerprint fingerprint;
+    struct hr_error error;
+    if (!PyArg_Parse(object, "y#", &key, &size))
+        return NULL;
+    if (hr_encryption_key_fingerprint(size == sizeof *key ? key : NULL, &fingerprint, &error) !=
+        HR_OK)
+        return raise_error(&error);
+    return from_text(fingerprint.text);
+}
+
 static PyObject *stream_create(PyObject *Py_UNUSED(module), PyObject *args)
 {
     struct call call;
     const char *name;
-    if (!PyArg_ParseTuple(args, "O&s", to_call, &call, &name))
+    PyObject *pairs;
+    struct pair_array extra;
+    const struct hr_stream_info *info;
+    if (!PyArg_ParseTuple(args, "O&sO", to_call, &call, &name, &pairs) ||
+        !pair_array_fill(&extra, pairs))
         return NULL;
-    return call_end_none(&call, hr_stream_create(call_begin(&call), name, NULL, NULL, &call.error));
+    struct hr_stream_options options = {
+        .struct_size = sizeof options, .extra = extra.items, .extra_count = extra.count};
+    bool created = call_end(
+        &call, hr_stream_create_described(call_begin(&call), name, &options, &info, &call.error));
+    PyMem_Free(extra.items);
+    return created ? info_take(info, from_stream) : NULL;
 }
 
 static PyObject *stream_get(PyObject *Py_UNUSED(module), PyObject *args)
@@ -346,7 +385,10 @@ static PyObject *offset_delete(PyObject *Py_UNUSED(module), PyObject *args)
 }
 
 PyMethodDef admin_functions[] = {
-    {"stream_create", stream_create, METH_VARARGS, "stream_create(client, name, /)\n--\n\n"},
+    {"encryption_key_parse", encryption_key_parse, METH_O, "encryption_key_parse(text, /)\n--\n\n"},
+    {"encryption_key_fingerprint", encryption_key_fingerprint, METH_O,
+     "encryption_key_fingerprint(key, /)\n--\n\n"},
+    {"stream_create", stream_create, METH_VARARGS, "stream_create(client, name, pairs, /)\n--\n\n"},
     {"stream_get", stream_get, METH_VARARGS, "stream_get(client, stream, /)\n--\n\n"},
     {"stream_list", stream_list, METH_VARARGS, "stream_list(client, /)\n--\n\n"},
     {"stream_update", stream_update, METH_VARARGS,

@@ -35,6 +35,16 @@ int to_partitioning(PyObject *object, void *send_options)
                             &out->partition);
 }
 
+const char *text_to_parse(PyObject *object)
+{
+    Py_ssize_t size;
+    const char *text = PyUnicode_AsUTF8AndSize(object, &size);
+    if (text == NULL && !PyErr_ExceptionMatches(PyExc_UnicodeEncodeError))
+        return NULL;
+    PyErr_Clear();
+    return text != NULL && strlen(text) == (size_t)size ? text : "";
+}
+
 bool pair_array_fill(struct pair_array *out, PyObject *tuple)
 {
     Py_ssize_t count = PyTuple_Size(tuple);
@@ -71,6 +81,8 @@ bool topic_options_fill(struct hr_topic_options *out, struct pair_array *extra, 
 
 PyObject *from_text(const void *text)
 {
+    if (text == NULL)
+        Py_RETURN_NONE;
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
@@ -89,6 +101,27 @@ PyObject *from_pairs(const void *pairs)
                           : PyErr_Format(PyExc_ValueError, "malformed headers or options");
     Py_DECREF(list);
     return tuple;
+}
+
+PyObject *from_permissions(const void *value)
+{
+    const struct hr_permissions *permissions = value;
+    if (permissions == NULL)
+        Py_RETURN_NONE;
+    PyObject *grants = PyList_New(0);
+    for (size_t i = 0; i < permissions->grant_count && grants != NULL; i++) {
+        const struct hr_grant *grant = &permissions->grants[i];
+        list_take(&grants, Py_BuildValue("III", grant->stream_id, grant->topic_id, grant->rights));
+    }
+    return Py_BuildValue("IN", permissions->global_rights, grants);
+}
+
+PyObject *from_ids(const uint32_t *ids, size_t count)
+{
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; i < count && list != NULL; i++)
+        list_take(&list, PyLong_FromUnsignedLong(ids[i]));
+    return list;
 }
 
 PyObject *from_error(const void *error)
@@ -116,6 +149,12 @@ PyObject *raise_error(const struct hr_error *error)
     if (exception != NULL)
         PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
     Py_XDECREF(exception);
+    return NULL;
+}
+
+PyObject *raise_value_error(const struct hr_error *error)
+{
+    PyErr_SetString(PyExc_ValueError, error->message);
     return NULL;
 }
 

@@ -14,6 +14,9 @@ int to_topic(PyObject *object, void *topic_ref);           /* (stream, topic) */
 int to_consumer(PyObject *object, void *consumer_ref);     /* (ref, is_group) */
 int to_partitioning(PyObject *object, void *send_options); /* (kind, key, partition) */
 
+/* Borrows a str's text. One that C cannot take is given as empty, which every parser refuses. */
+const char *text_to_parse(PyObject *object);
+
 /* From a tuple of (key kind, key, value kind, value). Give `items` to PyMem_Free(). */
 struct pair_array {
     struct hr_pair *items;
@@ -25,15 +28,21 @@ bool pair_array_fill(struct pair_array *out, PyObject *tuple);
 /* From the package's TopicOptions. Give `extra->items` to PyMem_Free(). */
 bool topic_options_fill(struct hr_topic_options *out, struct pair_array *extra, PyObject *tuple);
 
-PyObject *from_text(const void *text);   /* which a server may not have encoded well */
+PyObject *from_text(const void *text);   /* which a server may have encoded badly; or None */
 PyObject *from_pairs(const void *pairs); /* as pair_array_fill() takes them */
 PyObject *from_error(const void *error); /* an exception, or None for NULL */
+
+/* None for NULL, or (global rights, [(stream, topic, rights), ...]). */
+PyObject *from_permissions(const void *value);
+
+PyObject *from_ids(const uint32_t *ids, size_t count);
 
 /* A list of the receipts that say where their batch went. */
 PyObject *from_receipts(const struct hr_receipt *receipts, size_t count);
 
-/* Returns NULL. */
+/* Each returns NULL. */
 PyObject *raise_error(const struct hr_error *error);
+PyObject *raise_value_error(const struct hr_error *error);
 
 /* Appends `item` and lets go of it. If it is NULL or cannot be appended, clears `*list`. */
 void list_take(PyObject **list, PyObject *item);

@@ -1,3 +1,4 @@
+#include "changes.h"
 #include "client.h"
 #include "consumer.h"
 #include "process.h"
@@ -58,6 +59,8 @@ static bool fill(PyObject *module)
            add_type(module, &client_spec, &native.client) &&
            add_type(module, &producer_spec, &native.producer) &&
            add_type(module, &consumer_spec, &native.consumer) &&
+           add_type(module, &mirror_spec, &native.mirror) &&
+           PyModule_AddFunctions(module, change_functions) == 0 &&
            PyModule_AddFunctions(module, admin_functions) == 0 &&
            PyModule_AddFunctions(module, user_functions) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", hr_version()) == 0 && watch_process();

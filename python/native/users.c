@@ -79,19 +79,6 @@ static bool permissions_fill(struct permissions *out, PyObject *object)
     return true;
 }
 
-static PyObject *from_permissions(const void *value)
-{
-    const struct hr_permissions *permissions = value;
-    if (permissions == NULL)
-        Py_RETURN_NONE;
-    PyObject *grants = PyList_New(0);
-    for (size_t i = 0; i < permissions->grant_count && grants != NULL; i++) {
-        const struct hr_grant *grant = &permissions->grants[i];
-        list_take(&grants, Py_BuildValue("III", grant->stream_id, grant->topic_id, grant->rights));
-    }
-    return Py_BuildValue("IN", permissions->global_rights, grants);
-}
-
 static PyObject *from_user(const void *value)
 {
     const struct hr_user_info *info = value;
