@@ -111,7 +111,7 @@ def main() -> None:
         parser.error("--rounds and --seconds must be above zero")
     with tempfile.TemporaryDirectory(prefix="headrace-bench-") as directory:
         command = [options.binary, "serve", "--dev", "--listen", "127.0.0.1:0"]
-        command += ["--http-listen", "off"]
+        command += ["--http-listen", "off", "--kafka-listen", "off"]
         command += ["--data-dir", directory]
         with process(command, os.sched_getaffinity(0), log=subprocess.PIPE) as server:
             assert server.stderr is not None

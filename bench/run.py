@@ -131,7 +131,8 @@ def await_address(log: int) -> str:
 @contextmanager
 def running_server(setup: Setup, data_dir: Path, *flags: str | Path) -> Iterator[Server]:
     command: list[str | Path] = [setup.build / "headrace", "serve", "--dev", *flags]
-    command += ["--listen", "127.0.0.1:0", "--http-listen", "off", "--data-dir", data_dir]
+    command += ["--listen", "127.0.0.1:0", "--data-dir", data_dir]
+    command += ["--http-listen", "off", "--kafka-listen", "off"]
     began = time.perf_counter()
     with process(command, {setup.server_core}, log=subprocess.PIPE) as child:
         assert child.stderr is not None

@@ -73,6 +73,7 @@ enum hr_status {
     HR_INVALID_OPTION = 313,
     HR_OPTION_NOT_UPDATABLE = 314,
     HR_READ_ONLY_OPTION = 315,
+    HR_AGAINST_POLICY = 316, /* the topic's options rule it out */
 
     /* Messages. */
     HR_BAD_MESSAGE_CHECKSUM = 400,
@@ -80,6 +81,9 @@ enum hr_status {
     HR_INVALID_MESSAGE_COUNT = 402,
     HR_PAYLOAD_TOO_LARGE = 403,
     HR_HEADERS_TOO_LARGE = 404,
+    HR_INVALID_RECORD = 405,
+    HR_INVALID_TIME = 406,
+    HR_KEY_REQUIRED = 407, /* by a compacted topic */
 
     /* Consumers and groups. */
     HR_OFFSET_NOT_FOUND = 500,
@@ -90,8 +94,16 @@ enum hr_status {
     HR_INVALID_GROUP_NAME = 505,
     HR_NOT_A_MEMBER = 506,
     HR_PARTITION_NOT_OWNED = 507,
-    HR_NO_MESSAGE = 508,  /* none came in the time given */
-    HR_END_REACHED = 509, /* by a consumer that was to stop there */
+    HR_NO_MESSAGE = 508,   /* none came in the time given */
+    HR_END_REACHED = 509,  /* by a consumer that was to stop there */
+    HR_GROUP_IN_USE = 510, /* it has members */
+    HR_GROUP_FULL = 511,
+    HR_REBALANCING = 512, /* this and the next four are for the members of Kafka groups */
+    HR_STALE_GENERATION = 513,
+    HR_MEMBER_ID_REQUIRED = 514,
+    HR_NO_COMMON_PROTOCOL = 515,
+    HR_INVALID_SESSION_TIMEOUT = 516,
+    HR_FENCED = 517, /* a newer instance has taken over */
 
     /* Producers. */
     HR_BUFFER_FULL = 600,

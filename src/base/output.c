@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/reader.h"
 
 void output_put_extent(struct output *out, struct source *source, uint64_t position, size_t size)
 {
@@ -14,6 +15,22 @@ void output_put_extent(struct output *out, struct source *source, uint64_t posit
     }
     out->extents[out->extent_count++] = (struct extent){source, position, size, out->bytes.size};
     out->extent_bytes += size;
+}
+
+void output_append(struct output *out, struct output *from)
+{
+    struct reader rest = reader_of(buffer_bytes(&from->bytes));
+    for (size_t i = 0; i <= from->extent_count; i++) {
+        const struct extent *extent = i < from->extent_count ? &from->extents[i] : NULL;
+        struct bytes run = reader_bytes(
+            &rest, rest.left - (extent != NULL ? from->bytes.size - extent->before : 0));
+        buffer_put(&out->bytes, run.data, run.size);
+        if (extent != NULL)
+            output_put_extent(out, extent->source, extent->position, extent->size);
+    }
+    out->bytes.failed |= from->bytes.failed;
+    from->extent_count = 0;
+    output_free(from);
 }
 
 void output_rewind(struct output *out, size_t keep)

@@ -1,6 +1,16 @@
 #include "broker/access.h"
 
-enum scope { SCOPE_SERVER, SCOPE_USER, SCOPE_STREAM, SCOPE_TOPIC, SCOPE_GROUP };
+#include "catalog/kafka_names.h"
+
+enum scope {
+    SCOPE_SERVER,
+    SCOPE_ANYWHERE, /* a right on any one stream or topic is enough */
+    SCOPE_USER,
+    SCOPE_KAFKA_STREAM,
+    SCOPE_STREAM,
+    SCOPE_TOPIC,
+    SCOPE_GROUP,
+};
 
 /* Any one right of a set is enough. Managing implies reading. */
 enum {
@@ -10,6 +20,7 @@ enum {
     STREAM_READERS = RIGHT_MANAGE_STREAMS | RIGHT_READ_STREAMS,
     TOPIC_MANAGERS = RIGHT_MANAGE_STREAMS | RIGHT_MANAGE_TOPICS,
     TOPIC_READERS = TOPIC_MANAGERS | RIGHT_READ_STREAMS | RIGHT_READ_TOPICS,
+    CONSUMERS = TOPIC_READERS | RIGHT_POLL,
 };
 
 static const struct rule {
@@ -39,6 +50,9 @@ static const struct rule {
     [ACTION_LIST_TOPICS] = {"list topics here", SCOPE_STREAM, TOPIC_READERS, false},
     [ACTION_READ_TOPIC] = {"read this topic", SCOPE_TOPIC, TOPIC_READERS, false},
     [ACTION_CREATE_TOPIC] = {"create topics here", SCOPE_STREAM, TOPIC_MANAGERS, false},
+    [ACTION_CREATE_KAFKA_TOPIC] = {"create Kafka topics", SCOPE_KAFKA_STREAM, TOPIC_MANAGERS,
+                                   false},
+    [ACTION_DESCRIBE_TOPIC] = {"see this topic", SCOPE_TOPIC, CONSUMERS | RIGHT_SEND, false},
     [ACTION_UPDATE_TOPIC] = {"change this topic", SCOPE_TOPIC, TOPIC_MANAGERS, false},
     [ACTION_DELETE_TOPIC] = {"delete this topic", SCOPE_TOPIC, TOPIC_MANAGERS, false},
     [ACTION_PURGE_TOPIC] = {"purge this topic", SCOPE_TOPIC, TOPIC_MANAGERS, false},
@@ -50,8 +64,10 @@ static const struct rule {
     [ACTION_DELETE_GROUP] = {"delete this group", SCOPE_GROUP, TOPIC_READERS, false},
     [ACTION_JOIN_GROUP] = {"join this group", SCOPE_GROUP, TOPIC_READERS, false},
     [ACTION_LEAVE_GROUP] = {"leave this group", SCOPE_GROUP, TOPIC_READERS, false},
+    [ACTION_USE_KAFKA_GROUPS] = {"use Kafka groups", SCOPE_ANYWHERE, CONSUMERS, false},
+    [ACTION_USE_OTHERS_KAFKA_GROUPS] = {"use another's group", SCOPE_SERVER, CONSUMERS, false},
     [ACTION_SEND] = {"send to this topic", SCOPE_TOPIC, TOPIC_MANAGERS | RIGHT_SEND, false},
-    [ACTION_CONSUME] = {"consume this topic", SCOPE_TOPIC, TOPIC_READERS | RIGHT_POLL, false},
+    [ACTION_CONSUME] = {"consume this topic", SCOPE_TOPIC, CONSUMERS, false},
 };
 
 static enum hr_status require(const void *item, enum hr_status missing, const char *kind,
@@ -72,8 +88,17 @@ enum hr_status access_find_group(const struct topic *topic, struct reference gro
 static enum hr_status find(const struct catalog_state *state, enum scope scope,
                            const struct place *place, struct found *out, struct hr_error *err)
 {
-    if (scope == SCOPE_SERVER)
+    if (scope == SCOPE_KAFKA_STREAM)
+        out->stream =
+            state_stream(state, (struct reference){.name = bytes_of_text(KAFKA_STREAM_NAME)});
+    if (scope == SCOPE_SERVER || scope == SCOPE_ANYWHERE || scope == SCOPE_KAFKA_STREAM)
         return HR_OK;
+    if (place->kafka_name.data != NULL) {
+        out->topic = state_topic_by_kafka_name(state, place->kafka_name);
+        out->stream = out->topic != NULL ? out->topic->stream : NULL;
+        return require(out->topic, HR_TOPIC_NOT_FOUND, "topic",
+                       (struct reference){.name = place->kafka_name}, err);
+    }
     if (scope == SCOPE_USER) {
         out->user = state_user(state, place->user);
         return require(out->user, HR_USER_NOT_FOUND, "user", place->user, err);
@@ -102,6 +127,8 @@ enum hr_status access_check(const struct catalog_state *state, uint64_t session,
     unsigned rights = permissions_rights(&actor->permissions,
                                          out->stream != NULL ? out->stream->item.id : SCOPE_WHOLE,
                                          out->topic != NULL ? out->topic->item.id : SCOPE_WHOLE);
+    for (size_t i = 0; rule->scope == SCOPE_ANYWHERE && i < actor->permissions.grant_count; i++)
+        rights |= actor->permissions.grants[i].rights;
     if (rule->rights == NO_RIGHT_NEEDED || (rights & rule->rights) != 0 ||
         (rule->or_on_self && out->user == actor))
         return HR_OK;

@@ -24,7 +24,9 @@ enum action {
     ACTION_PURGE_STREAM,
     ACTION_LIST_TOPICS,
     ACTION_READ_TOPIC,
+    ACTION_DESCRIBE_TOPIC, /* its name and partitions, which a sender needs too */
     ACTION_CREATE_TOPIC,
+    ACTION_CREATE_KAFKA_TOPIC, /* in the stream `kafka`, which is created if need be */
     ACTION_UPDATE_TOPIC,
     ACTION_DELETE_TOPIC,
     ACTION_PURGE_TOPIC,
@@ -36,6 +38,8 @@ enum action {
     ACTION_DELETE_GROUP,
     ACTION_JOIN_GROUP,
     ACTION_LEAVE_GROUP,
+    ACTION_USE_KAFKA_GROUPS,
+    ACTION_USE_OTHERS_KAFKA_GROUPS, /* those whose members are another user's */
     ACTION_SEND,
     ACTION_CONSUME,
     ACTION_COUNT,
@@ -44,7 +48,13 @@ enum action {
 /* Only the parts that the action needs are looked at. */
 struct place {
     struct reference stream, topic, group, user;
+    struct bytes kafka_name; /* unless its `data` is NULL, in place of the stream and topic */
 };
+
+static inline struct place place_of_topic(const struct topic *topic)
+{
+    return (struct place){.stream.id = topic->stream->item.id, .topic.id = topic->item.id};
+}
 
 struct found {
     struct session *session;

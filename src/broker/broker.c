@@ -60,6 +60,17 @@ static void topic_changed(struct catalog_watcher *watcher, const struct topic *t
     fetches_wake_topic(CONTAINER_OF(watcher, struct broker, watcher), topic);
 }
 
+static void topic_configured(struct catalog_watcher *watcher, const struct topic *topic)
+{
+    (void)watcher;
+    uint32_t segment_bytes = (uint32_t)topic_options_get(&topic->options, TOPIC_SEGMENT_SIZE);
+    for (uint32_t id = 0; id < topic->partition_count; id++) {
+        struct partition *partition = topic->partitions[id].attachment;
+        if (partition != NULL)
+            log_set_segment_bytes(partition->log, segment_bytes);
+    }
+}
+
 static void change_log_grew(struct catalog_watcher *watcher)
 {
     changes_wake_all(CONTAINER_OF(watcher, struct broker, watcher));
@@ -176,6 +187,7 @@ static enum hr_status open_partitions(struct broker *broker, struct on_disk *log
 static enum hr_status open_store(struct broker *broker, struct hr_error *err)
 {
     const struct catalog_head *head = &catalog_state(broker->catalog)->head;
+    broker->identity = (struct broker_identity){head->cluster_id, head->leader_epoch};
     struct store_config config = {.disk = broker->config.disk,
                                   .logger = broker->config.logger,
                                   .remover = workers_executor(broker->remover),
@@ -217,7 +229,9 @@ static enum hr_status recover(struct broker *broker, struct hr_error *err)
         status = store_finish_recovery(broker->store, err);
     if (status == HR_OK)
         status = store_start(broker->store, err);
-    return status == HR_OK ? offset_log_replay(&broker->offsets, state, err) : status;
+    if (status == HR_OK)
+        status = offset_log_replay(&broker->offsets, state, err);
+    return status == HR_OK ? roster_load(&broker->roster, state, err) : status;
 }
 
 static enum hr_status start_workers(struct broker *broker, struct hr_error *err)
@@ -237,14 +251,16 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
     if (broker == NULL)
         return error_no_memory(err);
     broker->config = *config;
-    broker->watcher = (struct catalog_watcher){partition_added, partition_removed, group_removed,
-                                               topic_changed,   change_log_grew,   user_changed};
+    broker->watcher =
+        (struct catalog_watcher){partition_added,  partition_removed, group_removed, topic_changed,
+                                 topic_configured, change_log_grew,   user_changed};
     pthread_mutex_init(&broker->fetches_lock, NULL);
     list_init(&broker->fetches);
     list_init(&broker->changes_waits);
     pthread_mutex_init(&broker->clients_lock, NULL);
     list_init(&broker->clients);
     list_init(&broker->failed_endings);
+    roster_init(&broker->roster, broker);
     reserve_refill(config->disk);
 
     uint64_t capacities[RING_COUNT] = {[RING_RESOURCES] = config->resource_changes_max,
@@ -265,6 +281,17 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
     else if (broker_close(broker, NULL) != HR_OK)
         logger_debug(config->logger, "what was recovered so far could not be synced");
     return status;
+}
+
+struct broker_identity broker_identity(const struct broker *broker)
+{
+    return broker->identity;
+}
+
+uint64_t broker_grant_producer_id(struct broker *broker)
+{
+    return (uint64_t)broker->identity.leader_epoch << 32 |
+           atomic_fetch_add(&broker->producer_ids, 1);
 }
 
 bool broker_can_encrypt(const struct broker *broker)
@@ -295,6 +322,7 @@ enum hr_status broker_close(struct broker *broker, struct hr_error *err)
     workers_stop(broker->remover);
     store_close(broker->store);
     catalog_close(broker->catalog);
+    roster_destroy(&broker->roster);
     secrets_destroy(&broker->secrets);
     pthread_mutex_destroy(&broker->clients_lock);
     pthread_mutex_destroy(&broker->fetches_lock);

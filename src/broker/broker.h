@@ -40,6 +40,16 @@ MUST_USE enum hr_status broker_open(const struct broker_config *config, struct b
  * that does. Frees the broker either way. */
 MUST_USE enum hr_status broker_close(struct broker *broker, struct hr_error *err);
 
+struct broker_identity {
+    struct u128 cluster_id;
+    uint32_t leader_epoch; /* of every partition; higher at each start */
+};
+
+struct broker_identity broker_identity(const struct broker *broker);
+
+/* Positive, and never given before: the epoch in it is on the disk. */
+uint64_t broker_grant_producer_id(struct broker *broker);
+
 /* Whether a stream can be given a key. */
 bool broker_can_encrypt(const struct broker *broker);
 

@@ -1,8 +1,13 @@
 #include "broker/change.h"
 
+#include <inttypes.h>
+
 #include "broker/internal.h"
 #include "broker/view.h"
 #include "catalog/edit.h"
+#include "catalog/kafka_names.h"
+
+enum { IGGY_PARTITIONS_PER_REQUEST_MAX = 1000 };
 
 static enum hr_status plan_user_change(struct broker_change *change, struct txn *txn,
                                        const struct found *found, struct hr_error *err)
@@ -38,13 +43,73 @@ static enum hr_status plan_user_change(struct broker_change *change, struct txn 
     }
 }
 
-static enum hr_status plan_stream(struct broker_change *change, struct txn *txn,
-                                  struct hr_error *err)
+static enum hr_status plan_stream(const struct broker_change *change, struct txn *txn,
+                                  struct bytes name, struct stream *out, struct hr_error *err)
 {
     struct key_wraps wraps;
     enum hr_status status =
         keyring_wrap_new(change->call.client->broker->config.keyring, change->options, &wraps, err);
-    return status == HR_OK ? edit_create_stream(txn, change->name, &wraps, err) : status;
+    return status == HR_OK ? edit_create_stream(txn, name, &wraps, out, err) : status;
+}
+
+static enum hr_status check_partition_count(const struct broker_change *change,
+                                            struct hr_error *err)
+{
+    if (change->is_kafka || change->count <= IGGY_PARTITIONS_PER_REQUEST_MAX)
+        return HR_OK;
+    return error_set(err, HR_TOO_MANY_PARTITIONS, "a request adds or deletes %d partitions at most",
+                     IGGY_PARTITIONS_PER_REQUEST_MAX);
+}
+
+/* Creates a topic, or updates `topic`. */
+static enum hr_status plan_topic(struct broker_change *change, struct txn *txn,
+                                 struct stream *stream, const struct topic *topic,
+                                 struct hr_error *err)
+{
+    struct topic_options options = topic != NULL ? topic->options : (struct topic_options){0};
+    enum hr_status status = topic_options_apply(&options, change->options, topic == NULL, err);
+    if (status == HR_OK && change->adjust != NULL)
+        status = change->adjust(change, &options, err);
+    if (status == HR_OK)
+        status = topic_options_check(&options, err);
+    if (status == HR_OK && topic != NULL)
+        return edit_update_topic(
+            txn, topic, change->name.size > 0 ? change->name : topic->item.name, &options, err);
+    if (status == HR_OK)
+        status = check_partition_count(change, err);
+    return status == HR_OK
+               ? edit_create_topic(txn, stream, change->name, change->count, &options, err)
+               : status;
+}
+
+static enum hr_status plan_kafka_topic(struct broker_change *change, struct txn *txn,
+                                       struct stream *stream, struct hr_error *err)
+{
+    if (!kafka_name_is_valid(change->name))
+        return error_set(err, HR_INVALID_TOPIC_NAME, "a name is 1 to 249 of A-Z a-z 0-9 . _ -");
+    if (state_topic_by_kafka_name(txn->state, change->name) != NULL)
+        return error_set(err, HR_TOPIC_EXISTS, "topic '%.*s' exists", BYTES_TEXT(change->name));
+    if (stream != NULL)
+        return plan_topic(change, txn, stream, NULL, err);
+    struct stream created;
+    enum hr_status status =
+        plan_stream(change, txn, bytes_of_text(KAFKA_STREAM_NAME), &created, err);
+    return status == HR_OK ? plan_topic(change, txn, &created, NULL, err) : status;
+}
+
+static enum hr_status plan_partitions(const struct broker_change *change, struct txn *txn,
+                                      const struct topic *topic, struct hr_error *err)
+{
+    enum hr_status status = check_partition_count(change, err);
+    if (status != HR_OK)
+        return status;
+    if (change->action == ACTION_DELETE_PARTITIONS)
+        return edit_delete_partitions(txn, topic, change->count, err);
+    uint32_t present = change->is_kafka ? topic->partition_count : 0;
+    if (change->is_kafka && change->count <= present)
+        return error_set(err, HR_INVALID_PARTITION_COUNT,
+                         "the topic has %" PRIu32 " partitions already", present);
+    return edit_create_partitions(txn, topic, change->count - present, err);
 }
 
 static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_error *err)
@@ -56,9 +121,10 @@ static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_e
     if (status != HR_OK)
         return status;
     txn->actor = found.session->user;
+    struct stream created;
     switch (change->action) {
     case ACTION_CREATE_STREAM:
-        return plan_stream(change, txn, err);
+        return plan_stream(change, txn, change->name, &created, err);
     case ACTION_UPDATE_STREAM:
         return edit_update_stream(txn, found.stream, change->name, change->options, err);
     case ACTION_DELETE_STREAM:
@@ -68,10 +134,10 @@ static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_e
         edit_purge_stream(txn, found.stream);
         return HR_OK;
     case ACTION_CREATE_TOPIC:
-        return edit_create_topic(txn, found.stream, change->name, change->count, change->options,
-                                 err);
     case ACTION_UPDATE_TOPIC:
-        return edit_update_topic(txn, found.topic, change->name, change->options, err);
+        return plan_topic(change, txn, found.stream, found.topic, err);
+    case ACTION_CREATE_KAFKA_TOPIC:
+        return plan_kafka_topic(change, txn, found.stream, err);
     case ACTION_DELETE_TOPIC:
         edit_delete_topic(txn, found.topic);
         return HR_OK;
@@ -79,9 +145,8 @@ static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_e
         edit_purge_topic(txn, found.topic);
         return HR_OK;
     case ACTION_CREATE_PARTITIONS:
-        return edit_create_partitions(txn, found.topic, change->count, err);
     case ACTION_DELETE_PARTITIONS:
-        return edit_delete_partitions(txn, found.topic, change->count, err);
+        return plan_partitions(change, txn, found.topic, err);
     case ACTION_CREATE_GROUP:
         return edit_create_group(txn, found.topic, change->name, err);
     case ACTION_DELETE_GROUP:
@@ -118,7 +183,7 @@ static void after_commit(struct catalog_job *job, enum hr_status status)
     struct broker_change *change = CONTAINER_OF(job, struct broker_change, job);
     struct broker *broker = change->call.client->broker;
     change->op = job->op;
-    if (status == HR_OK && change->describe != NULL)
+    if (status == HR_OK && change->describe != NULL && !change->is_trial)
         describe(change, catalog_state(broker->catalog));
     /* Before the answer, so that a member that has joined finds its partitions at once. */
     if (change->op != 0)
@@ -128,8 +193,8 @@ static void after_commit(struct catalog_job *job, enum hr_status status)
 
 static void submit(struct broker_change *change)
 {
-    change->job =
-        (struct catalog_job){.plan = plan, .done = after_commit, .err = &change->call.err};
+    change->job = (struct catalog_job){
+        .plan = plan, .done = after_commit, .err = &change->call.err, .is_trial = change->is_trial};
     catalog_submit(change->call.client->broker->catalog, &change->job);
 }
 

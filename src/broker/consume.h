@@ -41,6 +41,8 @@ struct broker_poll {
     uint64_t value; /* the offset or the time */
     uint32_t count_max;
     bool auto_commit;
+    bool wants_empty_batches; /* to be encoded too */
+    bool has_progressed;      /* elsewhere, so that not even its first message may pass the limit */
 
     /* Adds a portion of the cursor's batch to `out` in the caller's format, on any thread. If it
      * fails, it must add nothing. */

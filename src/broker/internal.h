@@ -1,10 +1,11 @@
 /* What the files of this room share.
  *
- * Locks, in the order in which they may be taken: the catalog's, the list of clients or of
- * fetches, a partition's, and then those of a log. */
+ * Locks, in the order in which they may be taken: the catalog's, the roster's or that of the list
+ * of clients or of fetches, a partition's, and then those of a log. */
 #pragma once
 
 #include "broker/handover.h"
+#include "broker/kafka/roster.h"
 #include "broker/offset_log.h"
 #include "broker/secrets.h"
 #include "broker/upkeep.h"
@@ -12,10 +13,13 @@
 
 struct broker {
     struct broker_config config;
+    struct broker_identity identity;
+    atomic_uint producer_ids;
     struct catalog *catalog;
     struct catalog_watcher watcher;
     struct store *store;
     struct offset_log offsets;
+    struct roster roster;
     struct secrets secrets;
     struct upkeep upkeep;
     atomic_bool stopping;

@@ -19,6 +19,10 @@ static void put_record(struct buffer *out, uint64_t log_id, const struct consume
     buffer_put_sized8(out, (struct bytes){key->bytes + 1, key->size - 1U});
     buffer_put_u8(out, value.exists);
     buffer_put_u64(out, value.next);
+    if (value.note != NULL) {
+        buffer_put_u32(out, (uint32_t)value.note->leader_epoch);
+        buffer_put_sized32(out, (struct bytes){value.note->metadata, value.note->size});
+    }
     buffer_end_sized32(out, record);
 }
 
@@ -41,16 +45,17 @@ static void after_write(struct log_append *append)
     struct position *position = position_find(partition, &write->key);
     if (position != NULL && position->writes > 0) { /* else its group has been deleted */
         if (append->status == HR_OK && write->version > position->written_version) {
-            position->written = write->value;
+            stored_offset_assign(&position->written, write->value);
             position->written_version = write->version;
         }
         if (--position->writes == 0) {
-            position->stored = position->written;
+            stored_offset_assign(&position->stored, position->written);
             position->version = position->written_version;
         }
         if (position->writes == 0 && !position->stored.exists && write->key.bytes[0] != KEY_GROUP)
             position_remove(partition, position);
     }
+    stored_offset_assign(&write->value, (struct stored_offset){0});
     pthread_mutex_unlock(&partition->lock);
     write->done(write, append->status);
 }
@@ -59,7 +64,7 @@ enum hr_status offset_log_write(struct offset_log *offsets, struct offset_write 
                                 struct partition *partition, const struct consumer_key *key,
                                 struct stored_offset value)
 {
-    if (key->bytes[0] != KEY_GROUP && partition->single_count >= SINGLE_CONSUMERS_MAX &&
+    if (key_is_single(key->bytes[0]) && partition->single_count >= SINGLE_CONSUMERS_MAX &&
         position_find(partition, key) == NULL)
         return error_set(write->err, HR_TOO_MANY_OFFSETS,
                          "a partition keeps the offsets of %d single consumers at most",
@@ -76,10 +81,11 @@ enum hr_status offset_log_write(struct offset_log *offsets, struct offset_write 
     }
     write->partition = partition;
     write->key = *key;
-    write->value = value;
+    write->value.note = NULL;
+    stored_offset_assign(&write->value, value);
     if (position->writes++ == 0)
-        position->written = position->stored;
-    position->stored = value;
+        stored_offset_assign(&position->written, position->stored);
+    stored_offset_assign(&position->stored, value);
     write->version = position->version = ++partition->last_version;
     write->append = (struct log_append){.durable = partition->offsets_persisted,
                                         .executor = write->executor,
@@ -167,6 +173,7 @@ struct known_partition {
 };
 
 struct replay {
+    const struct catalog_state *state;
     struct known_partition *partitions; /* by log id */
     size_t count;
 };
@@ -194,6 +201,15 @@ static bool list_partitions(const struct catalog_state *state, struct replay *re
     return true;
 }
 
+static bool still_exists(const struct replay *replay, const struct topic *topic,
+                         const struct consumer_key *key)
+{
+    struct reference group = {.id = load_u32(key->bytes + 1)};
+    if (key->bytes[0] == KEY_KAFKA_GROUP)
+        return state_kafka_group(replay->state, group) != NULL;
+    return key->bytes[0] != KEY_GROUP || state_group(topic, group) != NULL;
+}
+
 static enum hr_status replay_record(const struct replay *replay, struct bytes record,
                                     struct hr_error *err)
 {
@@ -203,6 +219,9 @@ static enum hr_status replay_record(const struct replay *replay, struct bytes re
     struct bytes name = reader_sized8(&r);
     struct stored_offset value = {.exists = reader_flag(&r)};
     value.next = reader_u64(&r);
+    bool has_note = reader_has_more(&r);
+    int32_t leader_epoch = has_note ? (int32_t)reader_u32(&r) : 0;
+    struct bytes metadata = has_note ? reader_sized32(&r) : (struct bytes){0};
     if (r.failed || name.size == 0)
         return error_set(err, HR_DAMAGED, "a record is malformed");
     key.size = (uint16_t)(1 + name.size);
@@ -210,16 +229,17 @@ static enum hr_status replay_record(const struct replay *replay, struct bytes re
 
     const struct known_partition *known =
         bsearch(&wanted, replay->partitions, replay->count, sizeof wanted, compare_log_ids);
-    if (known == NULL ||
-        (key.bytes[0] == KEY_GROUP &&
-         !state_group(known->topic, (struct reference){.id = load_u32(key.bytes + 1)})))
-        return HR_OK; /* of something that has been deleted */
+    if (known == NULL || !still_exists(replay, known->topic, &key))
+        return HR_OK;
+    if (has_note && (value.note = offset_note_new(leader_epoch, metadata)) == NULL)
+        return error_no_memory(err);
     struct position *position = NULL;
     enum hr_status status = position_find_or_add(known->partition, &key, &position, err);
     if (status == HR_OK && value.exists)
-        position->stored = value;
+        stored_offset_assign(&position->stored, value);
     else if (status == HR_OK)
         position_remove(known->partition, position);
+    stored_offset_assign(&value, (struct stored_offset){0});
     return status;
 }
 
@@ -259,10 +279,13 @@ static bool clamp(struct offset_log *offsets, const struct known_partition *know
     struct log_state state = log_state(known->partition->log);
     bool clamped = false;
     MAP_EACH (entry, &known->partition->positions) {
-        struct stored_offset *stored = &CONTAINER_OF(entry, struct position, entry)->stored;
+        struct position *position = CONTAINER_OF(entry, struct position, entry);
+        struct stored_offset *stored = &position->stored;
         if (state.offline || stored->next <= state.end)
             continue;
-        *stored = (struct stored_offset){state.end > 0, state.end};
+        stored->next = state.end;
+        stored->exists =
+            state.end > 0 || position->key[0] == KEY_KAFKA_GROUP; /* Iggy cannot say 0 */
         clamped = true;
     }
     if (clamped)
@@ -277,7 +300,7 @@ static bool clamp(struct offset_log *offsets, const struct known_partition *know
 enum hr_status offset_log_replay(struct offset_log *offsets, const struct catalog_state *state,
                                  struct hr_error *err)
 {
-    struct replay replay = {0};
+    struct replay replay = {.state = state};
     enum hr_status status =
         list_partitions(state, &replay) ? replay_all(offsets, &replay, err) : error_no_memory(err);
     uint64_t bytes = 0;

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 
-static struct consumer_key key_of_id(enum consumer_key_kind kind, uint32_t id)
+struct consumer_key consumer_key_of_id(enum consumer_key_kind kind, uint32_t id)
 {
     struct consumer_key key = {.size = 1 + sizeof id, .bytes = {(uint8_t)kind}};
     store_u32(key.bytes + 1, id);
@@ -15,7 +15,7 @@ static struct consumer_key key_of_id(enum consumer_key_kind kind, uint32_t id)
 struct consumer_key consumer_key_of_single(struct reference consumer)
 {
     if (!reference_is_name(consumer))
-        return key_of_id(KEY_CONSUMER_ID, consumer.id);
+        return consumer_key_of_id(KEY_CONSUMER_ID, consumer.id);
     size_t size = MIN(consumer.name.size, (size_t)NAME_BYTES_MAX);
     struct consumer_key key = {.size = (uint16_t)(1 + size), .bytes = {KEY_CONSUMER_NAME}};
     memcpy(key.bytes + 1, consumer.name.data, size);
@@ -24,7 +24,26 @@ struct consumer_key consumer_key_of_single(struct reference consumer)
 
 struct consumer_key consumer_key_of_group(uint32_t group_id)
 {
-    return key_of_id(KEY_GROUP, group_id);
+    return consumer_key_of_id(KEY_GROUP, group_id);
+}
+
+struct offset_note *offset_note_new(int32_t leader_epoch, struct bytes metadata)
+{
+    struct offset_note *note = malloc(sizeof *note + metadata.size);
+    if (note != NULL)
+        *note = (struct offset_note){1, leader_epoch, metadata.size};
+    if (note != NULL && metadata.size > 0)
+        memcpy(note->metadata, metadata.data, metadata.size);
+    return note;
+}
+
+void stored_offset_assign(struct stored_offset *to, struct stored_offset value)
+{
+    if (value.note != NULL)
+        value.note->references++;
+    if (to->note != NULL && --to->note->references == 0)
+        free(to->note);
+    *to = value;
 }
 
 struct partition *partition_new(struct store *store, const struct keyring *keyring,
@@ -77,8 +96,8 @@ void partition_release(struct partition *partition)
 {
     if (partition == NULL || atomic_fetch_sub(&partition->references, 1) > 1)
         return;
-    for (struct map_entry *entry; (entry = map_shift(&partition->positions)) != NULL;)
-        free(CONTAINER_OF(entry, struct position, entry));
+    for (struct map_entry *entry; (entry = map_first(&partition->positions)) != NULL;)
+        position_remove(partition, CONTAINER_OF(entry, struct position, entry));
     log_release(partition->log);
     pthread_mutex_destroy(&partition->lock);
     free(partition);
@@ -107,14 +126,16 @@ enum hr_status position_find_or_add(struct partition *partition, const struct co
         free(position);
         return error_no_memory(err);
     }
-    partition->single_count += key->bytes[0] != KEY_GROUP;
+    partition->single_count += key_is_single(key->bytes[0]);
     *out = position;
     return HR_OK;
 }
 
 void position_remove(struct partition *partition, struct position *position)
 {
-    partition->single_count -= position->key[0] != KEY_GROUP;
+    partition->single_count -= key_is_single(position->key[0]);
+    stored_offset_assign(&position->stored, (struct stored_offset){0});
+    stored_offset_assign(&position->written, (struct stored_offset){0});
     map_remove(&partition->positions, &position->entry);
     free(position);
 }

@@ -10,7 +10,17 @@
 enum { SINGLE_CONSUMERS_MAX = 4096 };
 
 /* Stored with each offset, so the numbers are fixed. */
-enum consumer_key_kind { KEY_CONSUMER_ID = 1, KEY_CONSUMER_NAME = 2, KEY_GROUP = 3 };
+enum consumer_key_kind {
+    KEY_CONSUMER_ID = 1,
+    KEY_CONSUMER_NAME = 2,
+    KEY_GROUP = 3,
+    KEY_KAFKA_GROUP = 4
+};
+
+static inline bool key_is_single(uint8_t kind)
+{
+    return kind < KEY_GROUP;
+}
 
 /* A kind, then a u32 id or a name. */
 struct consumer_key {
@@ -18,14 +28,30 @@ struct consumer_key {
     uint8_t bytes[1 + NAME_BYTES_MAX];
 };
 
+struct consumer_key consumer_key_of_id(enum consumer_key_kind kind, uint32_t id);
 struct consumer_key consumer_key_of_single(struct reference consumer);
 struct consumer_key consumer_key_of_group(uint32_t group_id);
+
+/* What a Kafka group commits beside an offset. Counted under the partition's lock. */
+struct offset_note {
+    unsigned references;
+    int32_t leader_epoch;
+    size_t size;
+    uint8_t metadata[];
+};
+
+/* With one reference; NULL if out of memory. */
+MUST_USE struct offset_note *offset_note_new(int32_t leader_epoch, struct bytes metadata);
 
 /* The next offset to read, if any is stored. */
 struct stored_offset {
     bool exists;
     uint64_t next;
+    struct offset_note *note; /* may be NULL */
 };
+
+/* Lets go of the old note, and holds the new one. */
+void stored_offset_assign(struct stored_offset *to, struct stored_offset value);
 
 struct position {
     struct map_entry entry;

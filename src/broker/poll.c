@@ -33,11 +33,11 @@ static enum hr_status take_portion(struct broker_poll *poll, struct cursor *curs
         .from_offset = MAX(cursor->start, poll->seek.key == SEEK_OFFSET ? poll->seek.value : 0),
         .count_max = poll->count_max - poll->count,
         .bytes_max = poll->bytes_max - MIN(used, poll->bytes_max),
-        .must_progress = poll->count == 0,
+        .must_progress = poll->count == 0 && !poll->has_progressed,
         .next_offset = envelope_end_offset(&cursor->batch),
     };
     /* An empty batch is read too, or a forged count would hide encrypted messages. */
-    enum hr_status status = cursor->batch.record_count > 0
+    enum hr_status status = cursor->batch.record_count > 0 || poll->wants_empty_batches
                                 ? poll->encode(poll, cursor, &portion)
                                 : cursor_read(cursor, 0, 0, &(struct bytes){0}, &poll->call.err);
     if (status != HR_OK)
@@ -107,9 +107,9 @@ static bool settle(struct broker_poll *poll, enum hr_status status)
         /* Once the write is queued, the poll belongs to it, and may be gone at any moment. */
         atomic_fetch_add(&partition->references, 1);
         if (commits)
-            status =
-                offset_log_write(&poll->call.client->broker->offsets, &poll->write, partition,
-                                 &poll->taken.key, (struct stored_offset){true, poll->seek.value});
+            status = offset_log_write(
+                &poll->call.client->broker->offsets, &poll->write, partition, &poll->taken.key,
+                (struct stored_offset){.exists = true, .next = poll->seek.value});
         pthread_mutex_unlock(&partition->lock);
         partition_release(partition);
     }

@@ -8,7 +8,7 @@
 
 /* One topic's limits, and its run of the pass's partitions. */
 struct policy {
-    uint64_t expiry_us, bytes_max;
+    uint64_t expiry_us, bytes_max, partition_bytes_max;
     size_t first, count;
 };
 
@@ -21,8 +21,11 @@ struct pass {
 static bool collect(struct pass *pass, const struct catalog_state *state)
 {
     for (const struct topic *topic = NULL; (topic = state_next_topic_anywhere(state, topic));) {
+        if (!topic_options_cleans_by(&topic->options, CLEANUP_DELETE))
+            continue;
         struct policy policy = {topic_options_get(&topic->options, TOPIC_EXPIRY),
                                 topic_options_get(&topic->options, TOPIC_MAX_SIZE),
+                                topic_options_get(&topic->options, TOPIC_MAX_PARTITION_SIZE),
                                 pass->partitions.count, 0};
         if (!partition_list_add(&pass->partitions, topic) ||
             !array_reserve(&pass->policies, &pass->policy_capacity, pass->policy_count + 1,
@@ -114,8 +117,10 @@ void retention_run(struct broker *broker)
         if (policy->count == 0)
             continue;
         struct partition **partitions = pass.partitions.items + policy->first;
-        for (size_t p = 0; p < policy->count && !broker->stopping; p++)
+        for (size_t p = 0; p < policy->count && !broker->stopping; p++) {
             expire(broker, partitions[p]->log, policy->expiry_us);
+            shrink(broker, partitions + p, 1, policy->partition_bytes_max);
+        }
         if (policy->bytes_max != TOPIC_UNLIMITED)
             shrink(broker, partitions, policy->count, policy->bytes_max);
     }

@@ -1,7 +1,10 @@
 #include "broker/send.h"
 
+#include <inttypes.h>
+
 #include "broker/internal.h"
 #include "broker/view.h"
+#include "record/cipher.h"
 
 static uint32_t choose_partition(struct topic *topic, struct partitioning partitioning)
 {
@@ -18,6 +21,8 @@ static void after_append(struct log_append *append)
     struct broker_send *send = CONTAINER_OF(append, struct broker_send, append);
     send->base_offset = append->envelope.base_offset;
     send->call.status = append->status;
+    if (send->inflation_budget != NULL)
+        send->start_offset = log_state(send->partition->log).start;
     iggy_draft_free(&send->draft);
     partition_release(send->partition);
     send->call.done(&send->call);
@@ -37,6 +42,11 @@ static enum hr_status begin(struct broker_send *send)
     send->stream_id = view.found.stream->item.id;
     send->topic_id = view.found.topic->item.id;
     send->partition_count = view.found.topic->partition_count;
+    const struct topic_options *options = &view.found.topic->options;
+    send->rules =
+        (struct kafka_draft){.bytes_max = topic_options_get(options, TOPIC_KAFKA_BATCH_SIZE),
+                             .inflation_budget = send->inflation_budget,
+                             .needs_keys = topic_options_cleans_by(options, CLEANUP_COMPACT)};
     send->partition_id = choose_partition(view.found.topic, send->partitioning);
     status = partition_acquire(view.found.topic, send->partition_id, &send->partition, &call->err);
     view_close(&view);
@@ -47,7 +57,50 @@ static enum hr_status begin(struct broker_send *send)
 static void stamp(struct log_append *append)
 {
     struct broker_send *send = CONTAINER_OF(append, struct broker_send, append);
+    if (append->envelope.max_record_time_us == 0) /* Kafka's readers are given this time instead */
+        append->envelope.max_record_time_us = (int64_t)append->envelope.append_time_us;
     iggy_draft_stamp(&send->draft, &append->envelope, send->partition_id);
+}
+
+static enum hr_status check_keys(const struct log_append *append, struct hr_error *err)
+{
+    struct records records;
+    enum hr_status status = records_open(&records, &append->envelope, append->body, err);
+    for (struct record record; status == HR_OK && records_next(&records, &record);)
+        if (record.key.data == NULL)
+            status =
+                error_set(err, HR_KEY_REQUIRED,
+                          "the topic is compacted, and message %" PRIu32 " has no key: it needs"
+                          " the headers kafka.key and kafka.v, the byte 1",
+                          record.offset_delta);
+    return records_close(&records, status, err);
+}
+
+static enum hr_status prepare_iggy(struct broker_send *send, struct hr_error *err)
+{
+    struct log_append *append = &send->append;
+    enum hr_status status = iggy_draft_prepare(&send->draft, send->batch, &append->envelope, err);
+    append->body = send->draft.body;
+    append->stamp = stamp;
+    append->envelope.producer_id = send->producer.id;
+    append->envelope.producer_sequence = send->producer.sequence;
+    append->not_before_us = send->producer.not_before_us;
+    return status == HR_OK && send->rules.needs_keys ? check_keys(append, err) : status;
+}
+
+static enum hr_status prepare_kafka(struct broker_send *send, struct hr_error *err)
+{
+    struct envelope *envelope = &send->append.envelope;
+    enum hr_status status = kafka_draft_prepare(&send->rules, send->batch, envelope, err);
+    if (status != HR_OK)
+        return status;
+    send->append.body = send->batch;
+    if (send->draft.is_encrypted)
+        cipher_reserve(&send->draft.extensions);
+    else
+        envelope->body_checksum = checksum(send->batch.data, send->batch.size);
+    envelope->extensions = buffer_bytes(&send->draft.extensions);
+    return send->draft.extensions.failed ? error_no_memory(err) : HR_OK;
 }
 
 void broker_send(struct broker_send *send)
@@ -55,19 +108,14 @@ void broker_send(struct broker_send *send)
     enum hr_status status = begin(send);
     if (status == HR_OK)
         status =
-            iggy_draft_prepare(&send->draft, send->batch, &send->append.envelope, &send->call.err);
-    if (status != HR_OK) {
-        iggy_draft_free(&send->draft);
-        partition_release(send->partition);
-        call_finish(&send->call, status);
+            (send->inflation_budget != NULL ? prepare_kafka : prepare_iggy)(send, &send->call.err);
+    if (status == HR_OK) {
+        log_append(send->partition->log, &send->append);
         return;
     }
-    send->append.body = send->draft.body;
-    send->append.stamp = stamp;
-    send->append.envelope.producer_id = send->producer.id;
-    send->append.envelope.producer_sequence = send->producer.sequence;
-    send->append.not_before_us = send->producer.not_before_us;
-    log_append(send->partition->log, &send->append);
+    iggy_draft_free(&send->draft);
+    partition_release(send->partition);
+    call_finish(&send->call, status);
 }
 
 void broker_flush(struct broker_send *send)

@@ -5,6 +5,7 @@
 #include "broker/broker.h"
 #include "log/log.h"
 #include "record/iggy_body.h"
+#include "record/kafka_body.h"
 
 /* As log_append() takes them. Zeroed memory is no producer. */
 struct send_producer {
@@ -17,16 +18,19 @@ struct broker_send {
     struct broker_call call;
     struct place place;
     struct partitioning partitioning;
-    struct bytes batch; /* an Iggy batch, not yet checked; an encrypted stream overwrites it */
-    struct send_producer producer;
+    struct bytes batch;            /* not yet checked; an encrypted stream overwrites it */
+    struct send_producer producer; /* for an Iggy batch */
+    size_t *inflation_budget; /* set for a Kafka batch: what is left to its request, in bytes */
 
     /* Results. */
     uint32_t stream_id, topic_id, partition_id, partition_count;
     uint64_t base_offset;
+    uint64_t start_offset; /* of the partition, after a Kafka batch */
 
     /* The broker's own. */
     struct partition *partition;
     struct iggy_draft draft;
+    struct kafka_draft rules;
     struct log_append append;
 };
 

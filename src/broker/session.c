@@ -127,7 +127,9 @@ static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struc
 {
     struct broker_login *login = CONTAINER_OF(job, struct broker_login, job);
     struct user *user = NULL;
-    if (login->username.size == 0) {
+    if (login->is_vouched_for) {
+        user = state_user(txn->state, (struct reference){ROOT_USER_ID, login->username});
+    } else if (login->username.size == 0) {
         user = user_of_token(txn->state, login->secret, txn->head.op_time_us);
     } else {
         /* The password may have been changed while it was being checked. */
@@ -175,7 +177,7 @@ void broker_login(struct broker_login *login)
 {
     struct broker *broker = login->call.client->broker;
     end_session(login->call.client, true, NULL);
-    if (login->username.size == 0) {
+    if (login->username.size == 0 || login->is_vouched_for) {
         submit(login);
         return;
     }

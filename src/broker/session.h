@@ -9,6 +9,8 @@ struct broker_login {
     struct u128 client_id;
     struct bytes username; /* empty to log in with a token */
     struct bytes secret;
+    bool
+        is_vouched_for; /* by the server's settings: no secret is checked, and no name means root */
 
     /* Results. */
     uint32_t user_id;

@@ -89,6 +89,7 @@ static void tick(struct broker *broker, uint64_t now_us)
         executor_post(janitor, &upkeep->retention.task, apply_retention);
     if (is_due(&upkeep->indexes, now_us, INDEX_IDLE_US))
         executor_post(janitor, &upkeep->indexes.task, free_idle_indexes);
+    roster_tick(&broker->roster, now_us);
     watch_lag(broker);
 }
 

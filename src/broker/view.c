@@ -14,6 +14,12 @@ enum hr_status view_open(struct view *view, struct broker_client *client, enum a
     return status;
 }
 
+enum hr_status view_move(struct view *view, enum action action, const struct place *place,
+                         struct hr_error *err)
+{
+    return access_check(view->state, view->found.session->id, action, place, &view->found, err);
+}
+
 void view_close(struct view *view)
 {
     catalog_read_end(view->broker->catalog);

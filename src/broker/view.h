@@ -17,6 +17,10 @@ MUST_USE enum hr_status view_open(struct view *view, struct broker_client *clien
                                   struct hr_error *err);
 void view_close(struct view *view);
 
+/* Checks one more action in an open view, which stays open whatever the result. */
+MUST_USE enum hr_status view_move(struct view *view, enum action action, const struct place *place,
+                                  struct hr_error *err);
+
 struct usage {
     uint64_t messages, bytes;
     uint64_t partitions, segments;

@@ -74,6 +74,7 @@ static bool apply_head(struct edit *edit)
     head->op_time_us = reader_u64(&edit->body);
     head->next_log_id = reader_u64(&edit->body);
     head->leader_epoch = reader_u32(&edit->body);
+    head->next_kafka_group_id = reader_u32(&edit->body);
     head->change_log_id = reader_u128(&edit->body);
     for (size_t id = 0; id < RING_COUNT; id++) {
         struct change_floor *floor = &head->change_floors[id];
@@ -219,8 +220,32 @@ static void free_group(struct catalog_state *state, struct group *group)
     free_item(&group->topic->groups, &group->item);
 }
 
+static void drop_kafka_name(struct catalog_state *state, struct topic *topic)
+{
+    if (topic->options.kafka_name.size > 0)
+        map_remove(&state->kafka_names, &topic->by_kafka_name);
+    free((void *)topic->options.kafka_name.data);
+    topic->options.kafka_name = (struct bytes){0};
+}
+
+static bool take_kafka_name(struct catalog_state *state, struct topic *topic, struct bytes name)
+{
+    if (name.size == 0)
+        return true;
+    uint8_t *copy = state_topic_by_kafka_name(state, name) == NULL ? malloc(name.size) : NULL;
+    if (copy != NULL)
+        name.data = memcpy(copy, name.data, name.size);
+    if (copy == NULL || !map_add(&state->kafka_names, &topic->by_kafka_name, name)) {
+        free(copy);
+        return false;
+    }
+    topic->options.kafka_name = name;
+    return true;
+}
+
 static void free_topic(struct catalog_state *state, struct topic *topic)
 {
+    drop_kafka_name(state, topic);
     for (struct group *group; (group = first_item(&topic->groups)) != NULL;)
         free_group(state, group);
     free(topic->partitions);
@@ -273,8 +298,14 @@ static bool apply_topic(struct edit *edit)
     topic->created_op = reader_u64(&edit->body);
     topic->created_us = reader_u64(&edit->body);
     topic->next_group_id = reader_u32(&edit->body);
+    drop_kafka_name(edit->state, topic);
     topic->options = (struct topic_options){0};
-    return topic_options_apply(&topic->options, reader_sized32(&edit->body), true, NULL) == HR_OK;
+    enum hr_status status =
+        topic_options_apply(&topic->options, reader_sized32(&edit->body), true, NULL);
+    topic->options.kafka_name = (struct bytes){0};
+    if (edit->watcher != NULL)
+        edit->watcher->topic_configured(edit->watcher, topic);
+    return status == HR_OK && take_kafka_name(edit->state, topic, reader_sized8(&edit->body));
 }
 
 static bool apply_partition(struct edit *edit)
@@ -372,13 +403,39 @@ static bool apply_group(struct edit *edit)
     return true;
 }
 
+static void free_kafka_group(struct catalog_state *state, struct kafka_group_entry *group)
+{
+    buffer_free(&group->snapshot);
+    free_item(&state->kafka_groups, &group->item);
+}
+
+static bool apply_kafka_group(struct edit *edit)
+{
+    struct catalog_state *state = edit->state;
+    struct kafka_group_entry *group = state_kafka_group(state, by_id(edit->key[0]));
+    if (edit->removes) {
+        if (group != NULL)
+            free_kafka_group(state, group);
+        return group != NULL;
+    }
+    group = put_item(&state->kafka_groups, group, edit->key[0], sizeof *group, &edit->body);
+    if (group == NULL)
+        return false;
+    struct bytes snapshot = reader_sized32(&edit->body);
+    buffer_free(&group->snapshot);
+    buffer_put(&group->snapshot, snapshot.data, snapshot.size);
+    return !group->snapshot.failed;
+}
+
 bool state_apply(struct catalog_state *state, const struct row *row,
                  struct catalog_watcher *watcher)
 {
     static bool (*const appliers[])(struct edit *) = {
-        [ROW_HEAD] = apply_head,           [ROW_USER] = apply_user,     [ROW_TOKEN] = apply_token,
-        [ROW_SESSION] = apply_session,     [ROW_STREAM] = apply_stream, [ROW_TOPIC] = apply_topic,
-        [ROW_PARTITION] = apply_partition, [ROW_GROUP] = apply_group,   [ROW_CHANGE] = apply_record,
+        [ROW_HEAD] = apply_head,           [ROW_USER] = apply_user,
+        [ROW_TOKEN] = apply_token,         [ROW_SESSION] = apply_session,
+        [ROW_STREAM] = apply_stream,       [ROW_TOPIC] = apply_topic,
+        [ROW_PARTITION] = apply_partition, [ROW_GROUP] = apply_group,
+        [ROW_CHANGE] = apply_record,       [ROW_KAFKA_GROUP] = apply_kafka_group,
     };
     if (row->key.kind < ROW_HEAD || row->key.kind >= ARRAY_LENGTH(appliers))
         return false;
@@ -407,6 +464,8 @@ void state_free(struct catalog_state *state)
         free(CONTAINER_OF(entry, struct session, by_id));
     for (struct user *user; (user = first_item(&state->users)) != NULL;)
         free_user(state, user);
+    for (struct kafka_group_entry *group; (group = first_item(&state->kafka_groups)) != NULL;)
+        free_kafka_group(state, group);
     for (size_t id = 0; id < RING_COUNT; id++)
         change_ring_free(&state->changes[id]);
 }

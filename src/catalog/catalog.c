@@ -122,7 +122,7 @@ enum hr_status catalog_run(struct catalog *catalog, struct catalog_job *job)
     txn.head.op_time_us = MAX(txn.head.op_time_us + 1, clock_wall_us());
     job->op = 0;
     enum hr_status status = job->plan(job, &txn, job->err);
-    bool changes = txn.rows.size > 0 || txn.rows.failed;
+    bool changes = !job->is_trial && (txn.rows.size > 0 || txn.rows.failed);
     if (status == HR_OK && changes) {
         txn_put_notes(&txn, catalog->capacities);
         txn_put_head(&txn);

@@ -19,7 +19,8 @@ struct catalog_job {
     /* For catalog_submit(). Runs on the catalog's thread, and may read the state without a lock. */
     void (*done)(struct catalog_job *job, enum hr_status status);
     struct hr_error *err;
-    uint64_t op; /* the last number that it took, or 0 */
+    bool is_trial; /* plan it, and change nothing */
+    uint64_t op;   /* the last number that it took, or 0 */
 
     /* The catalog's own. */
     struct catalog *catalog;

@@ -9,7 +9,7 @@ enum {
     STREAMS_MAX = 1 << 20,
     TOPICS_PER_STREAM_MAX = 1 << 20,
     PARTITIONS_PER_TOPIC_MAX = 1000000,
-    PARTITIONS_PER_REQUEST_MAX = 1000,
+    PARTITIONS_PER_REQUEST_MAX = 10000,
     GROUPS_PER_TOPIC_MAX = 65536,
     USERS_MAX = 1 << 20,
     TOKENS_PER_USER_MAX = 100,
@@ -24,10 +24,12 @@ MUST_USE enum hr_status edit_found(struct txn *txn, struct bytes root_name,
 /* At every start: raises the leader epoch, and ends the sessions of the last run. */
 void edit_restart(struct txn *txn);
 
+/* `out` borrows the name, and can take topics in the same transaction. */
 MUST_USE enum hr_status edit_create_stream(struct txn *txn, struct bytes name,
-                                           const struct key_wraps *wraps, struct hr_error *err);
+                                           const struct key_wraps *wraps, struct stream *out,
+                                           struct hr_error *err);
 
-/* Options are blocks of pairs. */
+/* The options are a block of pairs. */
 MUST_USE enum hr_status edit_update_stream(struct txn *txn, const struct stream *stream,
                                            struct bytes name, struct bytes options,
                                            struct hr_error *err);
@@ -37,10 +39,10 @@ void edit_delete_stream(struct txn *txn, const struct stream *stream);
 void edit_purge_stream(struct txn *txn, const struct stream *stream);
 
 MUST_USE enum hr_status edit_create_topic(struct txn *txn, struct stream *stream, struct bytes name,
-                                          uint32_t partitions, struct bytes options,
+                                          uint32_t partitions, const struct topic_options *options,
                                           struct hr_error *err);
 MUST_USE enum hr_status edit_update_topic(struct txn *txn, const struct topic *topic,
-                                          struct bytes name, struct bytes options,
+                                          struct bytes name, const struct topic_options *options,
                                           struct hr_error *err);
 void edit_delete_topic(struct txn *txn, const struct topic *topic);
 void edit_purge_topic(struct txn *txn, const struct topic *topic);

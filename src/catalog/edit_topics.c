@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "catalog/edit.h"
+#include "catalog/kafka_names.h"
 #include "catalog/notes.h"
 #include "model/stream_options.h"
 
@@ -26,7 +27,7 @@ static void put_stream(struct txn *txn, const struct stream *stream, enum hr_cha
 }
 
 enum hr_status edit_create_stream(struct txn *txn, struct bytes name, const struct key_wraps *wraps,
-                                  struct hr_error *err)
+                                  struct stream *out, struct hr_error *err)
 {
     enum hr_status status = check_stream_name(txn, NULL, name, err);
     if (status != HR_OK)
@@ -34,12 +35,34 @@ enum hr_status edit_create_stream(struct txn *txn, struct bytes name, const stru
     uint32_t id = item_table_lowest_free_id(&txn->state->streams);
     if (id >= STREAMS_MAX)
         return error_set(err, HR_TOO_MANY_STREAMS, "there are %d streams at most", STREAMS_MAX);
-    struct stream stream = {.item = {.id = id, .name = name},
-                            .created_op = txn->head.op,
-                            .created_us = txn->head.op_time_us,
-                            .wraps = *wraps};
-    put_stream(txn, &stream, HR_CHANGE_STREAM_CREATED);
+    *out = (struct stream){.item = {.id = id, .name = name},
+                           .created_op = txn->head.op,
+                           .created_us = txn->head.op_time_us,
+                           .wraps = *wraps};
+    put_stream(txn, out, HR_CHANGE_STREAM_CREATED);
     return HR_OK;
+}
+
+/* A copy of the stored fields. The rest includes one that readers change. */
+static struct topic stored_fields(const struct topic *topic)
+{
+    return (struct topic){.item = topic->item,
+                          .stream = topic->stream,
+                          .created_op = topic->created_op,
+                          .created_us = topic->created_us,
+                          .options = topic->options,
+                          .next_group_id = topic->next_group_id};
+}
+
+static void rename_for_kafka(struct txn *txn, const struct stream *stream, struct stream *renamed)
+{
+    for (const struct topic *topic = NULL; (topic = state_next_topic(stream, topic)) != NULL;) {
+        struct topic changed = stored_fields(topic);
+        struct kafka_name storage;
+        changed.stream = renamed;
+        if (kafka_name_choose(txn->state, &changed, &storage, NULL) == HR_OK)
+            txn_put_topic(txn, &changed);
+    }
 }
 
 enum hr_status edit_update_stream(struct txn *txn, const struct stream *stream, struct bytes name,
@@ -53,6 +76,7 @@ enum hr_status edit_update_stream(struct txn *txn, const struct stream *stream, 
         struct stream changed = *stream;
         changed.item.name = name;
         put_stream(txn, &changed, HR_CHANGE_STREAM_UPDATED);
+        rename_for_kafka(txn, stream, &changed);
     }
     return status;
 }
@@ -139,15 +163,18 @@ static void note_topic(struct txn *txn, const struct topic *topic, uint32_t part
 }
 
 enum hr_status edit_create_topic(struct txn *txn, struct stream *stream, struct bytes name,
-                                 uint32_t partitions, struct bytes options, struct hr_error *err)
+                                 uint32_t partitions, const struct topic_options *options,
+                                 struct hr_error *err)
 {
     struct topic topic = {.item = {.id = item_table_lowest_free_id(&stream->topics), .name = name},
                           .stream = stream,
                           .created_op = txn->head.op,
-                          .created_us = txn->head.op_time_us};
-    enum hr_status status = topic_options_apply(&topic.options, options, true, err);
+                          .created_us = txn->head.op_time_us,
+                          .options = *options};
+    struct kafka_name storage;
+    enum hr_status status = check_topic_name(stream, NULL, name, err);
     if (status == HR_OK)
-        status = check_topic_name(stream, NULL, name, err);
+        status = kafka_name_choose(txn->state, &topic, &storage, err);
     if (status != HR_OK)
         return status;
     if (topic.item.id >= TOPICS_PER_STREAM_MAX)
@@ -158,25 +185,17 @@ enum hr_status edit_create_topic(struct txn *txn, struct stream *stream, struct 
     return add_partitions(txn, &topic, partitions, err);
 }
 
-/* A copy of the stored fields. The rest includes one that readers change. */
-static struct topic stored_fields(const struct topic *topic)
-{
-    return (struct topic){.item = topic->item,
-                          .stream = topic->stream,
-                          .created_op = topic->created_op,
-                          .created_us = topic->created_us,
-                          .options = topic->options,
-                          .next_group_id = topic->next_group_id};
-}
-
 enum hr_status edit_update_topic(struct txn *txn, const struct topic *topic, struct bytes name,
-                                 struct bytes options, struct hr_error *err)
+                                 const struct topic_options *options, struct hr_error *err)
 {
     struct topic changed = stored_fields(topic);
     changed.item.name = name;
-    enum hr_status status = topic_options_apply(&changed.options, options, false, err);
-    if (status == HR_OK)
-        status = check_topic_name(topic->stream, topic, name, err);
+    changed.options = *options;
+    struct kafka_name storage;
+    enum hr_status status = check_topic_name(topic->stream, topic, name, err);
+    if (status == HR_OK &&
+        (options->is_set[TOPIC_KAFKA_NAME] || !bytes_equal(name, topic->item.name)))
+        status = kafka_name_choose(txn->state, &changed, &storage, err);
     if (status == HR_OK && (!bytes_equal(name, topic->item.name) ||
                             !topic_options_equal(&changed.options, &topic->options))) {
         txn_put_topic(txn, &changed);

@@ -41,6 +41,7 @@ void txn_put_head(struct txn *txn)
     buffer_put_u64(out, txn->head.op_time_us);
     buffer_put_u64(out, txn->head.next_log_id);
     buffer_put_u32(out, txn->head.leader_epoch);
+    buffer_put_u32(out, txn->head.next_kafka_group_id);
     buffer_put_u128(out, txn->head.change_log_id);
     for (size_t id = 0; id < RING_COUNT; id++) {
         const struct change_floor *floor = &txn->head.change_floors[id];
@@ -110,6 +111,7 @@ void txn_put_topic(struct txn *txn, const struct topic *topic)
     size_t options = buffer_begin_sized32(out);
     topic_options_encode(&topic->options, true, out);
     buffer_end_sized32(out, options);
+    buffer_put_sized8(out, topic->options.kafka_name);
     buffer_end_sized32(out, row);
 }
 
@@ -142,4 +144,12 @@ void txn_put_group(struct txn *txn, const struct group *group)
         buffer_put_u32(out, group->shares[i].heir);
     }
     buffer_end_sized32(out, row);
+}
+
+void txn_put_kafka_group(struct txn *txn, uint32_t id, struct bytes name, struct bytes snapshot)
+{
+    size_t row = begin_row(txn, (struct row_key){ROW_KAFKA_GROUP, {id}});
+    buffer_put_sized8(&txn->rows, name);
+    buffer_put_sized32(&txn->rows, snapshot);
+    buffer_end_sized32(&txn->rows, row);
 }

@@ -17,6 +17,7 @@ enum row_kind {
     ROW_PARTITION = 7,
     ROW_GROUP = 8,
     ROW_CHANGE = 9,
+    ROW_KAFKA_GROUP = 10,
 };
 
 struct row_key {
@@ -49,6 +50,7 @@ void txn_put_session(struct txn *txn, const struct session *session);
 void txn_put_stream(struct txn *txn, const struct stream *stream);
 void txn_put_topic(struct txn *txn, const struct topic *topic);
 void txn_put_group(struct txn *txn, const struct group *group);
+void txn_put_kafka_group(struct txn *txn, uint32_t id, struct bytes name, struct bytes snapshot);
 
 /* With a new identity. */
 void txn_put_partition(struct txn *txn, const struct topic *topic, uint32_t id,

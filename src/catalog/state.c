@@ -34,6 +34,18 @@ struct topic *state_topic(const struct stream *stream, struct reference topic)
     return find(&stream->topics, topic);
 }
 
+struct topic *state_topic_by_kafka_name(const struct catalog_state *state, struct bytes name)
+{
+    struct map_entry *entry = name.size > 0 ? map_find(&state->kafka_names, name) : NULL;
+    return entry != NULL ? CONTAINER_OF(entry, struct topic, by_kafka_name) : NULL;
+}
+
+struct kafka_group_entry *state_kafka_group(const struct catalog_state *state,
+                                            struct reference group)
+{
+    return find(&state->kafka_groups, group);
+}
+
 struct group *state_group(const struct topic *topic, struct reference group)
 {
     return find(&topic->groups, group);

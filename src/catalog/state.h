@@ -63,7 +63,8 @@ struct topic {
     struct item item;
     struct stream *stream;
     uint64_t created_op, created_us;
-    struct topic_options options;
+    struct topic_options options; /* owns its Kafka name */
+    struct map_entry by_kafka_name;
     uint32_t next_group_id;
     struct item_table groups;
     struct partition_entry *partitions;
@@ -77,6 +78,12 @@ struct stream {
     uint64_t created_op, created_us;
     struct key_wraps wraps;
     struct item_table topics;
+};
+
+/* A Kafka consumer group. It belongs to no topic. */
+struct kafka_group_entry {
+    struct item item;       /* its id is never reused */
+    struct buffer snapshot; /* the broker's: its members as of the last rebalance */
 };
 
 enum user_status { USER_ACTIVE = 1, USER_INACTIVE = 2 };
@@ -118,13 +125,15 @@ struct catalog_head {
     uint64_t op, op_time_us; /* of the last operation; 0 in a new catalog */
     uint64_t next_log_id;
     uint32_t leader_epoch;
+    uint32_t next_kafka_group_id;
     struct u128 change_log_id;
     struct change_floor change_floors[RING_COUNT];
 };
 
 struct catalog_state {
     struct catalog_head head;
-    struct item_table streams, users;
+    struct item_table streams, users, kafka_groups;
+    struct map kafka_names;    /* of topics */
     struct map tokens;         /* by hash */
     struct map sessions;       /* by id */
     struct list active_groups; /* those with members */
@@ -134,6 +143,9 @@ struct catalog_state {
 /* Each of these returns NULL if there is none. */
 struct stream *state_stream(const struct catalog_state *state, struct reference stream);
 struct topic *state_topic(const struct stream *stream, struct reference topic);
+struct topic *state_topic_by_kafka_name(const struct catalog_state *state, struct bytes name);
+struct kafka_group_entry *state_kafka_group(const struct catalog_state *state,
+                                            struct reference group);
 struct group *state_group(const struct topic *topic, struct reference group);
 struct user *state_user(const struct catalog_state *state, struct reference user);
 struct session *state_session(const struct catalog_state *state, uint64_t id);

@@ -11,6 +11,7 @@ struct catalog_watcher {
     void (*group_removed)(struct catalog_watcher *watcher, const struct group *group);
     /* The topic, its partitions or one of its groups is about to change or go. */
     void (*topic_changed)(struct catalog_watcher *watcher, const struct topic *topic);
+    void (*topic_configured)(struct catalog_watcher *watcher, const struct topic *topic);
     void (*change_log_grew)(struct catalog_watcher *watcher);
     /* A user, and so perhaps its rights or its sessions, is about to change or go. */
     void (*user_changed)(struct catalog_watcher *watcher);

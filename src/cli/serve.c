@@ -51,6 +51,9 @@ static void print_welcome(const struct server_settings *settings, const struct s
                " is running in development mode. Ctrl-C stops it.\n");
     if (address != NULL)
         (void)printf("  Iggy clients  %s%s\n", address, tls ? " (TLS)" : "");
+    if (server_kafka_address(server) != NULL)
+        (void)printf("  Kafka clients %s%s, with no login\n", server_kafka_address(server),
+                     tls ? " (TLS)" : "");
     if (server_http_address(server) != NULL)
         (void)printf("  HTTP API      %s://%s\n", tls ? "https" : "http",
                      server_http_address(server));

@@ -52,7 +52,7 @@ static bool fits(const struct log *log, const struct mark *end, const struct log
 {
     uint64_t size =
         (uint64_t)end->position - SEGMENT_HEADER_BYTES + envelope_batch_size(&append->envelope);
-    return size <= log->config.segment_bytes || end->position == SEGMENT_HEADER_BYTES;
+    return size <= log->segment_bytes || end->position == SEGMENT_HEADER_BYTES;
 }
 
 static enum hr_status admit(struct log *log, const struct log_append *append, uint64_t end_offset)
@@ -108,16 +108,17 @@ static enum hr_status begin_run(struct log *log, const struct log_append *append
     return status;
 }
 
-/* Whether a batch behind the first can be written with the run. Its producer's table entry is up to
- * date only if the run has nothing of that producer. */
+/* Whether a batch behind the first can be written with the run. The table does not know the run's
+ * own batches yet. */
 static bool may_join(struct log *log, const struct run *run, const struct log_append *append)
 {
     if (run->count == RUN_BATCHES_MAX || append->is_barrier || !fits(log, &run->after, append))
         return false;
     uint64_t producer_id = append->envelope.producer_id;
-    for (size_t i = 0; producer_id != 0 && i < run->count; i++)
+    for (size_t i = run->count; producer_id != 0 && i-- > 0;)
         if (run->appends[i]->envelope.producer_id == producer_id)
-            return false;
+            return producers_is_next(&run->appends[i]->envelope, &append->envelope) &&
+                   admit(log, append, run->after.offset) == HR_OK;
     uint64_t stored_at = UINT64_MAX;
     if (producer_id != 0 && (producers_judge(&log->producers, &append->envelope,
                                              append->not_before_us, &stored_at, NULL) != HR_OK ||

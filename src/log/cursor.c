@@ -246,8 +246,8 @@ static enum hr_status decrypt(struct cursor *cursor, struct hr_error *err)
     if (!buffer_reserve(plaintext, envelope_batch_size(&batch)))
         return error_no_memory(err);
     if (batch.extensions.size > 0)
-        batch.extensions.data =
-            memmove(plaintext->data + batch.body_size, batch.extensions.data, batch.extensions.size);
+        batch.extensions.data = memmove(plaintext->data + batch.body_size, batch.extensions.data,
+                                        batch.extensions.size);
     struct bytes stored = {0};
     enum hr_status status = read_stored(cursor, 0, batch.body_size, &stored, err);
     cursor->batch.extensions = batch.extensions;
@@ -276,16 +276,28 @@ enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, 
     return status;
 }
 
+static enum hr_status put_copy(struct cursor *cursor, uint32_t from, uint32_t size,
+                               struct output *out, struct hr_error *err)
+{
+    struct bytes part = {0};
+    enum hr_status status = cursor_read(cursor, from, size, &part, err);
+    buffer_put(&out->bytes, part.data, part.size);
+    return status;
+}
+
+enum hr_status cursor_put(struct cursor *cursor, uint32_t from, uint32_t size, struct output *out,
+                          struct hr_error *err)
+{
+    return (size < TRUSTED_BODY_BYTES_MIN ? put_copy : cursor_put_extent)(cursor, from, size, out,
+                                                                          err);
+}
+
 enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t size,
                                  struct output *out, struct hr_error *err)
 {
     assert((uint64_t)from + size <= cursor->batch.body_size);
-    if (cursor->encrypted) {
-        struct bytes part = {0};
-        enum hr_status status = cursor_read(cursor, from, size, &part, err);
-        buffer_put(&out->bytes, part.data, part.size);
-        return status;
-    }
+    if (cursor->encrypted)
+        return put_copy(cursor, from, size, out, err);
     if (!cursor->checked && !is_trusted(cursor, true)) {
         enum hr_status status = verify(cursor, err);
         if (status != HR_OK)

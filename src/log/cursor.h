@@ -46,6 +46,10 @@ MUST_USE enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32
 MUST_USE enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t size,
                                           struct output *out, struct hr_error *err);
 
+/* The same, or a copy if that costs less. */
+MUST_USE enum hr_status cursor_put(struct cursor *cursor, uint32_t from, uint32_t size,
+                                   struct output *out, struct hr_error *err);
+
 /* Says where this reader will go on, so that it then needs no search. */
 void cursor_expect(struct cursor *cursor, uint64_t offset);
 

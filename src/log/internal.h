@@ -50,7 +50,8 @@ struct producers_cache {
 struct log {
     struct store *store;
     struct log_config config;
-    struct cipher_key key; /* if the config has one */
+    struct cipher_key key;     /* if the config has one */
+    atomic_uint segment_bytes; /* in place of the config's */
     atomic_uint references;
     struct task task; /* writes the queue; at last, removes the files */
 

@@ -18,6 +18,7 @@ struct log *log_create(struct store *store, const struct log_config *config)
         log->config.key = &log->key.key;
     }
     atomic_init(&log->references, 1);
+    atomic_init(&log->segment_bytes, config->segment_bytes);
     pthread_mutex_init(&log->sync_lock, NULL);
     pthread_mutex_init(&log->write_lock, NULL);
     pthread_mutex_init(&log->lock, NULL);
@@ -185,6 +186,26 @@ void log_recount(struct log *log)
         log->bytes += end->position - SEGMENT_HEADER_BYTES;
         log->append_time_us = MAX(log->append_time_us, end->append_time_us);
     }
+}
+
+uint64_t log_id(const struct log *log)
+{
+    return log->config.id;
+}
+
+void log_set_segment_bytes(struct log *log, uint32_t segment_bytes)
+{
+    log->segment_bytes = segment_bytes;
+}
+
+int64_t log_max_record_time_us(struct log *log)
+{
+    int64_t latest_us = INT64_MIN;
+    pthread_mutex_lock(&log->lock);
+    for (size_t i = 0; i < log->segment_count; i++)
+        latest_us = MAX(latest_us, log->segments[i]->end.max_record_time_us);
+    pthread_mutex_unlock(&log->lock);
+    return latest_us;
 }
 
 bool log_is_encrypted(const struct log *log)

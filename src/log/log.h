@@ -43,7 +43,14 @@ void log_release(struct log *log);
 /* Refuses further appends, and has the files removed once the last reference is gone. */
 void log_delete(struct log *log);
 
+uint64_t log_id(const struct log *log);
 bool log_is_encrypted(const struct log *log);
+
+/* For the batches from now on. */
+void log_set_segment_bytes(struct log *log, uint32_t segment_bytes);
+
+/* Of all its segments, so perhaps of a record below the start. INT64_MIN if it has none. */
+int64_t log_max_record_time_us(struct log *log);
 
 struct log_state {
     uint64_t start, committed, durable, end;
@@ -61,8 +68,7 @@ struct log_append {
     bool keep_offset;  /* which must not be below the end */
     bool durable;      /* wait for the sync, even in a log that is not persisted */
     /* For a batch with a producer: if an earlier attempt may have been stored, a time before that.
-     * A producer's sequence numbers must rise, and may have gaps. A repeat of its last batch is not
-     * stored again, and succeeds with that one's base offset. */
+     * A repeat is not stored again, and succeeds with the first base offset; see producers.h. */
     uint64_t not_before_us;
     /* Optional. Called on any thread once those fields are set, and may then change the bytes of
      * the extensions, but not their size. */

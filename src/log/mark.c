@@ -45,6 +45,8 @@ bool mark_is_past(const struct mark *mark, struct seek seek)
     switch (seek.key) {
     case SEEK_APPEND_TIME:
         return mark->append_time_us >= seek.value;
+    case SEEK_RECORD_TIME:
+        return mark->max_record_time_us >= (int64_t)seek.value;
     case SEEK_EPOCH_END:
         return mark->leader_epoch > seek.value;
     default:

@@ -29,6 +29,7 @@ struct seek {
     enum {
         SEEK_OFFSET,      /* ends above `value` */
         SEEK_APPEND_TIME, /* was appended at `value` or later */
+        SEEK_RECORD_TIME, /* has a record of `value` or later, or follows a trimmed one that has */
         SEEK_EPOCH_END,   /* has a leader epoch above `value` */
     } key;
     uint64_t value;

@@ -8,12 +8,23 @@
 /* How far the clock may have been set back since a producer read it. */
 #define CLOCK_SLACK_US (2 * SECOND_US)
 
-/* Its last batch. */
+enum { KAFKA_BATCHES_KEPT = 5 };
+
+#define KAFKA_SEQUENCE_MASK UINT32_C(0x7fffffff)
+
+struct known_batch {
+    uint32_t sequence, span;
+    uint64_t base_offset;
+};
+
 struct producer {
     struct map_entry entry;
     uint64_t id;
-    uint32_t epoch, sequence;
-    uint64_t base_offset, append_time_us;
+    uint64_t append_time_us; /* of its last batch */
+    uint32_t epoch;
+    bool may_skip;
+    uint8_t batch_count;
+    struct known_batch batches[KAFKA_BATCHES_KEPT]; /* the newest first */
 };
 
 static struct producer *producer_of(struct map_entry *entry)
@@ -21,27 +32,74 @@ static struct producer *producer_of(struct map_entry *entry)
     return entry != NULL ? CONTAINER_OF(entry, struct producer, entry) : NULL;
 }
 
+/* How far `sequence` lies beyond the one that is due after a batch. Kafka's wrap around. */
+static uint32_t gap_after(uint32_t batch_sequence, uint32_t span, uint32_t sequence)
+{
+    return (sequence - batch_sequence - span) & KAFKA_SEQUENCE_MASK;
+}
+
+bool producers_is_next(const struct envelope *previous, const struct envelope *batch)
+{
+    return batch->encoding == BODY_KAFKA && batch->producer_epoch == previous->producer_epoch &&
+           gap_after(previous->producer_sequence, previous->offset_span,
+                     batch->producer_sequence) == 0;
+}
+
+/* One that is unknown may begin anywhere, as it may have been forgotten. */
+static enum hr_status judge_kafka(const struct producer *known, const struct envelope *batch,
+                                  uint64_t *out_offset, struct hr_error *err)
+{
+    if (known == NULL)
+        return HR_OK;
+    if (batch->producer_epoch < known->epoch)
+        return error_set(err, HR_FENCED, "the producer's epoch has moved on to %" PRIu32,
+                         known->epoch);
+    bool is_same_epoch = batch->producer_epoch == known->epoch;
+    for (size_t i = 0; is_same_epoch && i < known->batch_count; i++) {
+        if (known->batches[i].sequence == batch->producer_sequence &&
+            known->batches[i].span == batch->offset_span) {
+            *out_offset = known->batches[i].base_offset;
+            return HR_OK;
+        }
+    }
+    const struct known_batch *last = &known->batches[0];
+    uint32_t gap = is_same_epoch ? gap_after(last->sequence, last->span, batch->producer_sequence)
+                                 : batch->producer_sequence;
+    if (gap == 0 || (known->may_skip && gap <= KAFKA_SEQUENCE_MASK / 2))
+        return HR_OK;
+    return error_set(err, HR_OUT_OF_SEQUENCE, "the producer's sequence %" PRIu32 " is not the next",
+                     batch->producer_sequence);
+}
+
 enum hr_status producers_judge(const struct producers *producers, const struct envelope *batch,
                                uint64_t not_before_us, uint64_t *out_offset, struct hr_error *err)
 {
     *out_offset = UINT64_MAX;
-    const struct producer *last =
+    const struct producer *known =
         producer_of(map_find(&producers->by_id, MAP_KEY(batch->producer_id)));
-    if (last != NULL && batch->producer_sequence == last->sequence) {
-        *out_offset = last->base_offset;
+    if (batch->encoding == BODY_KAFKA)
+        return judge_kafka(known, batch, out_offset, err);
+    if (known != NULL && batch->producer_sequence == known->batches[0].sequence) {
+        *out_offset = known->batches[0].base_offset;
         return HR_OK;
     }
-    if (last != NULL && batch->producer_sequence < last->sequence)
+    if (known != NULL && batch->producer_sequence < known->batches[0].sequence)
         return error_set(err, HR_OUT_OF_SEQUENCE,
                          "this producer's batch %" PRIu32 " has come after its batch %" PRIu32,
-                         batch->producer_sequence, last->sequence);
+                         batch->producer_sequence, known->batches[0].sequence);
     bool may_be_forgotten = not_before_us != 0 && producers->forgotten_us != 0 &&
                             not_before_us <= producers->forgotten_us + CLOCK_SLACK_US &&
-                            (last == NULL || last->append_time_us <= producers->forgotten_us);
+                            (known == NULL || known->append_time_us <= producers->forgotten_us);
     if (may_be_forgotten)
         return error_set(err, HR_OUTCOME_UNKNOWN,
                          "the partition no longer knows whether it has stored this batch");
     return HR_OK;
+}
+
+void producers_allow_gaps(struct producers *producers)
+{
+    MAP_EACH (entry, &producers->by_id)
+        producer_of(entry)->may_skip = true;
 }
 
 void producers_doubt(struct producers *producers, uint64_t time_us)
@@ -56,6 +114,21 @@ static void forget(struct producers *producers, struct producer *producer)
     free(producer);
 }
 
+static void remember(struct producer *producer, const struct envelope *batch)
+{
+    size_t kept = batch->encoding == BODY_KAFKA && batch->producer_epoch == producer->epoch
+                      ? MIN(producer->batch_count, KAFKA_BATCHES_KEPT - 1U)
+                      : 0;
+    memmove(producer->batches + 1, producer->batches, kept * sizeof *producer->batches);
+    producer->batches[0] =
+        (struct known_batch){batch->producer_sequence, batch->offset_span, batch->base_offset};
+    producer->batch_count = (uint8_t)(kept + 1);
+    producer->id = batch->producer_id;
+    producer->epoch = batch->producer_epoch;
+    producer->append_time_us = batch->append_time_us;
+    producer->may_skip = false;
+}
+
 void producers_note(struct producers *producers, const struct envelope *batch)
 {
     struct producer *producer =
@@ -68,9 +141,7 @@ void producers_note(struct producers *producers, const struct envelope *batch)
     else if (!is_newest)
         map_remove(&producers->by_id, &producer->entry);
     if (producer != NULL)
-        *producer =
-            (struct producer){producer->entry,          batch->producer_id, batch->producer_epoch,
-                              batch->producer_sequence, batch->base_offset, batch->append_time_us};
+        remember(producer, batch);
     if (producer == NULL ||
         (!is_newest && !map_add(&producers->by_id, &producer->entry, MAP_KEY(producer->id)))) {
         producers_doubt(producers, batch->append_time_us);
@@ -90,7 +161,7 @@ void producers_forget_from(struct producers *producers, uint64_t offset)
     for (struct map_entry *entry = map_first(&producers->by_id); entry != NULL;) {
         struct producer *producer = producer_of(entry);
         entry = map_next(entry);
-        if (producer->base_offset >= offset)
+        if (producer->batches[0].base_offset >= offset)
             forget(producers, producer);
     }
 }
@@ -105,11 +176,14 @@ void producers_encode(const struct producers *producers, struct buffer *out)
     buffer_put_u64(out, producers->forgotten_us);
     MAP_EACH (entry, &producers->by_id) {
         const struct producer *producer = producer_of(entry);
-        buffer_put_u64(out, producer->id);
-        buffer_put_u32(out, producer->epoch);
-        buffer_put_u32(out, producer->sequence);
-        buffer_put_u64(out, producer->base_offset);
-        buffer_put_u64(out, producer->append_time_us);
+        for (size_t i = producer->batch_count; i-- > 0;) {
+            buffer_put_u64(out, producer->id);
+            buffer_put_u32(out, producer->epoch);
+            buffer_put_u32(out, producer->batches[i].sequence);
+            buffer_put_u32(out, producer->batches[i].span);
+            buffer_put_u64(out, producer->batches[i].base_offset);
+            buffer_put_u64(out, producer->append_time_us);
+        }
     }
 }
 
@@ -117,9 +191,11 @@ void producers_decode(struct producers *producers, struct reader *encoded)
 {
     producers->forgotten_us = reader_u64(encoded);
     while (reader_has_more(encoded)) {
-        struct envelope batch = {.producer_id = reader_u64(encoded)};
+        /* As if each were Kafka's, which keeps all the batches that were written of a producer. */
+        struct envelope batch = {.encoding = BODY_KAFKA, .producer_id = reader_u64(encoded)};
         batch.producer_epoch = reader_u32(encoded);
         batch.producer_sequence = reader_u32(encoded);
+        batch.offset_span = reader_u32(encoded);
         batch.base_offset = reader_u64(encoded);
         batch.append_time_us = reader_u64(encoded);
         producers_note(producers, &batch);

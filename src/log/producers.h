@@ -1,6 +1,10 @@
 /* What a log remembers of its producers, in order to know a retry. Zeroed memory is an empty table.
  * It has no lock.
  *
+ * A producer of Iggy batches numbers them, perhaps with gaps, and only its last can be repeated.
+ * One of Kafka batches numbers its records without gaps, within an epoch, and any of its last five
+ * can.
+ *
  * It is bounded, so it forgets. It then notes how new the newest forgotten batch was, and refuses a
  * retry that could be that one. */
 #pragma once
@@ -24,6 +28,12 @@ struct producers {
 MUST_USE enum hr_status producers_judge(const struct producers *producers,
                                         const struct envelope *batch, uint64_t not_before_us,
                                         uint64_t *out_offset, struct hr_error *err);
+
+/* Whether `batch` is certain to be new if `previous`, of the same producer, is. */
+bool producers_is_next(const struct envelope *previous, const struct envelope *batch);
+
+/* After a start, as acknowledged batches may have been lost: lets each producer skip ahead once. */
+void producers_allow_gaps(struct producers *producers);
 
 /* For each batch with a producer, in the log's order. */
 void producers_note(struct producers *producers, const struct envelope *batch);

@@ -58,6 +58,7 @@ void log_recall_producers(struct log *log)
     if (!is_whole)
         producers_doubt(&table, clock_wall_us());
     producers_expire(&table, clock_wall_us());
+    producers_allow_gaps(&table);
     log->producers = table; /* no append touches it until the flag is set */
     atomic_store(&log->knows_producers, true);
 }

@@ -105,9 +105,9 @@ enum hr_status segment_create_file(struct segment *segment, struct hr_error *err
         return status;
     struct segment_identity identity = segment_identity(segment);
     status = layout_write_header(segment->file.file, &identity, &segment->recorded, err);
-    const struct log_config *config = &segment->log->config;
-    if (status == HR_OK && config->preallocate && store_has_room(store, config->segment_bytes))
-        disk->ops->allocate(segment->file.file, config->segment_bytes);
+    uint32_t size = segment->log->segment_bytes;
+    if (status == HR_OK && segment->log->config.preallocate && store_has_room(store, size))
+        disk->ops->allocate(segment->file.file, size);
     segment_close_file(segment);
     return status;
 }

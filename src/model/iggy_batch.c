@@ -42,18 +42,23 @@ uint64_t iggy_message_checksum(struct bytes frame)
     return checksum(frame.data + 8, frame.size - 8);
 }
 
+void iggy_message_describe(uint8_t *frame, struct u128 id, size_t payload_size, size_t headers_size)
+{
+    store_u64(frame, 0);
+    store_u128(frame + 8, id);
+    store_u32(frame + 32, (uint32_t)headers_size);
+    store_u32(frame + 36, (uint32_t)payload_size);
+    store_u64(frame + 40, 0);
+}
+
 void iggy_message_begin(struct buffer *out, const struct iggy_message *message)
 {
     uint8_t *at = buffer_extend(out, IGGY_MESSAGE_HEADER_BYTES + message->payload.size);
     if (at == NULL)
         return;
-    store_u64(at, 0);
-    store_u128(at + 8, message->id);
+    iggy_message_describe(at, message->id, message->payload.size, message->headers.size);
     store_u32(at + 24, message->offset_delta);
     store_u32(at + 28, message->time_delta_us);
-    store_u32(at + 32, (uint32_t)message->headers.size);
-    store_u32(at + 36, (uint32_t)message->payload.size);
-    store_u64(at + 40, 0);
     if (message->payload.size > 0)
         memcpy(at + IGGY_MESSAGE_HEADER_BYTES, message->payload.data, message->payload.size);
 }

@@ -81,8 +81,11 @@ uint64_t iggy_message_checksum(struct bytes frame);
 /* Appends a frame and returns its checksum. Ignores `checksum` and `frame` of the message. */
 uint64_t iggy_message_put(struct buffer *out, const struct iggy_message *message);
 
-/* The same in two steps, between which the caller appends the headers. Only their size is used. */
+/* The same in two steps, between which the caller appends the headers. Only their size is used. A
+ * caller that writes the payload too describes the frame in place of the first step. */
 void iggy_message_begin(struct buffer *out, const struct iggy_message *message);
+void iggy_message_describe(uint8_t *frame, struct u128 id, size_t payload_size,
+                           size_t headers_size);
 uint64_t iggy_message_seal(uint8_t *frame, size_t size, uint32_t offset_delta,
                            uint32_t time_delta_us);
 

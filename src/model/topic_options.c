@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 
 struct word {
@@ -15,6 +16,7 @@ struct rule {
     enum value_kind kind;
     bool updatable;
     bool zero_is_default;
+    bool is_ours; /* Iggy does not have it */
     uint64_t default_value, min, max, multiple;
     const struct word *words; /* ends with a NULL text */
     bool (*parse)(struct bytes text, uint64_t *out);
@@ -24,6 +26,11 @@ static const struct word compressions[] = {
     {"none", COMPRESSION_NONE}, {"gzip", COMPRESSION_GZIP}, {0}};
 static const struct word durabilities[] = {
     {"replicated", DURABILITY_REPLICATED}, {"persisted", DURABILITY_PERSISTED}, {0}};
+static const struct word cleanups[] = {{"delete", CLEANUP_DELETE},
+                                       {"compact", CLEANUP_COMPACT},
+                                       {"compact,delete", CLEANUP_COMPACT | CLEANUP_DELETE},
+                                       {"delete,compact", CLEANUP_COMPACT | CLEANUP_DELETE},
+                                       {0}};
 static const struct word booleans[] = {{"false", 0}, {"true", 1}, {0}};
 static const struct word bounds[] = {{"unlimited", TOPIC_UNLIMITED},
                                      {"none", TOPIC_UNLIMITED},
@@ -33,6 +40,41 @@ static const struct word bounds[] = {{"unlimited", TOPIC_UNLIMITED},
                                      {0}};
 
 static const struct rule rules[TOPIC_OPTION_COUNT] = {
+    [TOPIC_CLEANUP] = {.key = "cleanup_policy",
+                       .meaning = "delete (by age and size), compact (by key), or compact,delete",
+                       .kind = VALUE_STRING,
+                       .updatable = true,
+                       .is_ours = true,
+                       .default_value = CLEANUP_DELETE,
+                       .min = CLEANUP_DELETE,
+                       .max = CLEANUP_COMPACT | CLEANUP_DELETE,
+                       .words = cleanups},
+    [TOPIC_DIRTY_PERCENT] = {.key = "compaction_dirty_percent",
+                             .meaning =
+                                 "0 to 100: how much of a partition is new before it is compacted",
+                             .kind = VALUE_U32,
+                             .updatable = true,
+                             .is_ours = true,
+                             .default_value = 50,
+                             .max = 100,
+                             .parse = units_parse_count},
+    [TOPIC_COMPACTION_MAX_LAG] = {.key = "compaction_max_lag",
+                                  .meaning = "how long a new message waits for compaction at most",
+                                  .kind = VALUE_U64,
+                                  .updatable = true,
+                                  .is_ours = true,
+                                  .zero_is_default = true,
+                                  .default_value = TOPIC_UNLIMITED,
+                                  .max = UINT64_MAX,
+                                  .words = bounds,
+                                  .parse = units_parse_duration},
+    [TOPIC_COMPACTION_MIN_LAG] = {.key = "compaction_min_lag",
+                                  .meaning = "how long a message is safe from compaction",
+                                  .kind = VALUE_U64,
+                                  .updatable = true,
+                                  .is_ours = true,
+                                  .max = UINT64_MAX,
+                                  .parse = units_parse_duration},
     [TOPIC_COMPRESSION] = {.key = "compression_algorithm",
                            .meaning = "none or gzip; recorded, and never applied by the server",
                            .kind = VALUE_STRING,
@@ -55,6 +97,32 @@ static const struct rule rules[TOPIC_OPTION_COUNT] = {
                           .min = DURABILITY_REPLICATED,
                           .max = DURABILITY_PERSISTED,
                           .words = durabilities},
+    [TOPIC_KAFKA_BATCH_SIZE] =
+        {.key = "kafka_max_batch_size",
+         .meaning = "the largest batch that a Kafka client may send; at most 32 MiB",
+         .kind = VALUE_U64,
+         .updatable = true,
+         .is_ours = true,
+         .default_value = 32 * MIB,
+         .max = 32 * MIB,
+         .parse = units_parse_size},
+    [TOPIC_KAFKA_NAME] = {.key = "kafka_name",
+                          .meaning = "the name for Kafka clients: up to 249 of A-Z a-z 0-9 . _ -",
+                          .kind = VALUE_STRING,
+                          .updatable = true,
+                          .is_ours = true,
+                          .max = 1},
+    [TOPIC_MAX_PARTITION_SIZE] =
+        {.key = "max_partition_size",
+         .meaning = "the size above which a partition's oldest full segments are removed",
+         .kind = VALUE_U64,
+         .updatable = true,
+         .is_ours = true,
+         .zero_is_default = true,
+         .default_value = TOPIC_UNLIMITED,
+         .max = UINT64_MAX,
+         .words = bounds,
+         .parse = units_parse_size},
     [TOPIC_MAX_SIZE] = {.key = "max_topic_size",
                         .meaning = "the size above which the oldest full segments are removed",
                         .kind = VALUE_U64,
@@ -101,7 +169,28 @@ static const struct rule rules[TOPIC_OPTION_COUNT] = {
                              .default_value = MIB,
                              .max = GIB,
                              .parse = units_parse_size},
+    [TOPIC_TOMBSTONE_RETENTION] = {.key = "tombstone_retention",
+                                   .meaning =
+                                       "how long compaction keeps a message that deletes its key",
+                                   .kind = VALUE_U64,
+                                   .updatable = true,
+                                   .is_ours = true,
+                                   .default_value = 86400 * SECOND_US,
+                                   .max = UINT64_MAX,
+                                   .parse = units_parse_duration},
 };
+
+bool kafka_name_is_valid(struct bytes name)
+{
+    static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    if (name.size == 0 || name.size > KAFKA_NAME_BYTES_MAX ||
+        (name.size <= 2 && memcmp(name.data, "..", name.size) == 0))
+        return false;
+    for (size_t i = 0; i < name.size; i++)
+        if (memchr(legal, name.data[i], sizeof legal - 1) == NULL)
+            return false;
+    return true;
+}
 
 uint64_t topic_options_get(const struct topic_options *options, enum topic_option option)
 {
@@ -120,7 +209,7 @@ bool topic_options_equal(const struct topic_options *a, const struct topic_optio
         if (a->is_set[option] != b->is_set[option] ||
             topic_options_get(a, option) != topic_options_get(b, option))
             return false;
-    return true;
+    return bytes_equal(a->kafka_name, b->kafka_name);
 }
 
 static size_t size_of_kind(uint8_t kind)
@@ -152,6 +241,8 @@ static bool parse_text(const struct rule *rule, struct bytes text, uint64_t *out
 
 static bool parse_value(const struct rule *rule, struct value value, uint64_t *out)
 {
+    if (rule == &rules[TOPIC_KAFKA_NAME])
+        return value.kind == VALUE_STRING && kafka_name_is_valid(value.bytes);
     if (value.kind == VALUE_STRING)
         return parse_text(rule, value.bytes, out);
     /* Some clients send the compression as its code. */
@@ -181,6 +272,24 @@ static enum topic_option find_option(struct bytes key)
     return option;
 }
 
+static enum hr_status refuse(const struct rule *rule, struct hr_error *err)
+{
+    return error_set(err, HR_INVALID_OPTION, "invalid %s (%s)", rule->key, rule->meaning);
+}
+
+enum hr_status topic_options_check(const struct topic_options *options, struct hr_error *err)
+{
+    for (enum topic_option option = 0; option < TOPIC_OPTION_COUNT; option++)
+        if (!in_range(&rules[option], topic_options_get(options, option)))
+            return refuse(&rules[option], err);
+    if (topic_options_get(options, TOPIC_MAX_SIZE) < topic_options_get(options, TOPIC_SEGMENT_SIZE))
+        return error_set(err, HR_INVALID_TOPIC_SIZE, "max_topic_size is below segment_size");
+    if (topic_options_get(options, TOPIC_COMPACTION_MAX_LAG) <
+        topic_options_get(options, TOPIC_COMPACTION_MIN_LAG))
+        return error_set(err, HR_INVALID_OPTION, "compaction_max_lag is below compaction_min_lag");
+    return HR_OK;
+}
+
 enum hr_status topic_options_apply(struct topic_options *options, struct bytes block, bool creating,
                                    struct hr_error *err)
 {
@@ -198,7 +307,9 @@ enum hr_status topic_options_apply(struct topic_options *options, struct bytes b
                              rule->key);
         uint64_t value = 0;
         if (!parse_value(rule, pair.value, &value) || !in_range(rule, value))
-            return error_set(err, HR_INVALID_OPTION, "invalid %s (%s)", rule->key, rule->meaning);
+            return refuse(rule, err);
+        if (option == TOPIC_KAFKA_NAME)
+            next.kafka_name = pair.value.bytes;
         reader_require(&r, pair.key.kind == VALUE_STRING && !seen[option]);
         seen[option] = true;
         if (value != 0 ||
@@ -207,10 +318,10 @@ enum hr_status topic_options_apply(struct topic_options *options, struct bytes b
     }
     if (!reader_finish(&r))
         return error_set(err, HR_MALFORMED, "the options are malformed or repeat a key");
-    if (topic_options_get(&next, TOPIC_MAX_SIZE) < topic_options_get(&next, TOPIC_SEGMENT_SIZE))
-        return error_set(err, HR_INVALID_TOPIC_SIZE, "max_topic_size is below segment_size");
-    *options = next;
-    return HR_OK;
+    enum hr_status status = topic_options_check(&next, err);
+    if (status == HR_OK)
+        *options = next;
+    return status;
 }
 
 static struct value canonical(const struct rule *rule, uint64_t number, uint8_t storage[8])
@@ -220,6 +331,8 @@ static struct value canonical(const struct rule *rule, uint64_t number, uint8_t 
         return (struct value){rule->kind, {storage, size_of_kind(rule->kind)}};
     }
     const struct word *word = rule->words;
+    if (word == NULL)
+        return (struct value){.kind = VALUE_STRING};
     while (word[1].text != NULL && word->value != number)
         word++;
     return (struct value){VALUE_STRING, bytes_of_text(word->text)};
@@ -228,11 +341,14 @@ static struct value canonical(const struct rule *rule, uint64_t number, uint8_t 
 void topic_options_encode(const struct topic_options *options, bool set, struct buffer *block)
 {
     for (enum topic_option option = 0; option < TOPIC_OPTION_COUNT; option++) {
-        if (options->is_set[option] != set)
+        bool is_name = option == TOPIC_KAFKA_NAME && options->kafka_name.size > 0;
+        if (options->is_set[option] != set || (!set && rules[option].is_ours && !is_name))
             continue;
         uint8_t storage[8];
         struct value key = {VALUE_STRING, bytes_of_text(rules[option].key)};
         struct value value = canonical(&rules[option], topic_options_get(options, option), storage);
+        if (is_name)
+            value.bytes = options->kafka_name;
         pairs_put(block, (struct pair){key, value});
     }
 }

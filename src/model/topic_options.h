@@ -1,4 +1,5 @@
-/* A topic's options: one table of keys, kinds, defaults and rules. Every value is held as a number.
+/* A topic's options: one table of keys, kinds, defaults and rules. All but the Kafka name are held
+ * as numbers.
  */
 #pragma once
 
@@ -7,31 +8,55 @@
 
 /* In the byte order of their keys, which is the order that they are listed in. */
 enum topic_option {
+    TOPIC_CLEANUP,
+    TOPIC_DIRTY_PERCENT,
+    TOPIC_COMPACTION_MAX_LAG,
+    TOPIC_COMPACTION_MIN_LAG,
     TOPIC_COMPRESSION,
     TOPIC_OFFSET_DURABILITY,
     TOPIC_DURABILITY,
+    TOPIC_KAFKA_BATCH_SIZE,
+    TOPIC_KAFKA_NAME,
+    TOPIC_MAX_PARTITION_SIZE,
     TOPIC_MAX_SIZE,
     TOPIC_EXPIRY,
     TOPIC_MESSAGES_TO_SAVE,
     TOPIC_PREALLOCATE,
     TOPIC_SEGMENT_SIZE,
     TOPIC_BYTES_TO_SAVE,
+    TOPIC_TOMBSTONE_RETENTION,
     TOPIC_OPTION_COUNT,
 };
 
+enum cleanup { CLEANUP_DELETE = 1, CLEANUP_COMPACT = 2 }; /* bits */
 enum compression { COMPRESSION_NONE = 1, COMPRESSION_GZIP = 2 };
 enum durability { DURABILITY_REPLICATED = 1, DURABILITY_PERSISTED = 2 };
 
-#define TOPIC_UNLIMITED UINT64_MAX /* of TOPIC_MAX_SIZE and TOPIC_EXPIRY */
+#define TOPIC_UNLIMITED UINT64_MAX /* of sizes and times */
+
+enum { KAFKA_NAME_BYTES_MAX = 249 };
+
+bool kafka_name_is_valid(struct bytes name);
 
 /* Zeroed memory has every option at its default. */
 struct topic_options {
     bool is_set[TOPIC_OPTION_COUNT];
     uint64_t values[TOPIC_OPTION_COUNT];
+    struct bytes
+        kafka_name; /* borrowed: the one that was set, or else its default, if it has one */
 };
 
 uint64_t topic_options_get(const struct topic_options *options, enum topic_option option);
 void topic_options_set(struct topic_options *options, enum topic_option option, uint64_t value);
+
+static inline bool topic_options_cleans_by(const struct topic_options *options, enum cleanup way)
+{
+    return (topic_options_get(options, TOPIC_CLEANUP) & way) != 0;
+}
+
+/* For options that were set one by one: what topic_options_apply() would refuse. */
+MUST_USE enum hr_status topic_options_check(const struct topic_options *options,
+                                            struct hr_error *err);
 
 bool topic_options_equal(const struct topic_options *a, const struct topic_options *b);
 
@@ -40,7 +65,8 @@ bool topic_options_equal(const struct topic_options *a, const struct topic_optio
 MUST_USE enum hr_status topic_options_apply(struct topic_options *options, struct bytes block,
                                             bool creating, struct hr_error *err);
 
-/* Writes the pairs of the options that are set, or else of those at their defaults. */
+/* Writes the pairs of the options that are set, or else of Iggy's that are at their defaults, and
+ * of the Kafka name. */
 void topic_options_encode(const struct topic_options *options, bool set, struct buffer *block);
 
 struct option_description {

@@ -10,8 +10,8 @@
 
 #include "disk/posix.h"
 #include "net/listener.h"
+#include "server/front.h"
 #include "server/http/front.h"
-#include "server/iggy/front.h"
 #include "support/workers.h"
 
 /* Descriptors for the catalog, the journal, passing opens and the standard streams; a loop's; and
@@ -20,7 +20,7 @@ enum { SPARE_DESCRIPTORS = 32, DESCRIPTORS_PER_LOOP = 6, DESCRIPTORS_FOR_HTTP = 
 
 /* One event loop and its thread. */
 struct lane {
-    struct iggy_front iggy;
+    struct front front;
     struct server *server;
     atomic_uint connections;
     struct task stop;
@@ -37,6 +37,17 @@ struct http_lane {
     bool is_open, is_running;
 };
 
+/* Where the clients of one protocol come in. It belongs to the first lane's thread once that runs.
+ */
+struct door {
+    struct server *server;
+    const struct protocol *protocol;
+    struct listener *listener; /* NULL if it is off */
+    struct address_text address;
+    uint16_t port;
+    bool is_exposed;
+};
+
 struct server {
     const struct server_settings *settings;
     const struct logger *logger;
@@ -48,12 +59,10 @@ struct server {
     _Atomic uint64_t connections; /* of every front end */
     struct http_lane http;
 
-    /* These belong to the first lane's thread once it runs. */
-    struct listener *listener;
-    struct logger_limit warnings;
+    struct door iggy, kafka;
+    struct logger_limit warnings; /* the first lane's */
     struct task stop;
 
-    struct address_text address;
     size_t lane_count;
     struct lane lanes[];
 };
@@ -61,6 +70,7 @@ struct server {
 struct arrival {
     struct task task;
     struct lane *lane;
+    const struct protocol *protocol;
     int socket;
     struct address remote;
 };
@@ -68,7 +78,7 @@ struct arrival {
 static void adopt(struct task *task)
 {
     struct arrival *arrival = CONTAINER_OF(task, struct arrival, task);
-    iggy_front_adopt(&arrival->lane->iggy, arrival->socket, &arrival->remote);
+    front_adopt(&arrival->lane->front, arrival->protocol, arrival->socket, &arrival->remote);
     free(arrival);
 }
 
@@ -91,7 +101,8 @@ static bool admit(struct server *server, const struct address *remote,
 
 static void accepted(void *context, int socket, const struct address *remote)
 {
-    struct server *server = context;
+    const struct door *door = context;
+    struct server *server = door->server;
     struct arrival *arrival = malloc(sizeof *arrival);
     if (arrival == NULL || !admit(server, remote, &server->warnings)) {
         free(arrival);
@@ -102,28 +113,29 @@ static void accepted(void *context, int socket, const struct address *remote)
     for (struct lane *lane = server->lanes; lane < server->lanes + server->lane_count; lane++)
         if (lane->connections < quietest->connections)
             quietest = lane;
-    *arrival = (struct arrival){.lane = quietest, .socket = socket, .remote = *remote};
+    *arrival = (struct arrival){
+        .lane = quietest, .protocol = door->protocol, .socket = socket, .remote = *remote};
     quietest->connections++;
-    executor_post(loop_executor(quietest->iggy.loop), &arrival->task, adopt);
+    executor_post(loop_executor(quietest->front.loop), &arrival->task, adopt);
 }
 
 static void accept_failed(void *context, const struct hr_error *err)
 {
-    struct server *server = context;
+    struct server *server = ((struct door *)context)->server;
     if (logger_limit_allows(&server->warnings))
         logger_warn(server->logger, "%s", err->message);
 }
 
 static const struct listener_handler listener_handler = {accepted, accept_failed};
 
-static void departed(struct iggy_front *front)
+static void departed(struct front *front)
 {
-    struct lane *lane = CONTAINER_OF(front, struct lane, iggy);
+    struct lane *lane = CONTAINER_OF(front, struct lane, front);
     lane->connections--;
     lane->server->connections--;
 }
 
-static void stopped(struct iggy_front *front)
+static void stopped(struct front *front)
 {
     loop_stop(front->loop);
 }
@@ -156,17 +168,18 @@ static void *run_loop(void *loop)
 
 static void stop_lane(struct task *task)
 {
-    iggy_front_stop(&CONTAINER_OF(task, struct lane, stop)->iggy);
+    front_stop(&CONTAINER_OF(task, struct lane, stop)->front);
 }
 
 /* On the first lane, so that each stop comes behind the sockets that it has passed on. */
 static void stop_all_lanes(struct task *task)
 {
     struct server *server = CONTAINER_OF(task, struct server, stop);
-    listener_close(server->listener);
+    listener_close(server->iggy.listener);
+    listener_close(server->kafka.listener);
     for (struct lane *lane = server->lanes; lane < server->lanes + server->lane_count; lane++)
         if (lane->is_open)
-            executor_post(loop_executor(lane->iggy.loop), &lane->stop, stop_lane);
+            executor_post(loop_executor(lane->front.loop), &lane->stop, stop_lane);
 }
 
 static bool is_on(const char *listen)
@@ -210,31 +223,37 @@ static enum hr_status share_descriptors(struct server *server, struct hr_error *
 static enum hr_status open_lane(struct server *server, struct lane *lane, struct hr_error *err)
 {
     lane->server = server;
-    lane->iggy = (struct iggy_front){.tls = server->tls,
-                                     .process = &server->process,
-                                     .settings = server->settings,
-                                     .logger = server->logger,
-                                     .departed = departed,
-                                     .stopped = stopped};
-    enum hr_status status = loop_create(&lane->iggy.loop, err);
+    lane->front = (struct front){.tls = server->tls,
+                                 .process = &server->process,
+                                 .settings = server->settings,
+                                 .logger = server->logger,
+                                 .departed = departed,
+                                 .stopped = stopped};
+    enum hr_status status = loop_create(&lane->front.loop, err);
     if (status == HR_OK)
-        status = iggy_front_open(&lane->iggy, err);
+        status = front_open(&lane->front, err);
     lane->is_open = status == HR_OK;
     return status;
 }
 
-static enum hr_status open_listener(struct server *server, struct hr_error *err)
+static enum hr_status open_door(struct server *server, struct door *door,
+                                const struct protocol *protocol, const char *listen,
+                                struct hr_error *err)
 {
-    if (!is_on(server->settings->listen))
+    *door = (struct door){.server = server, .protocol = protocol};
+    if (!is_on(listen))
         return HR_OK;
     struct address address;
-    enum hr_status status = address_resolve(server->settings->listen, &address, err);
+    enum hr_status status = address_resolve(listen, &address, err);
     if (status == HR_OK)
-        status = listener_open(server->lanes[0].iggy.loop, &address, &listener_handler, server,
-                               &server->listener, err);
-    if (status == HR_OK)
-        server->address = address_format(listener_address(server->listener));
-    return status;
+        status = listener_open(server->lanes[0].front.loop, &address, &listener_handler, door,
+                               &door->listener, err);
+    if (status != HR_OK)
+        return status;
+    door->address = address_format(listener_address(door->listener));
+    door->port = address_port(listener_address(door->listener));
+    door->is_exposed = !address_is_loopback(&address);
+    return HR_OK;
 }
 
 static enum hr_status open_http(struct server *server, struct hr_error *err)
@@ -242,16 +261,14 @@ static enum hr_status open_http(struct server *server, struct hr_error *err)
     struct http_lane *http = &server->http;
     if (!is_on(server->settings->http_listen))
         return HR_OK;
-    http->front = (struct http_front){
-        .tls = server->tls,
-        .process = &server->process,
-        .settings = server->settings,
-        .logger = server->logger,
-        .iggy_port =
-            server->listener != NULL ? address_port(listener_address(server->listener)) : 0,
-        .admit = admit_http,
-        .departed = departed_http,
-        .stopped = stopped_http};
+    http->front = (struct http_front){.tls = server->tls,
+                                      .process = &server->process,
+                                      .settings = server->settings,
+                                      .logger = server->logger,
+                                      .iggy_port = server->iggy.port,
+                                      .admit = admit_http,
+                                      .departed = departed_http,
+                                      .stopped = stopped_http};
     struct address address;
     enum hr_status status = address_resolve(server->settings->http_listen, &address, err);
     if (status == HR_OK)
@@ -275,9 +292,8 @@ static void show_root_password(const char *username, const char *password)
 static enum hr_status open_broker(struct server *server, struct hr_error *err)
 {
     const struct server_settings *settings = server->settings;
-    bool is_exposed =
-        (server->listener != NULL && !address_is_loopback(listener_address(server->listener))) ||
-        (server->http.is_open && !address_is_loopback(&server->http.front.address));
+    bool is_exposed = server->iggy.is_exposed || server->kafka.is_exposed ||
+                      (server->http.is_open && !address_is_loopback(&server->http.front.address));
     bool chose_it = settings->root_password != NULL &&
                     strcmp(settings->root_password, SERVER_DEV_PASSWORD) == 0;
     struct broker_config config = {
@@ -316,7 +332,9 @@ static enum hr_status start(struct server *server, struct hr_error *err)
     for (size_t i = 0; status == HR_OK && i < server->lane_count; i++)
         status = open_lane(server, &server->lanes[i], err);
     if (status == HR_OK)
-        status = open_listener(server, err);
+        status = open_door(server, &server->iggy, &iggy_protocol, settings->listen, err);
+    if (status == HR_OK)
+        status = open_door(server, &server->kafka, &kafka_protocol, settings->kafka_listen, err);
     if (status == HR_OK)
         status = open_http(server, err);
     if (status == HR_OK)
@@ -330,9 +348,9 @@ static enum hr_status start(struct server *server, struct hr_error *err)
     /* The first lane, which accepts, goes last. */
     for (size_t i = server->lane_count; status == HR_OK && i-- > 0;) {
         struct lane *lane = &server->lanes[i];
-        lane->iggy.broker = server->broker;
-        lane->iggy.http_port = http->is_open ? address_port(&http->front.address) : 0;
-        status = workers_start_thread("loop", run_loop, lane->iggy.loop, &lane->thread, err);
+        lane->front.broker = server->broker;
+        lane->front.http_port = http->is_open ? address_port(&http->front.address) : 0;
+        status = workers_start_thread("loop", run_loop, lane->front.loop, &lane->thread, err);
         lane->is_running = status == HR_OK;
     }
     return status;
@@ -360,8 +378,11 @@ enum hr_status server_start(const struct server_settings *settings, const struct
     if (server_http_address(server) != NULL)
         logger_info(logger, "listening for HTTP on %s%s", server->http.address.text,
                     server->tls != NULL ? " with TLS" : "");
+    if (server_kafka_address(server) != NULL)
+        logger_info(logger, "listening for Kafka clients on %s%s", server->kafka.address.text,
+                    server->tls != NULL ? " with TLS" : "");
     if (server_iggy_address(server) != NULL)
-        logger_info(logger, "listening for Iggy clients on %s%s", server->address.text,
+        logger_info(logger, "listening for Iggy clients on %s%s", server->iggy.address.text,
                     server->tls != NULL ? " with TLS" : "");
     *out = server;
     return HR_OK;
@@ -369,7 +390,12 @@ enum hr_status server_start(const struct server_settings *settings, const struct
 
 const char *server_iggy_address(const struct server *server)
 {
-    return server->address.text[0] != '\0' ? server->address.text : NULL;
+    return server->iggy.port != 0 ? server->iggy.address.text : NULL;
+}
+
+const char *server_kafka_address(const struct server *server)
+{
+    return server->kafka.port != 0 ? server->kafka.address.text : NULL;
 }
 
 const char *server_http_address(const struct server *server)
@@ -386,14 +412,14 @@ enum hr_status server_stop(struct server *server, struct hr_error *err)
         stop_http(&http->stop);
     struct lane *end = server->lanes + server->lane_count;
     if (server->lanes[0].is_running)
-        executor_post(loop_executor(server->lanes[0].iggy.loop), &server->stop, stop_all_lanes);
+        executor_post(loop_executor(server->lanes[0].front.loop), &server->stop, stop_all_lanes);
     else
         stop_all_lanes(&server->stop);
     for (struct lane *lane = server->lanes; lane < end; lane++) {
         if (lane->is_running)
             pthread_join(lane->thread, NULL);
         else if (lane->is_open)
-            loop_run(lane->iggy.loop);
+            loop_run(lane->front.loop);
     }
     if (http->is_running)
         pthread_join(http->thread, NULL);
@@ -403,7 +429,7 @@ enum hr_status server_stop(struct server *server, struct hr_error *err)
      */
     enum hr_status status = server->broker != NULL ? broker_close(server->broker, err) : HR_OK;
     for (struct lane *lane = server->lanes; lane < end; lane++)
-        loop_destroy(lane->iggy.loop);
+        loop_destroy(lane->front.loop);
     loop_destroy(http->front.loop);
     disk_posix_close(server->disk);
     tls_context_free(server->tls);

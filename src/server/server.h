@@ -15,6 +15,7 @@ MUST_USE enum hr_status server_start(const struct server_settings *settings,
 
 /* Each with its real port, or NULL if that listener is off. */
 const char *server_iggy_address(const struct server *server);
+const char *server_kafka_address(const struct server *server);
 const char *server_http_address(const struct server *server);
 
 /* Answers the requests that have begun, closes every connection, syncs all data and frees the

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "net/address.h"
 #include "server/keys.h"
 
@@ -40,7 +41,9 @@ static const struct setting rows[] = {
     {"listen", FIELD(listen), "127.0.0.1:8090", .type = SETTING_TEXT, .value_name = "HOST:PORT",
      .synonyms = listen_synonyms,
      .help = "The address for Iggy clients, or `off`. Port 0 picks a free port."},
-    {"kafka_listen", FIELD(kafka_listen), "off", .type = SETTING_TEXT, .hidden = true},
+    {"kafka_listen", FIELD(kafka_listen), "127.0.0.1:9092", .type = SETTING_TEXT,
+     .value_name = "HOST:PORT",
+     .help = "The address for Kafka clients, or `off`."},
     {"http_listen", FIELD(http_listen), "127.0.0.1:3000", .type = SETTING_TEXT,
      .value_name = "HOST:PORT",
      .help = "The address of the HTTP API, or `off`."},
@@ -126,6 +129,20 @@ static const struct setting rows[] = {
      .help = "A connection that leaves a request half sent, or a reply unread, for this long is "
              "closed. So is an idle HTTP connection."},
 
+    {"kafka.advertised_address", FIELD(kafka_advertised_address), NULL, .type = SETTING_TEXT,
+     .value_name = "HOST[:PORT]", .max = 255,
+     .help = "Where Kafka clients are told to connect. By default, the address that each has "
+             "reached; set it behind a proxy, a port mapping, or a certificate for a name."},
+    {"kafka.anonymous_user", FIELD(kafka_anonymous_user), NULL, .type = SETTING_TEXT,
+     .min = 3, .max = 50, .value_name = "NAME",
+     .help = "The user that a Kafka client without SASL acts as. Without one, it gets nothing; "
+             "under --dev, that is root."},
+    {"kafka.auto_create_topics", FIELD(kafka_auto_create_topics), "false", .type = SETTING_BOOL,
+     .help = "Create a topic when a Kafka client first asks for it. On under --dev, unless set."},
+    {"kafka.default_partitions", FIELD(kafka_default_partitions), "1", .type = SETTING_COUNT,
+     .min = 1, .max = 10000,
+     .help = "The partitions of a topic that a Kafka client creates without saying how many."},
+
     {"http.origins", FIELD(http_origins), NULL, .type = SETTING_TEXT, .value_name = "LIST",
      .help = "The other origins whose web pages may use the HTTP API, such as "
              "`https://app.example.com`, separated by commas."},
@@ -207,6 +224,35 @@ static enum hr_status check_http(const struct server_settings *settings, const c
     return check_listen(settings, settings->http_listen, err);
 }
 
+/* The host is not looked up: only the clients need to know it. */
+static bool split_advertised(struct server_settings *settings)
+{
+    struct bytes rest = bytes_of_text(settings->kafka_advertised_address);
+    bool is_bracketed = rest.data[0] == '[';
+    if (is_bracketed && memchr(rest.data, ']', rest.size) == NULL)
+        return false;
+    rest = (struct bytes){rest.data + is_bracketed, rest.size - is_bracketed};
+    struct bytes host = settings->kafka_advertised_host = text_cut(&rest, is_bracketed ? ']' : ':');
+    if (is_bracketed && text_cut(&rest, ':').size > 0)
+        return false;
+    uint64_t port = 0;
+    if (rest.size > 0 && (!units_parse_count(rest, &port) || port == 0 || port > UINT16_MAX))
+        return false;
+    settings->kafka_advertised_port = (uint16_t)port;
+    return host.size > 0 && strpbrk(settings->kafka_advertised_address, "/ ,") == NULL;
+}
+
+static enum hr_status check_kafka(struct server_settings *settings, const char **key,
+                                  struct hr_error *err)
+{
+    *key = "kafka.advertised_address";
+    if (settings->kafka_advertised_address != NULL && !split_advertised(settings))
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "expected one address such as kafka.example.com:9092, with no scheme");
+    *key = "kafka_listen";
+    return check_listen(settings, settings->kafka_listen, err);
+}
+
 /* Does not open it, as it may be a pipe that can be read only once. */
 static enum hr_status check_readable(const char *path, struct hr_error *err)
 {
@@ -234,14 +280,12 @@ static enum hr_status check_tls(const struct server_settings *settings, const ch
 }
 
 /* On failure, `*key` is the setting at fault. */
-static enum hr_status check(const struct server_settings *settings, const char **key,
+static enum hr_status check(struct server_settings *settings, const char **key,
                             struct hr_error *err)
 {
-    *key = "kafka_listen";
-    if (!settle_off(settings->kafka_listen))
-        return error_set(err, HR_UNSUPPORTED,
-                         "this version does not serve Kafka; only \"off\" is accepted");
     enum hr_status status = check_tls(settings, key, err);
+    if (status == HR_OK)
+        status = check_kafka(settings, key, err);
     if (status == HR_OK)
         status = check_http(settings, key, err);
     if (status != HR_OK)
@@ -262,6 +306,8 @@ static enum hr_status finish(const struct settings_loader *loader, void *values,
         settings_blame(loader, key, err);
         return status;
     }
+    if (!settings_was_given(loader, "kafka.auto_create_topics"))
+        settings->kafka_auto_create_topics = settings->dev;
     if (settings->dev && settings->root_password == NULL) {
         settings->root_password = strdup(SERVER_DEV_PASSWORD);
         if (settings->root_password == NULL)

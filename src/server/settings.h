@@ -15,15 +15,22 @@
 struct server_settings {
     bool dev;
     char *data_dir;
-    char *listen;       /* "HOST:PORT" or "off" */
-    char *kafka_listen; /* always "off" */
-    char *http_listen;  /* as `listen` */
-    uint64_t threads;   /* 0: one a core */
+    char *listen; /* "HOST:PORT" or "off" */
+    char *kafka_listen;
+    char *http_listen; /* as `listen` */
+    uint64_t threads;  /* 0: one a core */
     char *root_username;
     char *root_password; /* NULL: generate one */
     char *tls_cert_file; /* both NULL, or both set */
     char *tls_key_file;
     unsigned log_level; /* an enum logger_level */
+
+    char *kafka_anonymous_user;
+    char *kafka_advertised_address;
+    struct bytes kafka_advertised_host; /* these two are its parts, or zero */
+    uint16_t kafka_advertised_port;
+    bool kafka_auto_create_topics;
+    uint64_t kafka_default_partitions;
 
     bool encryption_enabled;
     char *encryption_key;

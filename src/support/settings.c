@@ -43,6 +43,11 @@ void settings_blame(const struct settings_loader *loader, const char *key, struc
         error_prefix(err, "%s%s%s", place, place[0] != '\0' ? ": " : "", key);
 }
 
+bool settings_was_given(const struct settings_loader *loader, const char *key)
+{
+    return place_of(loader, key)[0] != '\0';
+}
+
 static bool may_be_in_name(uint8_t c)
 {
     return isalnum(c) || c == '.' || c == '_' || c == '-' || c >= 0x80;

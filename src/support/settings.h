@@ -98,6 +98,9 @@ void settings_free(const struct settings_table *table, void *values);
 /* For `finish`: turns "cause" into "PLACE: KEY: cause", with the place that set `key`. */
 void settings_blame(const struct settings_loader *loader, const char *key, struct hr_error *err);
 
+/* For `finish`: whether a flag, a variable or the file set `key`, even if to its default. */
+bool settings_was_given(const struct settings_loader *loader, const char *key);
+
 /* How many words, from the first, make up one of the table's flags and its value; or 0. */
 size_t settings_flag_length(const struct settings_table *table, char *const *words);
 

@@ -49,7 +49,8 @@ static void a_consumer_that_read_a_lost_tail_gets_the_new_messages(void **state)
     assert_rig(rig, rig_send(rig, "t", 0, 103, 7, NULL), HR_OK);
     assert_polls(rig, POLL_FROM_NEXT, 100, 10);
     assert_rig(rig, rig_send(rig, "t", 1, 100, 3, NULL), HR_OK);
-    assert_rig(rig, rig_commit(rig, "t", 1, 1, (struct stored_offset){true, 3}), HR_OK);
+    assert_rig(rig, rig_commit(rig, "t", 1, 1, (struct stored_offset){.exists = true, .next = 3}),
+               HR_OK);
 
     lose_power_and_open(rig);
     assert_true(transcript_has(&rig->transcript, "go on at offset 3"));
@@ -67,7 +68,8 @@ static void an_offset_from_before_a_purge_does_not_come_back(void **state)
     struct broker_rig *rig = *state;
     assert_rig(rig, rig_create_topic(rig, "t", 1, PERSISTED, PERSISTED), HR_OK);
     assert_rig(rig, rig_send(rig, "t", 0, 100, 5, NULL), HR_OK);
-    assert_rig(rig, rig_commit(rig, "t", 0, 1, (struct stored_offset){true, 3}), HR_OK);
+    assert_rig(rig, rig_commit(rig, "t", 0, 1, (struct stored_offset){.exists = true, .next = 3}),
+               HR_OK);
     assert_rig(rig, rig_act(rig, ACTION_PURGE_TOPIC, "t"), HR_OK);
     assert_rig(rig, rig_send(rig, "t", 0, 200, 5, NULL), HR_OK);
     lose_power_and_open(rig);
@@ -142,7 +144,9 @@ static void the_reserve_outlasts_a_program_that_takes_all_free_space(void **stat
         sim_leave_free(rig->sim, 0);
         usleep(5000);
         sim_leave_free(rig->sim, 0);
-        assert_rig(rig, rig_commit(rig, "t", 0, 1, (struct stored_offset){true, round}), HR_OK);
+        assert_rig(
+            rig, rig_commit(rig, "t", 0, 1, (struct stored_offset){.exists = true, .next = round}),
+            HR_OK);
         sim_leave_free(rig->sim, 0);
         assert_rig(rig, rig_create_topic(rig, "u", 100, REPLICATED, REPLICATED), HR_OK);
         sim_leave_free(rig->sim, 0);
@@ -174,7 +178,8 @@ static void a_commit_that_cannot_be_written_changes_nothing(void **state)
     struct broker_rig *rig = *state;
     assert_rig(rig, rig_create_topic(rig, "t", 1, REPLICATED, REPLICATED), HR_OK);
     assert_rig(rig, rig_send(rig, "t", 0, 100, 5, NULL), HR_OK);
-    assert_rig(rig, rig_commit(rig, "t", 0, 1, (struct stored_offset){true, 2}), HR_OK);
+    assert_rig(rig, rig_commit(rig, "t", 0, 1, (struct stored_offset){.exists = true, .next = 2}),
+               HR_OK);
     sim_fail_once(rig->sim, SIM_WRITE, "logs/0000000000000001", 0, EIO);
     assert_rig(rig, rig_poll(rig, "t", 0, POLL_FROM_NEXT, true, &got), HR_IO);
     assert_polls(rig, POLL_FROM_NEXT, 102, 3);
@@ -251,14 +256,18 @@ static void offsets_survive_the_compaction_of_their_log(void **state)
     struct broker_rig *rig = *state;
     assert_rig(rig, rig_create_topic(rig, "t", 1, PERSISTED, REPLICATED), HR_OK);
     assert_rig(rig, rig_send(rig, "t", 0, 100, 20, NULL), HR_OK);
-    assert_rig(rig, rig_commit(rig, "t", 0, 7, (struct stored_offset){true, 7}), HR_OK);
-    assert_rig(rig, rig_commit(rig, "t", 0, 8, (struct stored_offset){true, 8}), HR_OK);
+    assert_rig(rig, rig_commit(rig, "t", 0, 7, (struct stored_offset){.exists = true, .next = 7}),
+               HR_OK);
+    assert_rig(rig, rig_commit(rig, "t", 0, 8, (struct stored_offset){.exists = true, .next = 8}),
+               HR_OK);
     assert_rig(rig, rig_commit(rig, "t", 0, 8, (struct stored_offset){0}), HR_OK);
     const char *first_segment = "logs/0000000000000001/00000000000000000000.segment";
     uint64_t last = 0;
     for (unsigned i = 0; i < 1000000 && sim_count_paths(rig->sim, first_segment) > 0; i++) {
         last = 1 + i % 20;
-        assert_rig(rig, rig_commit(rig, "t", 0, 1, (struct stored_offset){true, last}), HR_OK);
+        assert_rig(rig,
+                   rig_commit(rig, "t", 0, 1, (struct stored_offset){.exists = true, .next = last}),
+                   HR_OK);
         if (i > 40000)
             usleep(50);
     }

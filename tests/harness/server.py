@@ -18,6 +18,7 @@ ROOT = "iggy", "iggy"
 
 _LISTENING = re.compile(r"listening for Iggy clients on \S+:(\d+)\D")
 _LISTENING_FOR_HTTP = re.compile(r"listening for HTTP on \S+:(\d+)\D")
+_LISTENING_FOR_KAFKA = re.compile(r"listening for Kafka clients on \S+:(\d+)\D")
 SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer.*|runtime error: .*")
 
 
@@ -47,6 +48,7 @@ class Server:
         self.environment = dict(environment or {})
         self.tls: ssl.SSLContext | None = None
         self.port = 0
+        self.kafka_port = 0
         self._log_path = directory / "server.log"
         self._log_path.touch()
         self._run_starts_at = 0
@@ -65,6 +67,11 @@ class Server:
     def http_port(self) -> int:
         """Of the latest run, which must have had the setting `http_listen`."""
         return int(_LISTENING_FOR_HTTP.search(self.log)[1])
+
+    @property
+    def bootstrap(self) -> str:
+        """For Kafka clients. The server must have the setting `kafka_listen`."""
+        return f"{LOOPBACK}:{self.kafka_port}"
 
     @property
     def pid(self) -> int:
@@ -86,11 +93,14 @@ class Server:
         """Returns once the server listens, on the same port as before if it ran before."""
         self.launch()
         self.port = int(wait_until(self._listening, "the server to listen")[1])
+        if listening := _LISTENING_FOR_KAFKA.search(self.log):
+            self.kafka_port = int(listening[1])
+            self.settings["kafka_listen"] = self.bootstrap
 
     def launch(self) -> None:
         """Starts the process and waits for nothing."""
         command = [BINARY, "serve", "--data-dir", self.data_dir, "--listen", self.address]
-        command += ["--http-listen", "off"]  # unless a setting, which comes later, says otherwise
+        command += ["--http-listen=off", "--kafka-listen=off"]  # a setting comes later, and wins
         command += ["--dev"] if self.dev else []
         for key, value in self.settings.items():
             command += ["--set", f"{key}={value}"]

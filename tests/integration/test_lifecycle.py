@@ -126,11 +126,11 @@ def test_stalled_clients_do_not_hold_up_a_stop(server, client, topic):
     assert all(frame.kind == Kind.EVICTION for frame in writer.read_to_end())
 
 
-@pytest.mark.parametrize("flag", ["--listen", "--http-listen"])
+@pytest.mark.parametrize("flag", ["--listen", "--kafka-listen", "--http-listen"])
 def test_a_directory_with_the_development_password_is_not_served_to_others(server, flag):
     server.stop()
     command = [BINARY, "serve", "--data-dir", server.data_dir, "--listen", "127.0.0.1:0"]
-    command += ["--http-listen", "off", flag, "0.0.0.0:0"]
+    command += ["--http-listen=off", "--kafka-listen=off", flag, "0.0.0.0:0"]
 
     result = subprocess.run(
         command,

@@ -64,6 +64,7 @@ def config(content: str | bytes) -> str:
 def dev_server(*arguments, prefix=()) -> Iterator[tuple[subprocess.Popen[str], str]]:
     """Yields the process and its welcome, which ends with a command to try."""
     command = [*prefix, BINARY, "serve", "--dev", "--listen=127.0.0.1:0", "--http-listen=off"]
+    command += ["--kafka-listen=off"]
     command += arguments
     with subprocess.Popen(
         command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, umask=0
@@ -214,7 +215,10 @@ def test_a_bad_file_is_refused(content, message):
         (["--config=absent.yaml"], "No such file"),
         (["--config=."], "Is a directory"),
         (["--config=\x1b[2J\n"], r"\x1b[2J\x0a"),
-        (["--kafka-listen=127.0.0.1:9092"], "does not serve Kafka"),
+        (["--kafka-listen=9092"], "--kafka-listen: kafka_listen: "),
+        (["--kafka-advertised-address=kafka://a:1"], "with no scheme"),
+        (["--kafka-advertised-address=a:0"], "expected one address"),
+        (["--kafka-advertised-address=a:1,b:2"], "expected one address"),
         (["--http-listen=3000"], "--http-listen: http_listen: "),
         (["--http-origins=*"], "an origin looks like"),
         (["--http-origins=https://a.test,https://b.test/"], "with no path or *"),
@@ -252,14 +256,15 @@ def test_an_unknown_variable_only_warns():
     assert "HEADRACE_THREDS; did you mean HEADRACE_THREADS?" in warning
 
 
-def test_absent_front_ends_can_be_off_and_are_not_advertised():
-    assert effective("--kafka-listen", "OFF") == effective()
-    for text in (headrace("serve", "--help").stdout, headrace("help", "settings").stdout):
-        assert not re.search("kafka", text, re.IGNORECASE)
+def test_dev_creates_kafka_topics_unless_told_not_to():
+    key = "kafka.auto_create_topics"
+    assert effective()[key] == "false"
+    assert effective("--dev")[key] == "true"
+    assert effective("--dev", "--set", f"{key}=false")[key] == "false"
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0:0", "[::]:0"])
-@pytest.mark.parametrize("key", ["listen", "http_listen"])
+@pytest.mark.parametrize("key", ["listen", "kafka_listen", "http_listen"])
 def test_dev_refuses_all_but_loopback(key, address):
     variable = f"HEADRACE_{key.upper()}"
     assert effective("--set", f"{key}={address}")[key] == address

@@ -114,8 +114,9 @@ void server_rig_start(struct server_rig *rig)
     assert_int_equal(rig->pid, 0);
     struct path data = path_of(rig, "data");
     const char *arguments[ARGUMENTS_MAX] = {
-        HEADRACE_BINARY, "serve",    "--dev",      "--data-dir",
-        data.text,       "--listen", rig->address, "--http-listen=off"};
+        HEADRACE_BINARY,     "serve",    "--dev",      "--data-dir",
+        data.text,           "--listen", rig->address, "--http-listen=off",
+        "--kafka-listen=off"};
     size_t count = 0;
     while (arguments[count] != NULL)
         count++;

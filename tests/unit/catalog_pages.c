@@ -23,13 +23,15 @@ static void fill(struct catalog_state *state, uint32_t topics)
     struct hr_error err;
     struct txn txn = {.state = state};
     state_init(state);
-    assert_ok(edit_create_stream(&txn, bytes_of_text("s"), &(struct key_wraps){0}, &err));
+    assert_ok(edit_create_stream(&txn, bytes_of_text("s"), &(struct key_wraps){0},
+                                 &(struct stream){0}, &err));
     apply(state, &txn);
     struct stream *stream = state_next_stream(state, NULL);
     for (uint32_t id = 0; id < topics; id++) {
         char name[16];
         (void)snprintf(name, sizeof name, "%u", id);
-        assert_ok(edit_create_topic(&txn, stream, bytes_of_text(name), 0, (struct bytes){0}, &err));
+        assert_ok(edit_create_topic(&txn, stream, bytes_of_text(name), 0,
+                                    &(struct topic_options){0}, &err));
         apply(state, &txn);
         if (id < PAGE_STEPS_MAX - 1 || id > PAGE_STEPS_MAX + 1)
             continue;

@@ -51,7 +51,8 @@ void http_get_offset(struct http_request *request)
 void http_store_offset(struct http_request *request)
 {
     uint64_t last_read = json_get_number(request->input, "offset");
-    request->commit.value = (struct stored_offset){true, last_read + (last_read < UINT64_MAX)};
+    request->commit.value =
+        (struct stored_offset){.exists = true, .next = last_read + (last_read < UINT64_MAX)};
     if (http_read_seat(request, request->input, &request->commit.seat))
         broker_commit(&request->commit);
 }

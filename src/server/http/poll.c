@@ -1,6 +1,7 @@
 /* Polls. One that finds nothing and may wait uses a fetch to learn of a change, and then polls
  * afresh. So every way to name a position can wait, and a consumer's two polls never get the same
  * messages. */
+#include "broker/frames.h"
 #include "server/http/routes.h"
 #include "server/http/shapes.h"
 #include "server/iggy_terms.h"
@@ -12,20 +13,6 @@ enum {
     RUNNING_POLLS_MAX = 16, /* bounds the replies that are being made, and so not yet counted */
     MESSAGE_JSON_BYTES = 256,
 };
-
-/* The only place that reads stored bytes: the frames in which the portion's messages lie. */
-static enum hr_status read_frames(struct cursor *cursor, const struct portion *portion,
-                                  struct bytes *out, struct hr_error *err)
-{
-    const struct envelope *batch = &cursor->batch;
-    if (batch->encoding != BODY_IGGY)
-        return error_set(err, HR_UNSUPPORTED, "a batch is not in Iggy's encoding");
-    uint32_t first = (uint32_t)(MAX(portion->from_offset, batch->base_offset) - batch->base_offset);
-    bool has_holes = batch->record_count != batch->offset_span;
-    struct body_range range = iggy_body_range(
-        batch, first, has_holes ? UINT64_MAX : (uint64_t)first + portion->count_max);
-    return cursor_read(cursor, range.from, range.size, out, err);
-}
 
 static void put_message(struct buffer *out, const struct iggy_batch_header *batch,
                         const struct iggy_message *message)
@@ -46,13 +33,9 @@ static void put_message(struct buffer *out, const struct iggy_batch_header *batc
     json_end_object(out);
 }
 
-static enum hr_status encode(struct broker_poll *poll, struct cursor *cursor,
-                             struct portion *portion)
+static enum hr_status put_messages(struct broker_poll *poll, const struct cursor *cursor,
+                                   struct bytes stored, struct portion *portion)
 {
-    struct bytes stored = {0};
-    enum hr_status status = read_frames(cursor, portion, &stored, &poll->call.err);
-    if (status != HR_OK)
-        return status;
     struct iggy_batch_header batch = iggy_body_header(&cursor->batch, poll->partition_id);
     struct buffer *out = &poll->out->bytes;
     size_t start = out->size;
@@ -77,6 +60,17 @@ static enum hr_status encode(struct broker_poll *poll, struct cursor *cursor,
         return HR_OK;
     out->size = start;
     return error_set(&poll->call.err, HR_DAMAGED, "a stored message is malformed");
+}
+
+static enum hr_status encode(struct broker_poll *poll, struct cursor *cursor,
+                             struct portion *portion)
+{
+    struct frames frames;
+    enum hr_status status = frames_read(cursor, portion, &frames, &poll->call.err);
+    if (status == HR_OK)
+        status = put_messages(poll, cursor, frames.bytes, portion);
+    buffer_free(&frames.converted);
+    return status;
 }
 
 static void answer(struct http_request *request, enum hr_status status)

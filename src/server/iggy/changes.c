@@ -24,7 +24,7 @@ static void read_page(struct request *request)
         status = change_query_decode((struct bytes){request->body.next, request->body.left}, &query,
                                      err);
     if (status == HR_OK)
-        status = broker_read_changes(&request->peer->client, &query,
+        status = broker_read_changes(&request->peer->base.client, &query,
                                      request_may_wait(request) ? wait : NULL, &storage, &page, err);
     if (status == HR_OK)
         change_page_encode(&page, &request->reply.bytes);

@@ -95,7 +95,7 @@ static enum hr_status check(struct request *request, struct hr_error *err)
     const struct iggy_request_header *header = &request->header;
     const struct command *command = request->command;
     bool is_open_to_all = command != NULL && command->before_login;
-    if (!is_open_to_all && request->peer->client.session == 0 &&
+    if (!is_open_to_all && request->peer->base.client.session == 0 &&
         (command != NULL || header->operation == IGGY_OP_READ))
         return error_set(err, HR_UNAUTHENTICATED, "not logged in");
     if (command == NULL)

@@ -33,7 +33,7 @@ static void on_woken(struct broker_fetch *fetch)
 static void resume(struct request *request)
 {
     request->fetch.may_wait = request_may_wait(request);
-    if (request->peer->connection == NULL) {
+    if (request->peer->base.connection == NULL) {
         request->call.status =
             error_set(&request->call.err, HR_DISCONNECTED, "the client has gone");
         after_fetch(&request->call);

@@ -25,7 +25,7 @@ static void after_login(struct broker_call *call)
 {
     struct request *request = request_of(call);
     const struct broker_login *login = &request->login;
-    peer_set_logged_in(request->peer, call->status == HR_OK);
+    front_peer_set_logged_in(&request->peer->base, call->status == HR_OK);
     if (call->status == HR_BAD_CREDENTIALS || call->status == HR_BAD_TOKEN) {
         request_evict(request, call->status == HR_BAD_TOKEN ? IGGY_EVICT_BAD_TOKEN
                                                             : IGGY_EVICT_BAD_CREDENTIALS);
@@ -58,6 +58,7 @@ static bool read_credentials(struct reader r, bool with_name, struct request *re
 void handle_login(struct request *request)
 {
     struct broker_login *login = &request->login;
+    *login = (struct broker_login){.call = request->call};
     struct reader *body = &request->body;
     uint32_t version = reader_u32(body);
     bool has_version = !body->failed;
@@ -80,8 +81,6 @@ void handle_login(struct request *request)
         refuse_for_good(request, IGGY_EVICT_MALFORMED_LOGIN);
         return;
     }
-    login->user_id = 0;
-    login->session = 0;
     login->call.done = after_login;
     broker_login(login);
 }
@@ -90,6 +89,6 @@ void handle_logout(struct request *request)
 {
     if (!request_body_is_sound(request))
         return;
-    peer_set_logged_in(request->peer, false);
+    front_peer_set_logged_in(&request->peer->base, false);
     broker_logout(&request->call);
 }

@@ -31,7 +31,7 @@ static void after_send(struct broker_call *call)
 static void send_as(struct request *request, struct send_producer producer)
 {
     struct broker_send *send = &request->send;
-    send->producer = producer;
+    *send = (struct broker_send){.call = request->call, .producer = producer};
     struct reader metadata = reader_of(reader_sized32(&request->body));
     send->place = read_place(&metadata);
     send->partitioning = iggy_read_partitioning(&metadata);
@@ -74,7 +74,7 @@ void show_route(struct request *request, const struct view *view)
 void handle_flush(struct request *request)
 {
     struct broker_send *send = &request->send;
-    send->place = read_place(&request->body);
+    *send = (struct broker_send){.call = request->call, .place = read_place(&request->body)};
     send->partitioning =
         (struct partitioning){.kind = PARTITIONING_ID, .id = reader_u32(&request->body)};
     reader_flag(&request->body); /* whether to sync: nothing else is ever left to do */
@@ -109,7 +109,7 @@ void handle_poll(struct request *request)
 {
     struct broker_poll *poll = &request->poll;
     struct reader *body = &request->body;
-    poll->seat = read_seat(body);
+    *poll = (struct broker_poll){.call = request->call, .seat = read_seat(body)};
     poll->from = reader_u8(body);
     reader_require(body, poll->from >= POLL_FROM_OFFSET && poll->from <= POLL_FROM_NEXT);
     poll->value = reader_u64(body);
@@ -132,7 +132,7 @@ void handle_get_offset(struct request *request)
         return;
     struct offset_reading reading = {0};
     enum hr_status status =
-        broker_get_offset(&request->peer->client, &seat, &reading, &request->call.err);
+        broker_get_offset(&request->peer->base.client, &seat, &reading, &request->call.err);
     if (status == HR_OK && reading.stored.exists && reading.stored.next > 0) {
         buffer_put_u32(&request->reply.bytes, reading.partition_id);
         buffer_put_u64(&request->reply.bytes, newest_offset(reading.end_offset));
@@ -150,7 +150,8 @@ static void commit_offset(struct request *request, bool stores)
     commit->value = (struct stored_offset){0};
     if (stores) {
         uint64_t last_read = reader_u64(&request->body);
-        commit->value = (struct stored_offset){true, last_read + (last_read < UINT64_MAX)};
+        commit->value =
+            (struct stored_offset){.exists = true, .next = last_read + (last_read < UINT64_MAX)};
     }
     reader_flag(&request->body); /* whether a quorum must have it, which is this one node */
     if (request_body_is_sound(request))

@@ -5,35 +5,13 @@
  * back into it once it is woken. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "server/iggy/commands.h"
 
-enum {
-    ANONYMOUS_FRAME_BYTES_MAX = 8 * 1024,
-    ANONYMOUS_BUFFER_BYTES_MAX = 2 * 1024, /* of input, and of unsent replies */
-    PIPELINED_SENDS_MAX = 256,
-    PIPELINED_BYTES_MAX = 8 << 20,
-    UNSENT_BYTES_MAX = 1 << 20, /* no request begins beyond it */
-};
-
-enum { TLS_HANDSHAKE = 0x16, TLS_MAJOR_VERSION = 3 }; /* the first two bytes of its greeting */
-
-void peer_set_logged_in(struct iggy_peer *peer, bool logged_in)
+static struct iggy_peer *peer_of(struct front_peer *base)
 {
-    if (peer->connection != NULL)
-        connection_limit_reads(peer->connection, logged_in ? 0 : ANONYMOUS_BUFFER_BYTES_MAX);
-    if (logged_in)
-        peer->login_deadline_us = 0;
-    else if (peer->login_deadline_us == 0)
-        peer->login_deadline_us =
-            clock_steady_us() + peer->front->settings->connections_login_timeout_us;
-}
-
-static bool is_anonymous(const struct iggy_peer *peer)
-{
-    return peer->login_deadline_us != 0;
+    return CONTAINER_OF(base, struct iggy_peer, base);
 }
 
 static struct request *oldest_request(const struct iggy_peer *peer)
@@ -49,8 +27,7 @@ static bool is_send(struct iggy_request_header header)
 
 static bool may_begin(const struct iggy_peer *peer, bool sends)
 {
-    size_t unsent_max = is_anonymous(peer) ? ANONYMOUS_BUFFER_BYTES_MAX : UNSENT_BYTES_MAX;
-    if (peer->connection == NULL || connection_unsent(peer->connection) >= unsent_max)
+    if (!front_peer_has_room(&peer->base))
         return false;
     const struct request *oldest = oldest_request(peer);
     return oldest == NULL ||
@@ -74,8 +51,8 @@ static struct request *add_request(struct iggy_peer *peer, const uint8_t *header
         *request = (struct request){.peer = peer,
                                     .frame = *frame,
                                     .header = iggy_request_header_decode(header),
-                                    .call = {.client = &peer->client,
-                                             .executor = loop_executor(peer->front->loop),
+                                    .call = {.client = &peer->base.client,
+                                             .executor = loop_executor(peer->base.front->loop),
                                              .done = request_call_done}};
         size_t result_bytes = iggy_reply_has_result(request->header.operation) ? 4 : 0;
         buffer_put_zeros(&request->reply.bytes, IGGY_HEADER_BYTES + result_bytes);
@@ -83,8 +60,8 @@ static struct request *add_request(struct iggy_peer *peer, const uint8_t *header
     if (request == NULL || request->reply.bytes.failed) {
         free(request);
         frame_free(frame);
-        connection_close(peer->connection);
-        peer->input_ended = true;
+        connection_close(peer->base.connection);
+        peer->base.input_ended = true;
         return NULL;
     }
     *frame = (struct frame){0};
@@ -117,10 +94,10 @@ static void send_answers(struct iggy_peer *peer)
         struct request *request = CONTAINER_OF(list_shift(&peer->requests), struct request, link);
         peer->request_count--;
         peer->request_bytes -= request->frame.size;
-        if (peer->connection != NULL)
-            connection_send(peer->connection, &request->reply);
+        if (peer->base.connection != NULL)
+            connection_send(peer->base.connection, &request->reply);
         if (request->ends_connection) {
-            peer->input_ended = true;
+            peer->base.input_ended = true;
             drop_held(peer);
         }
         if (request->command != NULL && request->command->holds_secret)
@@ -136,7 +113,7 @@ static void send_answers(struct iggy_peer *peer)
 static void resume_woken(struct iggy_peer *peer)
 {
     while (!list_is_empty(&peer->woken) &&
-           (peer->connection != NULL ? may_begin(peer, false) : peer->request_count == 0)) {
+           (peer->base.connection != NULL ? may_begin(peer, false) : peer->request_count == 0)) {
         struct request *request = CONTAINER_OF(list_shift(&peer->woken), struct request, link);
         peer->waiting_count--;
         peer->waiting_bytes -= request->frame.size;
@@ -144,16 +121,6 @@ static void resume_woken(struct iggy_peer *peer)
         request->waiting->resume(request);
         send_answers(peer);
     }
-}
-
-static void free_peer(struct iggy_peer *peer)
-{
-    struct iggy_front *front = peer->front;
-    drop_held(peer);
-    broker_disconnect(&peer->client);
-    list_remove(&peer->link);
-    free(peer);
-    front_peer_gone(front);
 }
 
 /* Does all that has become possible. The peer may be gone afterwards. */
@@ -171,25 +138,21 @@ static void advance(struct iggy_peer *peer)
     }
     peer->advancing = false;
 
-    if (peer->connection == NULL || peer->input_ended)
+    if (peer->base.connection == NULL || peer->base.input_ended)
         peer_end_waits(peer, UINT64_MAX);
     bool is_done = peer->request_count == 0 && peer->waiting_count == 0;
     bool is_idle = is_done && peer->held.data == NULL;
-    if (peer->connection == NULL) {
-        if (is_done)
-            free_peer(peer);
-    } else if (peer->input_ended && is_idle && connection_unsent(peer->connection) == 0) {
-        connection_end(peer->connection);
-    } else if (!peer->input_ended && peer->held.data == NULL && may_begin(peer, true)) {
-        connection_resume(peer->connection);
-    } else {
-        connection_pause(peer->connection);
+    if (peer->base.connection != NULL) {
+        front_peer_steer(&peer->base, is_idle, peer->held.data == NULL && may_begin(peer, true));
+    } else if (is_done) {
+        drop_held(peer);
+        front_peer_free(&peer->base);
     }
 }
 
 void peer_answered(struct iggy_peer *peer)
 {
-    peer->heard_us = clock_steady_us();
+    peer->base.heard_us = clock_steady_us();
     advance(peer);
 }
 
@@ -215,15 +178,12 @@ void peer_unpark(struct request *request)
 /* Nothing after a bad header can be trusted to be a frame, so it is answered and then we close. */
 static void refuse_frame(struct iggy_peer *peer, const uint8_t *header, bool for_lack_of_login)
 {
-    peer->input_ended = true;
-    connection_pause(peer->connection);
+    peer->base.input_ended = true;
+    connection_pause(peer->base.connection);
     struct request *request = add_request(peer, header, &(struct frame){0});
     if (request == NULL)
         return;
-    if (header[0] == TLS_HANDSHAKE && header[1] == TLS_MAJOR_VERSION && is_anonymous(peer) &&
-        logger_limit_allows(&peer->front->warnings))
-        logger_warn(peer->front->logger, "%s: the client speaks TLS, but tls.cert_file is not set",
-                    peer->client.address);
+    front_peer_warn_of_tls(&peer->base, header);
     enum hr_status status = for_lack_of_login ? HR_UNAUTHENTICATED : HR_MALFORMED;
     request_answer(request, error_set(&request->call.err, status,
                                       "a frame of kind %u and %" PRIu32 " bytes is not accepted%s",
@@ -237,7 +197,7 @@ static size_t measure(void *context, const uint8_t *header)
     uint32_t size = iggy_frame_size(header);
     bool is_sound = iggy_frame_kind(header) == IGGY_FRAME_REQUEST && size >= IGGY_HEADER_BYTES &&
                     size <= IGGY_FRAME_BYTES_MAX;
-    if (is_sound && (size <= ANONYMOUS_FRAME_BYTES_MAX || !is_anonymous(peer)))
+    if (is_sound && (size <= ANONYMOUS_FRAME_BYTES_MAX || !front_peer_is_anonymous(&peer->base)))
         return size;
     refuse_frame(peer, header, is_sound);
     return 0;
@@ -250,125 +210,61 @@ static void received(void *context, struct frame *frame)
     advance(peer);
 }
 
-static void drained(void *context)
+static void open_peer(struct front_peer *base)
 {
-    struct iggy_peer *peer = context;
-    peer->heard_us = clock_steady_us(); /* it cannot be silent while it waits for us */
-    advance(peer);
-}
-
-static void finished(void *context)
-{
-    struct iggy_peer *peer = context;
-    peer->input_ended = true;
-    advance(peer);
-}
-
-static void closed(void *context, const struct hr_error *cause)
-{
-    struct iggy_peer *peer = context;
-    struct iggy_front *front = peer->front;
-    bool is_notable =
-        cause != NULL && cause->status == HR_TLS && logger_limit_allows(&front->warnings);
-    logger_write(front->logger, is_notable ? LOGGER_WARN : LOGGER_DEBUG, "%s: disconnected%s%s",
-                 peer->client.address, cause != NULL ? ": " : "",
-                 cause != NULL ? cause->message : "");
-    peer->connection = NULL;
-    peer->client.is_gone = true;
-    advance(peer);
-}
-
-static const struct connection_handler handler = {
-    .prefix_size = IGGY_HEADER_BYTES,
-    .measure = measure,
-    .received = received,
-    .drained = drained,
-    .finished = finished,
-    .closed = closed,
-};
-
-void peer_open(struct iggy_front *front, int socket, const struct address *remote)
-{
-    struct hr_error err;
-    struct iggy_peer *peer = calloc(1, sizeof *peer);
-    enum hr_status status = HR_OK;
-    if (peer == NULL) {
-        close(socket);
-        status = error_no_memory(&err);
-    } else {
-        peer->local.size = sizeof peer->local.storage;
-        getsockname(socket, (struct sockaddr *)&peer->local.storage, &peer->local.size);
-        status = connection_accept(front->loop, socket, front->tls, &handler, peer,
-                                   &peer->connection, &err);
-    }
-    if (status != HR_OK) {
-        if (logger_limit_allows(&front->warnings))
-            logger_warn(front->logger, "%s: not accepted: %s", address_format(remote).text,
-                        err.message);
-        free(peer);
-        front_peer_gone(front);
-        return;
-    }
-    peer->front = front;
+    struct iggy_peer *peer = peer_of(base);
     list_init(&peer->requests);
     list_init(&peer->parked);
     list_init(&peer->woken);
-    list_append(&front->peers, &peer->link);
-    peer_set_logged_in(peer, false);
-    broker_connect(front->broker, &peer->client, TRANSPORT_TCP, address_format(remote).text);
-    logger_debug(front->logger, "%s: connected", peer->client.address);
 }
 
-static void end_input(struct iggy_peer *peer)
+static void advance_peer(struct front_peer *base)
 {
-    peer->input_ended = true;
-    drop_held(peer);
-    advance(peer);
+    advance(peer_of(base));
 }
 
-void peer_stop(struct iggy_peer *peer)
+static bool is_busy(const struct front_peer *base)
 {
-    if (peer->connection == NULL)
-        return;
-    peer->client.is_gone = true;
-    /* Waiting for the client to close protects its last reply, which a quiet one has long had. */
-    bool is_quiet = peer->request_count == 0 && connection_unsent(peer->connection) == 0 &&
-                    clock_steady_us() - peer->heard_us >= SECOND_US / 2;
-    if (is_quiet)
-        connection_close(peer->connection);
-    end_input(peer);
+    return CONTAINER_OF(base, const struct iggy_peer, base)->request_count > 0;
+}
+
+static void end_input(struct front_peer *base)
+{
+    base->input_ended = true;
+    drop_held(peer_of(base));
+    advance(peer_of(base));
 }
 
 static void evict_for_silence(struct iggy_peer *peer)
 {
-    logger_info(peer->front->logger, "%s: evicted from its groups, for sending no heartbeat",
-                peer->client.address);
+    logger_info(peer->base.front->logger, "%s: evicted from its groups, for sending no heartbeat",
+                peer->base.client.address);
     struct output eviction = {0};
     uint8_t *header = buffer_extend(&eviction.bytes, IGGY_HEADER_BYTES);
     if (header != NULL)
         iggy_eviction_encode(peer->client_id, IGGY_EVICT_STALE_CLIENT, header);
-    connection_send(peer->connection, &eviction);
-    broker_end_session(&peer->client);
-    end_input(peer);
+    connection_send(peer->base.connection, &eviction);
+    broker_end_session(&peer->base.client);
+    end_input(&peer->base);
 }
 
-void peer_patrol(struct iggy_peer *peer, uint64_t now_us)
+static void patrol(struct front_peer *base, uint64_t now_us)
 {
-    const struct server_settings *settings = peer->front->settings;
+    struct iggy_peer *peer = peer_of(base);
     peer_end_waits(peer, now_us);
-    if (peer->connection == NULL || (peer->request_count > 0 && !is_anonymous(peer)))
-        return;
-    uint64_t stalled_since_us = connection_stalled_since_us(peer->connection);
-    uint64_t patience_us =
-        peer->front->stopping ? SECOND_US : settings->connections_stall_timeout_us;
-    bool is_stalled = stalled_since_us != 0 && now_us >= stalled_since_us + patience_us;
-    if (is_stalled || (is_anonymous(peer) && now_us >= peer->login_deadline_us)) {
-        logger_debug(peer->front->logger, "%s: closed, as it %s", peer->client.address,
-                     is_stalled ? "has stalled" : "did not log in");
-        connection_close(peer->connection);
-    } else if (peer->request_count == 0 &&
-               now_us >= peer->heard_us + settings->groups_heartbeat_timeout_us &&
-               view_is_member(&peer->client)) {
+    if (peer->request_count == 0 &&
+        now_us >= base->heard_us + base->front->settings->groups_heartbeat_timeout_us &&
+        view_is_member(&base->client))
         evict_for_silence(peer);
-    }
 }
+
+const struct protocol iggy_protocol = {
+    .peer_size = sizeof(struct iggy_peer),
+    .handler = {IGGY_HEADER_BYTES, measure, received, front_peer_drained, front_peer_finished,
+                front_peer_closed},
+    .open = open_peer,
+    .advance = advance_peer,
+    .is_busy = is_busy,
+    .patrol = patrol,
+    .end_input = end_input,
+};

@@ -1,12 +1,12 @@
 #include "server/iggy/poll_encoder.h"
 
-#include "record/iggy_body.h"
+#include "broker/frames.h"
 #include "server/iggy/records.h"
 
 /* Below this, a copy costs less than one more system call. */
 enum { EXTENT_BYTES_MIN = 32 * 1024 };
 
-/* `frames` may be left empty if they are to go from the file. */
+/* `frames` may be left empty if they are to go from the file, and `range` if they are not there. */
 static enum hr_status put_batch(struct broker_poll *poll, struct cursor *cursor,
                                 const struct iggy_batch_header *header, struct body_range range,
                                 struct bytes frames)
@@ -16,7 +16,7 @@ static enum hr_status put_batch(struct broker_poll *poll, struct cursor *cursor,
     if (encoded == NULL)
         return error_no_memory(&poll->call.err);
     iggy_batch_header_encode(header, encoded);
-    if (frames.size > 0 && frames.size < EXTENT_BYTES_MIN) {
+    if (frames.size > 0 && range.size < EXTENT_BYTES_MIN) {
         buffer_put(out, frames.data, frames.size);
         return HR_OK;
     }
@@ -53,19 +53,11 @@ static struct bytes select_frames(struct reader *frames, uint64_t base_offset,
 }
 
 static enum hr_status put_selection(struct broker_poll *poll, struct cursor *cursor,
-                                    struct portion *portion, struct iggy_batch_header *header)
+                                    const struct frames *nearby, struct portion *portion,
+                                    struct iggy_batch_header *header)
 {
-    uint32_t first =
-        (uint32_t)(MAX(portion->from_offset, header->base_offset) - header->base_offset);
-    bool has_holes = cursor->batch.record_count != cursor->batch.offset_span;
-    struct body_range range = iggy_body_range(
-        &cursor->batch, first, has_holes ? UINT64_MAX : (uint64_t)first + portion->count_max);
-    struct bytes nearby = {0};
-    enum hr_status status = cursor_read(cursor, range.from, range.size, &nearby, &poll->call.err);
-    if (status != HR_OK)
-        return status;
-
-    struct reader frames = reader_of(nearby);
+    enum hr_status status = HR_OK;
+    struct reader frames = reader_of(nearby->bytes);
     struct iggy_digest digest = {0};
     struct bytes run = select_frames(&frames, header->base_offset, portion, &digest);
     header->count = portion->count;
@@ -78,21 +70,27 @@ static enum hr_status put_selection(struct broker_poll *poll, struct cursor *cur
     buffer_free(&digest.input);
     if (status != HR_OK || run.data == NULL)
         return status;
-    range =
-        (struct body_range){range.from + (uint32_t)(run.data - nearby.data), (uint32_t)run.size};
+    struct body_range range = {0};
+    if (nearby->is_stored)
+        range = (struct body_range){nearby->range.from + (uint32_t)(run.data - nearby->bytes.data),
+                                    (uint32_t)run.size};
     return put_batch(poll, cursor, header, range, run);
 }
 
 enum hr_status poll_encode(struct broker_poll *poll, struct cursor *cursor, struct portion *portion)
 {
     const struct envelope *batch = &cursor->batch;
-    if (batch->encoding != BODY_IGGY)
-        return error_set(&poll->call.err, HR_UNSUPPORTED, "a batch is not in Iggy's encoding");
     struct iggy_batch_header header = iggy_body_header(batch, poll->partition_id);
     bool is_whole = portion->from_offset <= batch->base_offset &&
                     header.count <= portion->count_max && header.size <= portion->bytes_max;
-    if (!is_whole || !iggy_body_checksum(batch, &header.checksum))
-        return put_selection(poll, cursor, portion, &header);
+    if (!is_whole || !iggy_body_checksum(batch, &header.checksum)) {
+        struct frames nearby;
+        enum hr_status status = frames_read(cursor, portion, &nearby, &poll->call.err);
+        if (status == HR_OK)
+            status = put_selection(poll, cursor, &nearby, portion, &header);
+        buffer_free(&nearby.converted);
+        return status;
+    }
     portion->count = header.count;
     return put_batch(poll, cursor, &header, (struct body_range){0, batch->body_size},
                      (struct bytes){0});

@@ -5,18 +5,11 @@
 #include "server/iggy/commands.h"
 #include "wire/iggy/codes.h"
 
-/* Only a number reaches Iggy's clients, so the log is the one place that has the cause. */
 static void log_refusal(struct request *request, enum hr_status status)
 {
-    struct iggy_front *front = request->peer->front;
-    bool concerns_operator = status == HR_IO || status == HR_DISK_FULL || status == HR_NO_MEMORY ||
-                             status == HR_DAMAGED || status == HR_BAD_CREDENTIALS ||
-                             status == HR_BAD_TOKEN || status == HR_INCOMPATIBLE_VERSION;
-    enum logger_level level =
-        concerns_operator && logger_limit_allows(&front->warnings) ? LOGGER_WARN : LOGGER_DEBUG;
-    logger_write(front->logger, level, "%s: %s refused: %s", request->peer->client.address,
-                 request->command != NULL ? request->command->name : "request",
-                 request->call.err.message);
+    front_peer_log_refusal(&request->peer->base,
+                           request->command != NULL ? request->command->name : "request", status,
+                           &request->call.err);
 }
 
 static void finish(struct request *request)
@@ -50,7 +43,7 @@ void request_answer(struct request *request, enum hr_status status)
     if (status == HR_OK && output_size(reply) > IGGY_FRAME_BYTES_MAX)
         status = error_set(&request->call.err, HR_TOO_LARGE, "the reply would not fit in a frame");
     if (status == HR_UNAUTHENTICATED)
-        peer_set_logged_in(request->peer, false);
+        front_peer_set_logged_in(&request->peer->base, false);
     if (status == HR_UNAUTHENTICATED && header->operation != IGGY_OP_READ) {
         request_evict(request, IGGY_EVICT_NO_SESSION);
         return;
@@ -96,7 +89,7 @@ enum hr_status request_check_access(struct request *request, enum action action)
 {
     struct view view;
     enum hr_status status =
-        view_open(&view, &request->peer->client, action, NULL, &request->call.err);
+        view_open(&view, &request->peer->base.client, action, NULL, &request->call.err);
     if (status == HR_OK)
         view_close(&view);
     return status;

@@ -8,18 +8,13 @@
 #include "broker/send.h"
 #include "broker/session.h"
 #include "broker/view.h"
-#include "net/connection.h"
-#include "server/iggy/front.h"
+#include "server/front.h"
 #include "wire/iggy/extensions.h"
 #include "wire/iggy/fields.h"
 #include "wire/iggy/frame.h"
 
 struct iggy_peer {
-    struct broker_client client;
-    struct iggy_front *front;
-    struct list link;
-    struct connection *connection; /* NULL once it has closed */
-    struct address local;
+    struct front_peer base;
     struct u128 client_id; /* of its last request */
 
     struct list requests; /* begun and not yet answered, in order */
@@ -31,10 +26,6 @@ struct iggy_peer {
     unsigned waiting_count; /* of both */
     size_t waiting_bytes;
     bool has_extensions; /* its login asked for them */
-
-    uint64_t heard_us;
-    uint64_t login_deadline_us; /* 0 while logged in */
-    bool input_ended;           /* close once all is answered */
     bool advancing;
 };
 
@@ -118,13 +109,3 @@ void peer_unpark(struct request *request);
 
 /* Wakes the requests whose waits are over by then. */
 void peer_end_waits(struct iggy_peer *peer, uint64_t time_us);
-
-/* For front.c. */
-void peer_open(struct iggy_front *front, int socket, const struct address *remote);
-void peer_patrol(struct iggy_peer *peer, uint64_t now_us);
-void peer_stop(struct iggy_peer *peer);
-
-/* For peer.c. */
-void front_peer_gone(struct iggy_front *front);
-
-void peer_set_logged_in(struct iggy_peer *peer, bool logged_in);

@@ -109,7 +109,7 @@ void handle_read(struct request *request)
     if (!read_fields(request))
         return;
     struct view view;
-    enum hr_status status = view_open(&view, &request->peer->client, request->command->action,
+    enum hr_status status = view_open(&view, &request->peer->base.client, request->command->action,
                                       &request->change.place, &request->call.err);
     if (status == HR_OK) {
         request->command->show(request, &view);

@@ -26,7 +26,7 @@ void show_stats(struct request *request, const struct view *view)
 {
     struct buffer *out = &request->reply.bytes;
     struct totals totals = view_totals(view);
-    struct process *process = request->peer->front->process;
+    struct process *process = request->peer->base.front->process;
     struct process_figures now = process_measure(process);
     buffer_put_u32(out, process->id);
     put_float(out, now.cpu_percent);
@@ -65,10 +65,10 @@ void show_cluster(struct request *request, const struct view *view)
     put_text(out, IGGY_CLUSTER_NAME);
     buffer_put_u32(out, 1);
     put_text(out, IGGY_NODE_NAME);
-    put_text(out, address_format_host(&request->peer->local).text);
-    buffer_put_u16(out, address_port(&request->peer->local));
+    put_text(out, address_format_host(&request->peer->base.local).text);
+    buffer_put_u16(out, address_port(&request->peer->base.local));
     buffer_put_u16(out, 0); /* QUIC is off */
-    buffer_put_u16(out, request->peer->front->http_port);
+    buffer_put_u16(out, request->peer->base.front->http_port);
     buffer_put_u16(out, 0); /* and so is WebSocket */
     buffer_put_u8(out, ROLE_LEADER);
     buffer_put_u8(out, NODE_HEALTHY);
@@ -108,7 +108,7 @@ static void put_client_if_wanted(void *context, const struct broker_client *clie
 
 void show_me(struct request *request, const struct view *view)
 {
-    const struct broker_client *client = &request->peer->client;
+    const struct broker_client *client = &request->peer->base.client;
     put_client_if_wanted(&(struct wanted_client){client->id, &request->reply.bytes, view->state},
                          client, view->found.session);
 }
@@ -141,7 +141,7 @@ void handle_describe_options(struct request *request)
         return;
     struct buffer *out = &request->reply.bytes;
     uint32_t count = scope == OPTIONS_OF_TOPIC ? TOPIC_OPTION_COUNT : 0;
-    if (scope == OPTIONS_OF_STREAM && broker_can_encrypt(request->peer->front->broker))
+    if (scope == OPTIONS_OF_STREAM && broker_can_encrypt(request->peer->base.front->broker))
         count = STREAM_OPTION_COUNT;
     buffer_put_u32(out, count);
     for (unsigned option = 0; option < count; option++) {

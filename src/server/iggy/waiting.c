@@ -23,8 +23,8 @@ void request_begin_waiting(struct request *request, const struct waiting *waitin
 bool request_may_wait(const struct request *request)
 {
     const struct iggy_peer *peer = request->peer;
-    return clock_steady_us() < request->wait_until_us && !peer->input_ended &&
-           peer->connection != NULL;
+    return clock_steady_us() < request->wait_until_us && !peer->base.input_ended &&
+           peer->base.connection != NULL;
 }
 
 void peer_end_waits(struct iggy_peer *peer, uint64_t time_us)

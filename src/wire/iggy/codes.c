@@ -70,8 +70,10 @@ static const struct {
     {HR_NOT_A_MEMBER, 5006},
     {HR_PARTITION_NOT_OWNED, 5009},
     {HR_IO, 13000},
-    {HR_OUT_OF_SEQUENCE, 20001}, /* these two are ours */
+    {HR_OUT_OF_SEQUENCE, 20001}, /* from 20000 up they are ours */
     {HR_OUTCOME_UNKNOWN, 20002},
+    {HR_KEY_REQUIRED, 20003},
+    {HR_GROUP_IN_USE, 20004},
     {HR_INCOMPATIBLE_VERSION, 14003},
     {HR_USER_NOT_FOUND, 20},
     {HR_TOKEN_NOT_FOUND, 20},

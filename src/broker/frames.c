@@ -1,0 +1,48 @@
+#include "broker/frames.h"
+
+#include "record/gateway.h"
+
+static enum hr_status convert(struct cursor *cursor, uint32_t first, struct portion *portion,
+                              struct buffer *out, struct hr_error *err)
+{
+    const struct envelope *batch = &cursor->batch;
+    struct bytes body = {0};
+    enum hr_status status = cursor_read(cursor, 0, batch->body_size, &body, err);
+    if (status != HR_OK)
+        return status;
+    struct records records;
+    status = records_open(&records, batch, body, err);
+    uint32_t count = 0;
+    for (struct record record; records_next(&records, &record);) {
+        uint64_t offset = batch->base_offset + record.offset_delta;
+        if (record.offset_delta < first)
+            continue;
+        if (count++ > 0 && (count > portion->count_max || out->size >= portion->bytes_max)) {
+            portion->next_offset = offset;
+            break;
+        }
+        /* An id that is the same at every reading, and no other message's. */
+        gateway_put(out, &record, (struct u128){offset, log_id(cursor->log)},
+                    (uint64_t)batch->base_record_time_us);
+    }
+    return records_close(&records, out->failed ? error_no_memory(err) : status, err);
+}
+
+enum hr_status frames_read(struct cursor *cursor, struct portion *portion, struct frames *out,
+                           struct hr_error *err)
+{
+    const struct envelope *batch = &cursor->batch;
+    uint32_t first = (uint32_t)(MAX(portion->from_offset, batch->base_offset) - batch->base_offset);
+    *out = (struct frames){.is_stored = batch->encoding == BODY_IGGY};
+    if (!out->is_stored) {
+        enum hr_status status = convert(cursor, first, portion, &out->converted, err);
+        out->bytes = buffer_bytes(&out->converted);
+        return status;
+    }
+    bool has_holes = batch->record_count != batch->offset_span;
+    uint64_t end = has_holes ? UINT64_MAX : (uint64_t)first + portion->count_max;
+    out->range = iggy_body_range(batch, first, end);
+    if (end < batch->offset_span)
+        portion->next_offset = batch->base_offset + end;
+    return cursor_read(cursor, out->range.from, out->range.size, &out->bytes, err);
+}

@@ -1,0 +1,147 @@
+#include "server/kafka/apis.h"
+
+#include "base/big_endian.h"
+#include "base/random.h"
+#include "broker/session.h"
+
+enum { API_VERSIONS_KEY = 18, NEVER = INT16_MAX };
+
+static void kafka_api_versions(struct kafka_request *request);
+
+#define HANDLED_BY(name)                                                                    \
+    .request = &kafka_##name##_request_layout, .response = &kafka_##name##_response_layout, \
+    .handle = kafka_##name
+
+/* Searched in order, so the busiest come first. Produce is offered from version 0, without which
+ * librdkafka does not compress. */
+// clang-format off
+static const struct kafka_api apis[] = {
+    /* key, name,                 versions, flexible */
+    { 0, "Produce",                 0,  9,  9, HANDLED_BY(produce)},
+    { 1, "Fetch",                   4, 12, 12, HANDLED_BY(fetch)},
+    { 2, "ListOffsets",             1,  7,  6, HANDLED_BY(list_offsets)},
+    { 3, "Metadata",                0,  9,  9, HANDLED_BY(metadata)},
+    { 8, "OffsetCommit",            2,  8,  8, HANDLED_BY(offset_commit)},
+    { 9, "OffsetFetch",             1,  8,  6, HANDLED_BY(offset_fetch)},
+    {10, "FindCoordinator",         0,  4,  3, HANDLED_BY(find_coordinator)},
+    {11, "JoinGroup",               0,  9,  6, HANDLED_BY(join_group)},
+    {12, "Heartbeat",               0,  4,  4, HANDLED_BY(heartbeat)},
+    {13, "LeaveGroup",              0,  5,  4, HANDLED_BY(leave_group)},
+    {14, "SyncGroup",               0,  5,  4, HANDLED_BY(sync_group)},
+    {15, "DescribeGroups",          0,  5,  5, HANDLED_BY(describe_groups)},
+    {16, "ListGroups",              0,  5,  3, HANDLED_BY(list_groups)},
+    {18, "ApiVersions",             0,  4,  3, HANDLED_BY(api_versions), .before_login = true},
+    {21, "DeleteRecords",           0,  2,  2, HANDLED_BY(delete_records)},
+    {22, "InitProducerId",          0,  4,  2, HANDLED_BY(init_producer_id)},
+    {23, "OffsetForLeaderEpoch",    2,  4,  4, HANDLED_BY(offset_for_leader_epoch)},
+    {42, "DeleteGroups",            0,  2,  2, HANDLED_BY(delete_groups)},
+    {47, "OffsetDelete",            0,  0, NEVER, HANDLED_BY(offset_delete)},
+    {60, "DescribeCluster",         0,  2,  0, HANDLED_BY(describe_cluster)},
+};
+// clang-format on
+
+static void kafka_api_versions(struct kafka_request *request)
+{
+    struct kafka_api_versions_response *out = request->out;
+    if (KAFKA_FILL(request, out->apis, ARRAY_LENGTH(apis)))
+        for (size_t i = 0; i < ARRAY_LENGTH(apis); i++)
+            out->apis.items[i] =
+                (struct kafka_api_range){apis[i].key, apis[i].min_version, apis[i].max_version};
+    kafka_answer(request);
+}
+
+static const struct kafka_api *find_api(int64_t key)
+{
+    for (const struct kafka_api *api = apis; api < apis + ARRAY_LENGTH(apis); api++)
+        if (api->key == key)
+            return api;
+    return NULL;
+}
+
+static enum hr_status decode(struct kafka_request *request, struct hr_error *err)
+{
+    struct reader r = reader_of((struct bytes){request->frame.data + 4, request->frame.size - 4});
+    int64_t key = reader_be(&r, 2);
+    int16_t version = (int16_t)reader_be(&r, 2);
+    request->correlation_id = (int32_t)reader_be(&r, 4);
+    int64_t client_id_size = reader_be(&r, 2);
+    request->client_id = reader_bytes(&r, (size_t)MAX(client_id_size, 0));
+    if (r.failed)
+        return error_set(err, HR_MALFORMED, "the header is malformed");
+    const struct kafka_api *api = request->api = find_api(key);
+    bool is_served = api != NULL && version >= api->min_version && version <= api->max_version;
+    if (!is_served && key != API_VERSIONS_KEY)
+        return error_set(err, HR_INCOMPATIBLE_VERSION,
+                         "version %d of Kafka's call %d is not served", version, (int)key);
+    request->in = kafka_allocate(request, 1, api->request->size);
+    request->out = kafka_allocate(request, 1, api->response->size);
+    if (request->arena.failed)
+        return error_no_memory(err);
+    if (!is_served) { /* answered in version 0, which tells the client what to try */
+        ((struct kafka_api_versions_response *)request->out)->error = KAFKA_UNSUPPORTED_VERSION;
+        return HR_OK;
+    }
+    request->dialect = (struct kafka_dialect){version, version >= api->first_flexible_version};
+    if (request->dialect.is_flexible)
+        kafka_skip_tagged_fields(&r);
+    /* Bytes that are left over do no harm, and some clients send them. */
+    kafka_decode(&r, api->request, request->dialect, &request->arena, request->in);
+    return r.failed ? error_set(err, HR_MALFORMED, "the body is malformed, or has too many items")
+                    : HR_OK;
+}
+
+static void begin(struct kafka_request *request)
+{
+    request->is_begun = true;
+    request->api->handle(request);
+}
+
+struct anonymous_login {
+    struct broker_login login;
+    struct kafka_request *request;
+};
+
+static void after_login(struct broker_call *call)
+{
+    struct kafka_request *request = CONTAINER_OF(call, struct anonymous_login, login.call)->request;
+    if (call->status == HR_OK) {
+        begin(request);
+        return;
+    }
+    if (call->status == HR_BAD_CREDENTIALS)
+        error_format(&call->err, call->status, "kafka.anonymous_user is unknown or inactive");
+    kafka_hang_up(request, &call->err);
+}
+
+static void log_in_anonymously(struct kafka_request *request)
+{
+    const char *name = request->peer->base.front->settings->kafka_anonymous_user;
+    struct anonymous_login *anonymous = kafka_allocate(request, 1, sizeof *anonymous);
+    if (anonymous == NULL) {
+        kafka_answer(request);
+        return;
+    }
+    anonymous->request = request;
+    anonymous->login = (struct broker_login){.call = kafka_call(request, after_login),
+                                             .username = bytes_of_text(name != NULL ? name : ""),
+                                             .is_vouched_for = true};
+    random_fill(&anonymous->login.client_id, sizeof anonymous->login.client_id);
+    broker_login(&anonymous->login);
+}
+
+void kafka_dispatch(struct kafka_request *request)
+{
+    struct front_peer *peer = &request->peer->base;
+    struct hr_error err;
+    if (decode(request, &err) != HR_OK) {
+        kafka_hang_up(request, &err);
+    } else if (request->api->before_login || peer->client.session != 0) {
+        begin(request);
+    } else if (kafka_allows_anonymous(peer->front->settings)) {
+        log_in_anonymously(request);
+    } else {
+        error_format(&err, HR_BAD_CREDENTIALS,
+                     "the client has not logged in: give it SASL, or set kafka.anonymous_user");
+        kafka_hang_up(request, &err);
+    }
+}
