@@ -11,6 +11,8 @@ pytest.register_assert_rewrite(
     "harness.command",
     "harness.changes",
     "harness.client",
+    "harness.kafka_batch",
+    "harness.kafka_client",
     "harness.layout",
     "harness.records",
     "harness.state",
