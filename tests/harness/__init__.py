@@ -20,6 +20,7 @@ pytest.register_assert_rewrite(
 )
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "headrace"
 FULL = os.environ.get("HEADRACE_TEST_FULL") == "1"
 
 KIB = 1024

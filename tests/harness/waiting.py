@@ -9,9 +9,9 @@ DEADLINE_SECONDS = 60
 T = TypeVar("T")
 
 
-def wait_until(condition: Callable[[], T], what: str) -> T:
+def wait_until(condition: Callable[[], T], what: str, seconds: float = DEADLINE_SECONDS) -> T:
     """Returns the first true result of `condition`. `what` completes "waiting for ..."."""
-    deadline = time.monotonic() + DEADLINE_SECONDS
+    deadline = time.monotonic() + seconds
     pause = 0.002
     while not (result := condition()):
         if time.monotonic() > deadline:

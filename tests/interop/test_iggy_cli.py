@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB
+from harness import CACHE, MIB
 from harness.batch import numbered
 from harness.server import ROOT, clean_environment
 from harness.storage import fill
@@ -23,8 +23,7 @@ pytestmark = [pytest.mark.peer, pytest.mark.timeout(3600)]
 
 @pytest.fixture(scope="session")
 def program() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    root = cache / "headrace" / f"{CRATE}-{VERSION}"
+    root = CACHE / f"{CRATE}-{VERSION}"
     program = root / "bin" / "iggy"
     if not program.exists():
         if not shutil.which("cargo"):

@@ -1,0 +1,197 @@
+"""Apache Kafka's released jars: its tools, its Java clients, and a broker on loopback."""
+
+import fcntl
+import functools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pytest
+
+from harness import CACHE
+from harness.connection import LOOPBACK
+from harness.waiting import wait_until
+
+VERSION = "4.3.1"
+HOME = CACHE / f"kafka-{VERSION}"
+
+# For a JVM that lives for seconds: no optimising compiler, and no threads for collection.
+BRIEF_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-Xmx512m")
+# A JVM on a busy machine needs far longer than anything else that the tests start.
+JVM_DEADLINE_SECONDS = 300
+
+_COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+_ARTIFACTS = (
+    ("org.apache.kafka", "kafka_2.13", VERSION),
+    ("org.apache.kafka", "kafka-tools", VERSION),
+    ("org.apache.kafka", "kafka-streams", VERSION),
+    ("org.slf4j", "slf4j-simple", "1.7.36"),
+)
+_CLUSTER_ID = "cmVhbC1rYWZrYS10ZXN0cw"
+_LOGGING = (
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+)
+
+
+class KafkaError(Exception):
+    """A Java program failed."""
+
+
+def _project() -> str:
+    dependencies = "".join(
+        f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
+        f"<version>{version}</version></dependency>"
+        for group, name, version in _ARTIFACTS
+    )
+    return (
+        "<project><modelVersion>4.0.0</modelVersion><groupId>headrace</groupId>"
+        "<artifactId>real-kafka</artifactId><version>0</version>"
+        f"<dependencies>{dependencies}</dependencies></project>"
+    )
+
+
+def _download() -> None:
+    if not shutil.which("mvn"):
+        pytest.skip("Maven is not installed")
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        home = Path(scratch, "kafka")
+        home.mkdir()
+        (home / "pom.xml").write_text(_project())
+        command = ["mvn", "--batch-mode", "--quiet", _COPY_JARS, "-DincludeScope=runtime"]
+        command += ["-DoutputDirectory=libs"]
+        result = subprocess.run(command, cwd=home, capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise KafkaError(f"Maven cannot get Kafka {VERSION}:\n{result.stdout}{result.stderr}")
+        home.rename(HOME)
+
+
+@functools.cache
+def install() -> None:
+    """Gets the jars, once for all checkouts. Skips the calling test without Java or Maven."""
+    if not shutil.which("java"):
+        pytest.skip("Java is not installed")
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "kafka.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not HOME.exists():
+            _download()
+
+
+def class_path(*more: Path) -> str:
+    install()
+    return os.pathsep.join(map(str, [HOME / "libs" / "*", *more]))
+
+
+def java(
+    main: str, *arguments: object, jvm: Sequence[str] = BRIEF_JVM, classes: Sequence[Path] = ()
+) -> list[str]:
+    """The command that runs a class with Kafka's jars. Warnings go to standard error."""
+    return ["java", *jvm, *_LOGGING, "-cp", class_path(*classes), main, *map(str, arguments)]
+
+
+def run(command: Sequence[str], stdin: str = "") -> str:
+    """Returns the standard output of a command that must succeed."""
+    result = subprocess.run(
+        command,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=JVM_DEADLINE_SECONDS,
+        check=False,
+    )
+    if result.returncode:
+        raise KafkaError(f"exit code {result.returncode}:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def _free_ports() -> tuple[int, int]:
+    with socket.create_server((LOOPBACK, 0)) as one, socket.create_server((LOOPBACK, 0)) as other:
+        return one.getsockname()[1], other.getsockname()[1]
+
+
+class RealKafka:
+    """One node, both broker and controller. As a context manager it starts and ends itself.
+
+    `settings` are broker properties. Those not given are Kafka's defaults, but for what one node
+    cannot do, and that the offsets topic has one partition and groups have no initial delay.
+    """
+
+    def __init__(
+        self,
+        directory: Path,
+        settings: Mapping[str, object] | None = None,
+        *,
+        jvm: Sequence[str] = BRIEF_JVM,
+    ):
+        self.data_dir = directory / "data"
+        self.kafka_port, controller_port = _free_ports()
+        self.bootstrap = f"{LOOPBACK}:{self.kafka_port}"
+        controller = f"{LOOPBACK}:{controller_port}"
+        self.settings = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "log.dirs": self.data_dir,
+            "listeners": f"PLAINTEXT://{self.bootstrap},CONTROLLER://{controller}",
+            "advertised.listeners": f"PLAINTEXT://{self.bootstrap}",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": f"1@{controller}",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            **(settings or {}),
+        }
+        self._jvm = jvm
+        self._properties = directory / "kafka.properties"
+        self._log_path = directory / "kafka.log"
+        self._process: subprocess.Popen | None = None
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def log(self) -> str:
+        return self._log_path.read_text(errors="replace")
+
+    def start(self) -> None:
+        """Returns once the broker serves."""
+        self._properties.write_text("".join(f"{k}={v}\n" for k, v in self.settings.items()))
+        if not self.data_dir.exists():
+            run(
+                java("kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", self._properties)
+            )
+        with self._log_path.open("w") as log:
+            self._process = subprocess.Popen(
+                java("kafka.Kafka", self._properties, jvm=self._jvm),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            wait_until(self._started, "Kafka to start", JVM_DEADLINE_SECONDS)
+        except BaseException:
+            self.kill()
+            raise
+
+    def _started(self) -> bool:
+        if (code := self._process.poll()) is not None:
+            raise KafkaError(f"Kafka exited with code {code} as it started:\n{self.log}")
+        return "Kafka Server started" in self.log
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def __enter__(self) -> "RealKafka":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
