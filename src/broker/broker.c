@@ -102,6 +102,8 @@ static enum hr_status plan_beginning(struct catalog_job *job, struct txn *txn, s
         if (config->root_password != NULL)
             logger_info(config->logger,
                         "root keeps its password: root.password is for a new directory");
+        if (!config->keeps_verifiers)
+            edit_forget_verifiers(txn);
         edit_restart(txn);
         return HR_OK;
     }
@@ -265,7 +267,7 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
 
     uint64_t capacities[RING_COUNT] = {[RING_RESOURCES] = config->resource_changes_max,
                                        [RING_ACTIVITY] = config->activity_changes_max};
-    enum hr_status status = secrets_init(&broker->secrets, err);
+    enum hr_status status = secrets_init(&broker->secrets, config->keeps_verifiers, err);
     if (status == HR_OK)
         status = start_workers(broker, err);
     if (status == HR_OK)

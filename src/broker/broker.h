@@ -21,6 +21,7 @@ struct broker_config {
     uint64_t handover_timeout_us;
     uint64_t resource_changes_max, activity_changes_max; /* records that the change log keeps */
     const struct keyring *keyring;
+    bool keeps_verifiers; /* for SCRAM; without it, those in the catalog are removed */
 
     /* For a new data directory. Without a password one is generated, and shown before it is stored.
      */

@@ -2,12 +2,15 @@
 
 #include <sodium.h>
 
+#include "broker/scram.h"
+
 /* OWASP's recommendation. A stored hash carries its own parameters, so these can change. */
 #define ARGON2_PASSES 2
 #define ARGON2_MEMORY_BYTES (19 * MIB)
 
-enum hr_status secrets_init(struct secrets *secrets, struct hr_error *err)
+enum hr_status secrets_init(struct secrets *secrets, bool keeps_verifiers, struct hr_error *err)
 {
+    secrets->keeps_verifiers = keeps_verifiers;
     pthread_mutex_init(&secrets->lock, NULL);
     if (sodium_init() < 0)
         return error_set(err, HR_IO, "libsodium cannot start");
@@ -71,16 +74,32 @@ static bool derive(struct bytes password, struct password_hash *out)
                                  crypto_pwhash_ALG_ARGON2ID13) == 0;
 }
 
+bool password_lacks_verifier(const struct secrets *secrets, const struct password_hash *hash)
+{
+    return secrets->keeps_verifiers && hash->verifier.iterations == 0;
+}
+
+enum hr_status password_add_verifier(const struct secrets *secrets, struct bytes password,
+                                     struct password_hash *hash, struct hr_error *err)
+{
+    if (!password_lacks_verifier(secrets, hash))
+        return HR_OK;
+    hash->verifier.iterations = SCRAM_ITERATIONS;
+    randombytes_buf(hash->verifier.salt, sizeof hash->verifier.salt);
+    return scram_derive(password, &hash->verifier) ? HR_OK : error_no_memory(err);
+}
+
 enum hr_status password_hash(struct secrets *secrets, struct bytes password,
                              struct password_hash *out, struct hr_error *err)
 {
     enum hr_status status = password_check_length(password, err);
     if (status != HR_OK)
         return status;
+    *out = (struct password_hash){0};
     if (!derive(password, out))
         return error_no_memory(err);
     remember(secrets, out, password);
-    return HR_OK;
+    return password_add_verifier(secrets, password, out, err);
 }
 
 bool password_matches(struct secrets *secrets, const struct password_hash *hash,

@@ -10,17 +10,20 @@ enum { PASSWORD_BYTES_MIN = 3, PASSWORD_BYTES_MAX = 100 };
 /* Remembers which passwords have matched, as keyed MACs, so that a thousand clients that reconnect
  * at once cost one hash. The key lives only in this process. */
 struct secrets {
+    bool keeps_verifiers; /* for SCRAM */
     uint8_t key[32];
     pthread_mutex_t lock;
     uint8_t matched[1024][16];
 };
 
-MUST_USE enum hr_status secrets_init(struct secrets *secrets, struct hr_error *err);
+MUST_USE enum hr_status secrets_init(struct secrets *secrets, bool keeps_verifiers,
+                                     struct hr_error *err);
 void secrets_destroy(struct secrets *secrets);
 
 MUST_USE enum hr_status password_check_length(struct bytes password, struct hr_error *err);
 
-/* Argon2id. This and password_matches() block, and take 19 MiB while they do. */
+/* Argon2id, and a verifier if those are kept. This and password_matches() block, and take 19 MiB
+ * while they do. */
 MUST_USE enum hr_status password_hash(struct secrets *secrets, struct bytes password,
                                       struct password_hash *out, struct hr_error *err);
 
@@ -31,6 +34,12 @@ MUST_USE bool password_matches(struct secrets *secrets, const struct password_ha
 /* The quick half of the above. */
 MUST_USE bool password_is_remembered(struct secrets *secrets, const struct password_hash *hash,
                                      struct bytes password);
+
+bool password_lacks_verifier(const struct secrets *secrets, const struct password_hash *hash);
+
+/* Adds one if it lacks one. The password must be that of the hash. Blocks. */
+MUST_USE enum hr_status password_add_verifier(const struct secrets *secrets, struct bytes password,
+                                              struct password_hash *hash, struct hr_error *err);
 
 /* 256 random bits, in characters that are safe in a URL. */
 struct secret_text {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "broker/internal.h"
 #include "catalog/edit.h"
 
@@ -109,6 +110,11 @@ static enum hr_status refuse(const struct broker_login *login, struct hr_error *
     /* An unknown name is not repeated: it may be a password, typed in the wrong place. */
     if (login->checked.text[0] == '\0')
         return error_set(err, HR_BAD_CREDENTIALS, "there is no such user");
+    if (login->scram != NULL && login->checked.verifier.iterations == 0)
+        return error_set(err, HR_BAD_CREDENTIALS,
+                         "'%.*s' has no SCRAM verifier yet: log in once with its password, by "
+                         "PLAIN, Iggy or HTTP, or change its password",
+                         BYTES_TEXT(login->username));
     return error_set(err, HR_BAD_CREDENTIALS, "the password of '%.*s' is wrong, or it is inactive",
                      BYTES_TEXT(login->username));
 }
@@ -129,7 +135,7 @@ static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struc
     struct user *user = NULL;
     if (login->is_vouched_for) {
         user = state_user(txn->state, (struct reference){ROOT_USER_ID, login->username});
-    } else if (login->username.size == 0) {
+    } else if (login->is_by_token) {
         user = user_of_token(txn->state, login->secret, txn->head.op_time_us);
     } else {
         /* The password may have been changed while it was being checked. */
@@ -139,6 +145,8 @@ static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struc
     }
     if (user == NULL || user->status != USER_ACTIVE)
         return refuse(login, err);
+    if (!login->is_vouched_for && !login->is_by_token)
+        edit_add_verifier(txn, user, &login->checked.verifier);
     txn->actor = user;
     login->user_id = user->item.id;
     login->session = edit_open_session(txn, user, login->client_id);
@@ -163,31 +171,84 @@ static void submit(struct broker_login *login)
 static void check_password(struct task *task)
 {
     struct broker_login *login = CONTAINER_OF(task, struct broker_login, call.task);
-    struct broker_client *client = login->call.client;
-    if (client->is_gone)
-        call_finish(&login->call,
-                    error_set(&login->call.err, HR_DISCONNECTED, "the client is gone"));
-    else if (password_matches(&client->broker->secrets, &login->checked, login->secret))
+    struct secrets *secrets = &login->call.client->broker->secrets;
+    struct hr_error *err = &login->call.err;
+    enum hr_status status;
+    if (login->call.client->is_gone)
+        status = error_set(err, HR_DISCONNECTED, "the client is gone");
+    else if (password_matches(secrets, &login->checked, login->secret))
+        status = password_add_verifier(secrets, login->secret, &login->checked, err);
+    else
+        status = refuse(login, err);
+    if (status == HR_OK)
+        submit(login);
+    else
+        call_finish(&login->call, status);
+}
+
+static void check_proof(struct broker_login *login)
+{
+    if (scram_check(&login->checked.verifier, login->scram))
         submit(login);
     else
         call_finish(&login->call, refuse(login, &login->call.err));
+}
+
+static void look_up(struct broker *broker, struct broker_login *login)
+{
+    const struct catalog_state *state = catalog_read_begin(broker->catalog);
+    const struct user *user = state_user(state, (struct reference){.name = login->username});
+    login->checked = user != NULL ? user->password : (struct password_hash){0};
+    const struct user *holder =
+        login->may_be_token ? user_of_token(state, login->secret, clock_wall_us()) : NULL;
+    login->is_by_token = holder != NULL && holder == user;
+    catalog_read_end(broker->catalog);
 }
 
 void broker_login(struct broker_login *login)
 {
     struct broker *broker = login->call.client->broker;
     end_session(login->call.client, true, NULL);
-    if (login->username.size == 0 || login->is_vouched_for) {
+    login->is_by_token = login->username.size == 0;
+    if (!login->is_by_token && !login->is_vouched_for)
+        look_up(broker, login);
+    if (login->is_by_token || login->is_vouched_for) {
         submit(login);
         return;
     }
-    const struct catalog_state *state = catalog_read_begin(broker->catalog);
-    const struct user *user = state_user(state, (struct reference){.name = login->username});
-    login->checked = user != NULL ? user->password : (struct password_hash){0};
-    catalog_read_end(broker->catalog);
     /* A known password does not queue behind a flood of wrong ones. */
-    if (password_is_remembered(&broker->secrets, &login->checked, login->secret))
+    if (login->scram != NULL)
+        check_proof(login);
+    else if (password_is_remembered(&broker->secrets, &login->checked, login->secret) &&
+             !password_lacks_verifier(&broker->secrets, &login->checked))
         submit(login);
     else
         executor_post(workers_executor(broker->hashers), &login->call.task, check_password);
+}
+
+enum hr_status broker_challenge(struct broker *broker, struct bytes username,
+                                struct scram_challenge *out, struct hr_error *err)
+{
+    const struct catalog_state *state = catalog_read_begin(broker->catalog);
+    const struct user *user =
+        username.size > 0 ? state_user(state, (struct reference){.name = username}) : NULL;
+    /* Made in every case, so that every name takes as long. */
+    bool is_made = scram_decoy_salt(state->head.cluster_salt, username, out->salt);
+    out->iterations = SCRAM_ITERATIONS;
+    if (user != NULL && user->password.verifier.iterations != 0) {
+        out->iterations = user->password.verifier.iterations;
+        memcpy(out->salt, user->password.verifier.salt, sizeof out->salt);
+    }
+    catalog_read_end(broker->catalog);
+    return is_made ? HR_OK : error_no_memory(err);
+}
+
+bool broker_session_is_revoked(struct broker_client *client)
+{
+    uint64_t session = client->session;
+    if (session == 0)
+        return false;
+    bool is_revoked = state_session(catalog_read_begin(client->broker->catalog), session) == NULL;
+    catalog_read_end(client->broker->catalog);
+    return is_revoked;
 }

@@ -111,6 +111,25 @@ static void free_user(struct catalog_state *state, struct user *user)
     free_item(&state->users, &user->item);
 }
 
+static void read_into(struct reader *r, uint8_t *out, size_t size)
+{
+    struct bytes bytes = reader_bytes(r, size);
+    if (!r->failed)
+        memcpy(out, bytes.data, size);
+}
+
+static bool read_verifier(struct bytes encoded, struct scram_verifier *out)
+{
+    struct reader r = reader_of(encoded);
+    out->iterations = reader_u32(&r);
+    read_into(&r, out->salt, sizeof out->salt);
+    for (enum scram_hash hash = 0; hash < SCRAM_HASH_COUNT; hash++) {
+        read_into(&r, out->keys[hash].stored, scram_key_size(hash));
+        read_into(&r, out->keys[hash].server, scram_key_size(hash));
+    }
+    return !r.failed;
+}
+
 static bool apply_user(struct edit *edit)
 {
     struct catalog_state *state = edit->state;
@@ -129,10 +148,13 @@ static bool apply_user(struct edit *edit)
     user->status = reader_u8(body) == USER_ACTIVE ? USER_ACTIVE : USER_INACTIVE;
     struct bytes hash = reader_sized8(body);
     struct bytes permissions = reader_sized32(body);
+    struct bytes verifier = reader_has_more(body) ? reader_sized32(body) : (struct bytes){0};
     if (body->failed || hash.size >= sizeof user->password.text)
         return false;
     user->password = (struct password_hash){0};
     memcpy(user->password.text, hash.data, hash.size);
+    if (verifier.size > 0 && !read_verifier(verifier, &user->password.verifier))
+        return false;
     permissions_free(&user->permissions);
     user->has_permissions = permissions.size > 0;
     return !user->has_permissions ||

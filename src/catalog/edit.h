@@ -92,6 +92,12 @@ MUST_USE enum hr_status edit_set_permissions(struct txn *txn, const struct user 
 void edit_set_password(struct txn *txn, const struct user *user,
                        const struct password_hash *password);
 
+/* The verifier must be of the user's present password. Neither is a change that anyone is told of.
+ */
+void edit_add_verifier(struct txn *txn, const struct user *user,
+                       const struct scram_verifier *verifier);
+void edit_forget_verifiers(struct txn *txn);
+
 /* Takes every user's grants on a stream or topic that is going, since its id will be used again. */
 void edit_forget_grants(struct txn *txn, uint32_t stream, uint32_t topic);
 

@@ -144,6 +144,28 @@ void edit_set_password(struct txn *txn, const struct user *user,
     put_user(txn, &changed, HR_CHANGE_USER_PASSWORD_CHANGED);
 }
 
+static void put_verifier(struct txn *txn, const struct user *user,
+                         const struct scram_verifier *verifier)
+{
+    struct user changed = *user;
+    changed.password.verifier = *verifier;
+    txn_put_user(txn, &changed);
+}
+
+void edit_add_verifier(struct txn *txn, const struct user *user,
+                       const struct scram_verifier *verifier)
+{
+    if (user->password.verifier.iterations == 0 && verifier->iterations != 0)
+        put_verifier(txn, user, verifier);
+}
+
+void edit_forget_verifiers(struct txn *txn)
+{
+    for (const struct user *user = NULL; (user = state_next_user(txn->state, user)) != NULL;)
+        if (user->password.verifier.iterations != 0)
+            put_verifier(txn, user, &(struct scram_verifier){0});
+}
+
 void edit_forget_grants(struct txn *txn, uint32_t stream, uint32_t topic)
 {
     for (const struct user *user = NULL; (user = state_next_user(txn->state, user)) != NULL;) {

@@ -52,6 +52,16 @@ void txn_put_head(struct txn *txn)
     buffer_end_sized32(out, row);
 }
 
+static void put_verifier(struct buffer *out, const struct scram_verifier *verifier)
+{
+    buffer_put_u32(out, verifier->iterations);
+    buffer_put(out, verifier->salt, sizeof verifier->salt);
+    for (enum scram_hash hash = 0; hash < SCRAM_HASH_COUNT; hash++) {
+        buffer_put(out, verifier->keys[hash].stored, scram_key_size(hash));
+        buffer_put(out, verifier->keys[hash].server, scram_key_size(hash));
+    }
+}
+
 void txn_put_user(struct txn *txn, const struct user *user)
 {
     struct buffer *out = &txn->rows;
@@ -65,6 +75,10 @@ void txn_put_user(struct txn *txn, const struct user *user)
     if (user->has_permissions)
         permissions_encode(&user->permissions, out);
     buffer_end_sized32(out, permissions);
+    size_t verifier = buffer_begin_sized32(out);
+    if (user->password.verifier.iterations != 0)
+        put_verifier(out, &user->password.verifier);
+    buffer_end_sized32(out, verifier);
     buffer_end_sized32(out, row);
 }
 

@@ -88,8 +88,27 @@ struct kafka_group_entry {
 
 enum user_status { USER_ACTIVE = 1, USER_INACTIVE = 2 };
 
+enum scram_hash { SCRAM_SHA_256, SCRAM_SHA_512, SCRAM_HASH_COUNT };
+
+enum { SCRAM_SALT_BYTES = 16, SCRAM_KEY_BYTES_MAX = 64 };
+
+static inline size_t scram_key_size(enum scram_hash hash)
+{
+    return hash == SCRAM_SHA_256 ? 32 : 64;
+}
+
+struct scram_verifier {
+    uint32_t iterations; /* 0: there is no verifier */
+    uint8_t salt[SCRAM_SALT_BYTES];
+    struct scram_keys {
+        uint8_t stored[SCRAM_KEY_BYTES_MAX], server[SCRAM_KEY_BYTES_MAX];
+    } keys[SCRAM_HASH_COUNT];
+};
+
+/* All that is kept of one password. It is replaced whole, so no part outlives the password. */
 struct password_hash {
     char text[128]; /* in the PHC string format, terminated */
+    struct scram_verifier verifier;
 };
 
 struct user {

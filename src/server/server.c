@@ -308,6 +308,7 @@ static enum hr_status open_broker(struct server *server, struct hr_error *err)
         .resource_changes_max = settings->change_log_resource_capacity,
         .activity_changes_max = settings->change_log_activity_capacity,
         .keyring = &settings->keyring,
+        .keeps_verifiers = settings->kafka_scram,
         .root_username = settings->root_username,
         .root_password = settings->root_password,
         .show_root_password = show_root_password,

@@ -137,6 +137,9 @@ static const struct setting rows[] = {
      .min = 3, .max = 50, .value_name = "NAME",
      .help = "The user that a Kafka client without SASL acts as. Without one, it gets nothing; "
              "under --dev, that is root."},
+    {"kafka.scram", FIELD(kafka_scram), "true", .type = SETTING_BOOL,
+     .help = "Offer SCRAM logins besides PLAIN. That stores a second hash of each password, which "
+             "is quicker to crack if the catalog is stolen; turning it off removes those."},
     {"kafka.auto_create_topics", FIELD(kafka_auto_create_topics), "false", .type = SETTING_BOOL,
      .help = "Create a topic when a Kafka client first asks for it. On under --dev, unless set."},
     {"kafka.default_partitions", FIELD(kafka_default_partitions), "1", .type = SETTING_COUNT,

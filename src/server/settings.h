@@ -26,6 +26,7 @@ struct server_settings {
     unsigned log_level; /* an enum logger_level */
 
     char *kafka_anonymous_user;
+    bool kafka_scram;
     char *kafka_advertised_address;
     struct bytes kafka_advertised_host; /* these two are its parts, or zero */
     uint16_t kafka_advertised_port;
