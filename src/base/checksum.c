@@ -27,6 +27,12 @@ uint64_t checksum_seeded(const void *data, size_t size, uint64_t seed)
     return XXH3_64bits_withSeed(data, size, seed);
 }
 
+struct u128 checksum_wide(const void *data, size_t size, uint64_t seed)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(data, size, seed);
+    return (struct u128){hash.low64, hash.high64};
+}
+
 uint32_t checksum_of_key(const void *data, size_t size)
 {
     return XXH32(data, size, 0);

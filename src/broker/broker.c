@@ -243,6 +243,8 @@ static enum hr_status start_workers(struct broker *broker, struct hr_error *err)
         status = workers_start("reader", READER_THREADS, &broker->readers, err);
     if (status == HR_OK)
         status = workers_start("janitor", JANITOR_THREADS, &broker->janitor, err);
+    if (status == HR_OK)
+        status = workers_start("compactor", 1, &broker->compactor, err);
     return status == HR_OK ? workers_start("remover", 1, &broker->remover, err) : status;
 }
 
@@ -314,6 +316,7 @@ enum hr_status broker_close(struct broker *broker, struct hr_error *err)
     workers_stop(broker->hashers);
     workers_stop(broker->readers);
     workers_stop(broker->janitor);
+    workers_stop(broker->compactor);
     if (broker->catalog != NULL)
         catalog_stop(broker->catalog);
     sessions_retry_endings(broker, true);

@@ -27,6 +27,7 @@ struct broker {
     struct workers *hashers;
     struct workers *readers; /* of what is not in memory */
     struct workers *janitor; /* retention and other slow work on logs */
+    struct workers *compactor;
     struct workers *remover; /* of files */
 
     struct list failed_endings; /* the catalog thread's: sessions that could not be closed */

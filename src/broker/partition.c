@@ -70,6 +70,8 @@ struct partition *partition_new(struct store *store, const struct keyring *keyri
         return NULL;
     }
     atomic_init(&partition->references, 1);
+    partition->stream_id = topic->stream->item.id;
+    partition->topic_id = topic->item.id;
     partition->id = id;
     partition->log_id = config.id;
     partition->offsets_persisted =

@@ -73,7 +73,7 @@ struct position {
 
 struct partition {
     atomic_uint references;
-    uint32_t id;
+    uint32_t stream_id, topic_id, id;
     uint64_t log_id;
     struct log *log;
     bool offsets_persisted;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "broker/compactor.h"
 #include "broker/internal.h"
 #include "broker/retention.h"
 #include "catalog/edit.h"
@@ -40,6 +41,13 @@ static void apply_retention(struct task *task)
 {
     struct chore *chore = CONTAINER_OF(task, struct chore, task);
     retention_run(chore->broker);
+    chore->busy = false;
+}
+
+static void compact_topics(struct task *task)
+{
+    struct chore *chore = CONTAINER_OF(task, struct chore, task);
+    compactor_run(chore->broker);
     chore->busy = false;
 }
 
@@ -87,6 +95,9 @@ static void tick(struct broker *broker, uint64_t now_us)
         executor_post(janitor, &upkeep->offsets.task, compact_offsets);
     if (is_due(&upkeep->retention, now_us, broker->config.retention_interval_us))
         executor_post(janitor, &upkeep->retention.task, apply_retention);
+    if (is_due(&upkeep->compaction, now_us, broker->config.retention_interval_us))
+        executor_post(workers_executor(broker->compactor), &upkeep->compaction.task,
+                      compact_topics);
     if (is_due(&upkeep->indexes, now_us, INDEX_IDLE_US))
         executor_post(janitor, &upkeep->indexes.task, free_idle_indexes);
     roster_tick(&broker->roster, now_us);
@@ -112,7 +123,7 @@ enum hr_status upkeep_start(struct broker *broker, struct hr_error *err)
 {
     struct upkeep *upkeep = &broker->upkeep;
     upkeep->catalog.broker = upkeep->offsets.broker = broker;
-    upkeep->retention.broker = upkeep->indexes.broker = broker;
+    upkeep->retention.broker = upkeep->compaction.broker = upkeep->indexes.broker = broker;
     upkeep->catalog.job =
         (struct catalog_job){.plan = plan_token_sweep, .done = finish_catalog_chore};
     pthread_mutex_init(&upkeep->lock, NULL);

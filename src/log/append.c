@@ -89,7 +89,7 @@ static enum hr_status begin_run(struct log *log, const struct log_append *append
     if (status != HR_OK || usable)
         return status;
 
-    struct segment *segment = segment_new(log, run->before.offset);
+    struct segment *segment = segment_new(log, (struct segment_name){.base = run->before.offset});
     if (segment == NULL)
         return error_no_memory(append->err);
     do

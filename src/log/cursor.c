@@ -50,8 +50,8 @@ static bool find_mark(struct cursor *cursor, struct segment *segment)
     const struct log *log = cursor->log;
     for (size_t i = 0; cursor->seek.key == SEEK_OFFSET && i < ARRAY_LENGTH(log->hints); i++) {
         const struct hint *hint = &log->hints[i];
-        if (hint->offset == cursor->seek.value && hint->segment_base == segment->base &&
-            hint->mark.position != 0) {
+        if (hint->offset == cursor->seek.value && hint->segment.base == segment->base &&
+            hint->segment.revision == segment->revision && hint->mark.position != 0) {
             cursor->next = hint->mark;
             return true;
         }
@@ -108,24 +108,41 @@ static enum hr_status report_damage(struct cursor *cursor, struct segment *segme
     return HR_DAMAGED;
 }
 
+/* The position in `segments` to go on at. Needs the lock. */
+static size_t find_next_segment(const struct cursor *cursor)
+{
+    const struct log *log = cursor->log;
+    const struct segment *left = cursor->scan.segment;
+    size_t index = left != NULL ? count_segments_up_to(log, left->base) : 0;
+    /* A rewrite may have joined the one that was left with those behind it. */
+    const struct segment *joined = index > 0 ? log->segments[index - 1] : NULL;
+    return index - (joined != NULL && joined != left && joined->end.offset > cursor->next.offset);
+}
+
 static enum hr_status enter_next_segment(struct cursor *cursor, struct hr_error *err)
 {
     struct log *log = cursor->log;
-    const struct segment *left = cursor->scan.segment;
     pthread_mutex_lock(&log->lock);
-    size_t index = left != NULL ? count_segments_up_to(log, left->base) : 0;
+    size_t index = find_next_segment(cursor);
     struct segment *segment = index < log->segment_count ? log->segments[index] : NULL;
-    uint32_t limit = segment != NULL ? segment->end.position : 0;
-    if (segment != NULL)
-        segment_retain(segment);
-    uint64_t expected = MAX(cursor->next.offset, log->start.offset);
-    pthread_mutex_unlock(&log->lock);
-    if (segment == NULL)
+    if (segment == NULL) {
+        pthread_mutex_unlock(&log->lock);
         return HR_NOT_FOUND;
+    }
+    uint32_t limit = segment->end.position;
+    segment_retain(segment);
+    uint64_t expected = MAX(cursor->next.offset, log->start.offset);
+    struct seek here = {SEEK_OFFSET, cursor->next.offset};
+    if (segment->base >= here.value || !index_find(segment, here, &cursor->next))
+        cursor->next = mark_first(segment->base);
+    if (segment->base < here.value && !cursor->seeking) {
+        cursor->seek = here;
+        cursor->seeking = true;
+    }
+    pthread_mutex_unlock(&log->lock);
 
     scan_move(&cursor->scan, segment, limit);
     segment_release(segment);
-    cursor->next = mark_first(segment->base);
     if (segment->base <= expected)
         return HR_OK;
     cursor->before = (struct mark){.offset = expected};
@@ -276,6 +293,14 @@ enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size, 
     return status;
 }
 
+enum hr_status cursor_open_records(struct cursor *cursor, struct records *out, struct hr_error *err)
+{
+    *out = (struct records){0};
+    struct bytes body = {0};
+    enum hr_status status = cursor_read(cursor, 0, cursor->batch.body_size, &body, err);
+    return status == HR_OK ? records_open(out, &cursor->batch, body, err) : status;
+}
+
 static enum hr_status put_copy(struct cursor *cursor, uint32_t from, uint32_t size,
                                struct output *out, struct hr_error *err)
 {
@@ -323,7 +348,7 @@ void cursor_expect(struct cursor *cursor, uint64_t offset)
         known |= log->hints[i].offset == offset;
     if (!known)
         log->hints[log->next_hint++ % ARRAY_LENGTH(log->hints)] =
-            (struct hint){offset, cursor->scan.segment->base, *mark};
+            (struct hint){offset, segment_name(cursor->scan.segment), *mark};
     pthread_mutex_unlock(&log->lock);
 }
 

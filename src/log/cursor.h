@@ -10,6 +10,7 @@
 #include "log/log.h"
 #include "log/scan.h"
 #include "record/cipher.h"
+#include "record/records.h"
 
 struct cursor {
     uint64_t start, committed; /* the log's, at opening */
@@ -40,6 +41,11 @@ MUST_USE enum hr_status cursor_next(struct cursor *cursor, struct hr_error *err)
  * decrypted whole; HR_CANNOT_DECRYPT, which is logged, says that it was changed or moved. */
 MUST_USE enum hr_status cursor_read(struct cursor *cursor, uint32_t from, uint32_t size,
                                     struct bytes *out, struct hr_error *err);
+
+/* All of the batch's records, for as long. Close them whatever the result; after a failure there
+ * are none. */
+MUST_USE enum hr_status cursor_open_records(struct cursor *cursor, struct records *out,
+                                            struct hr_error *err);
 
 /* Adds part of the body to `out` as an extent, which keeps its file alive; or of an encrypted
  * batch, as a copy. */

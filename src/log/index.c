@@ -53,7 +53,7 @@ static uint64_t entry_checksum(const struct segment *segment, const uint8_t *ent
 static void read_file(struct segment *segment, uint32_t limit, struct index *loaded)
 {
     struct buffer file = {0};
-    struct disk_path path = layout_index(segment->log_id, segment->base);
+    struct disk_path path = layout_index(segment->log_id, segment_name(segment));
     if (disk_read_file(segment->store->config.disk, path.text, FILE_BYTES_MAX, &file, NULL) !=
         HR_OK)
         file.size = 0;
@@ -137,7 +137,7 @@ static enum hr_status write_entries(struct segment *segment, const struct buffer
     if (entries->failed)
         return error_no_memory(err);
     struct disk_file *file = NULL;
-    struct disk_path path = layout_index(segment->log_id, segment->base);
+    struct disk_path path = layout_index(segment->log_id, segment_name(segment));
     enum hr_status status = disk_open(segment->store->config.disk, path.text,
                                       first == 0 ? DISK_CREATE_EMPTY : DISK_CREATE, &file, err);
     if (status == HR_OK)

@@ -34,7 +34,7 @@ struct sync_request {
 /* Where a reader that wants `offset` can begin. */
 struct hint {
     uint64_t offset;
-    uint64_t segment_base;
+    struct segment_name segment;
     struct mark mark;
 };
 
@@ -47,6 +47,14 @@ struct producers_cache {
     uint64_t due_written; /* when to take the next */
 };
 
+/* How far compaction has come. It belongs to the one thread that compacts. */
+struct compacted {
+    bool is_loaded;
+    uint64_t end;               /* below it, no key is there twice */
+    uint64_t tombstone_time_us; /* of the oldest there, or UINT64_MAX */
+    uint64_t resume_us;         /* after a failure */
+};
+
 struct log {
     struct store *store;
     struct log_config config;
@@ -54,6 +62,7 @@ struct log {
     atomic_uint segment_bytes; /* in place of the config's */
     atomic_uint references;
     struct task task; /* writes the queue; at last, removes the files */
+    struct compacted compacted;
 
     /* Held to sync, and to remove segments: with it, positions in `segments` stay put. */
     pthread_mutex_t sync_lock;
@@ -156,9 +165,14 @@ MUST_USE enum hr_status log_end_cut(struct log *log, struct hr_error *err);
 /* In place of log_end_cut(), for a caller that has synced the cut itself. */
 void log_cut_is_synced(struct log *log);
 
+/* These two need the sync lock, and block. The first syncs and seals every segment that begins
+ * below the offset. The second counts again what the start skips. */
+MUST_USE enum hr_status log_seal_below(struct log *log, uint64_t offset, struct hr_error *err);
+MUST_USE enum hr_status log_renew_start(struct log *log, struct hr_error *err);
+
 /* These three need the sync lock, and block. The first makes the table known, and cannot fail: what
  * it cannot read, the table doubts. The second follows a sync. The third comes before batches are
- * removed: from the front, with UINT64_MAX, or from `cut_offset` on. */
+ * removed: from the front or the middle, with UINT64_MAX, or from `cut_offset` on. */
 void log_recall_producers(struct log *log);
 void log_cache_producers(struct log *log, uint64_t written);
 MUST_USE enum hr_status log_save_producers(struct log *log, uint64_t cut_offset,

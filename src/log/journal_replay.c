@@ -48,7 +48,8 @@ static enum hr_status look_up(struct replay *replay, uint64_t log_id, uint64_t b
     struct segment_header header = {0};
     struct disk_file *file = NULL;
     enum hr_status status =
-        disk_open(disk, layout_segment(log_id, base).text, DISK_EXISTING, &file, err);
+        disk_open(disk, layout_segment(log_id, (struct segment_name){.base = base}).text,
+                  DISK_EXISTING, &file, err);
     if (status == HR_OK)
         status = layout_read_header(file, &identity, &header, err);
     else if (status == HR_NOT_FOUND)
@@ -75,9 +76,9 @@ static enum hr_status restore(struct replay *replay, const struct journal_record
     if (status != HR_OK || record->position + record->data.size <= durable_position)
         return status;
     struct disk_file *file = NULL;
-    status =
-        disk_open(replay->config->disk, layout_segment(record->log_id, record->segment_base).text,
-                  DISK_CREATE, &file, err);
+    struct segment_name name = {.base = record->segment_base};
+    status = disk_open(replay->config->disk, layout_segment(record->log_id, name).text, DISK_CREATE,
+                       &file, err);
     if (status == HR_OK)
         status = disk_write(file, record->data, record->position, err);
     disk_close(file);

@@ -9,7 +9,6 @@
 #define SEGMENT_MAGIC "HRSEGMNT"
 #define START_MAGIC "HRLSTART"
 #define START_NAME "start"
-#define SNAPSHOT_MAGIC "HRPRODUC"
 
 enum {
     VERSION = 1,
@@ -17,7 +16,7 @@ enum {
     IDENTITY_BYTES = 40,
     MARK_AT = 32 + IDENTITY_BYTES,
     SLOT_BYTES = MARK_AT + MARK_BYTES,
-    START_BYTES = 48,
+    START_BYTES = 52,
     SNAPSHOT_HEADER_BYTES = 32,
     SNAPSHOT_BYTES_MAX = 16 * MIB,
     FLAG_SEALED = 1,
@@ -28,14 +27,28 @@ struct disk_path layout_dir(uint64_t log_id)
     return disk_path(LAYOUT_LOGS_DIR "/%016" PRIx64, log_id);
 }
 
-struct disk_path layout_segment(uint64_t log_id, uint64_t base)
+static struct disk_path path_of(uint64_t log_id, struct segment_name name, const char *suffix)
 {
-    return disk_path("%s/%020" PRIu64 ".segment", layout_dir(log_id).text, base);
+    struct disk_path dir = layout_dir(log_id);
+    if (name.revision == 0)
+        return disk_path("%s/%020" PRIu64 ".%s", dir.text, name.base, suffix);
+    return disk_path("%s/%020" PRIu64 "-%" PRIu32 ".%s", dir.text, name.base, name.revision,
+                     suffix);
 }
 
-struct disk_path layout_index(uint64_t log_id, uint64_t base)
+struct disk_path layout_segment(uint64_t log_id, struct segment_name name)
 {
-    return disk_path("%s/%020" PRIu64 ".index", layout_dir(log_id).text, base);
+    return path_of(log_id, name, "segment");
+}
+
+struct disk_path layout_index(uint64_t log_id, struct segment_name name)
+{
+    return path_of(log_id, name, "index");
+}
+
+struct disk_path layout_rewriting(uint64_t log_id)
+{
+    return disk_path("%s/" LAYOUT_REWRITING_NAME, layout_dir(log_id).text);
 }
 
 bool layout_parse_dir(const char *name, uint64_t *log_id)
@@ -44,10 +57,12 @@ bool layout_parse_dir(const char *name, uint64_t *log_id)
     return strcmp(name, strrchr(layout_dir(*log_id).text, '/') + 1) == 0;
 }
 
-bool layout_parse_segment(const char *name, uint64_t *base)
+bool layout_parse_segment(const char *name, struct segment_name *out)
 {
-    *base = strtoull(name, NULL, 10);
-    return strcmp(name, strrchr(layout_segment(0, *base).text, '/') + 1) == 0;
+    char *rest = NULL;
+    out->base = strtoull(name, &rest, 10);
+    out->revision = *rest == '-' ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0;
+    return strcmp(name, strrchr(layout_segment(0, *out).text, '/') + 1) == 0;
 }
 
 /* Each record opens with a checksum of the rest, a magic word and a version. */
@@ -125,6 +140,7 @@ enum hr_status layout_write_start(struct disk *disk, uint64_t log_id, const stru
     store_u64(copies + 24, start->offset);
     store_u64(copies + 32, start->segment_base);
     store_u64(copies + 40, start->skipped_records);
+    store_u32(copies + 48, start->segment_revision);
     close_record(copies, START_BYTES, START_MAGIC, log_id);
     memcpy(copies + START_BYTES, copies, START_BYTES);
     enum hr_status status;
@@ -153,7 +169,8 @@ enum hr_status layout_read_start(struct disk *disk, uint64_t log_id, struct log_
         *out = (struct log_start){.skipped_bytes = load_u32(copy + 20),
                                   .offset = load_u64(copy + 24),
                                   .segment_base = load_u64(copy + 32),
-                                  .skipped_records = load_u64(copy + 40)};
+                                  .skipped_records = load_u64(copy + 40),
+                                  .segment_revision = load_u32(copy + 48)};
     }
     buffer_free(&file);
     if (status == HR_OK)
@@ -162,14 +179,17 @@ enum hr_status layout_read_start(struct disk *disk, uint64_t log_id, struct log_
                      status == HR_DAMAGED ? "is damaged" : "has a newer format");
 }
 
-static const char *snapshot_name(enum layout_snapshot which)
-{
-    return which == SNAPSHOT_SAVED ? "producers" : "producers.cache";
-}
+static const struct {
+    const char *name, *magic;
+} snapshots[] = {
+    [SNAPSHOT_SAVED] = {"producers", "HRPRODUC"},
+    [SNAPSHOT_CACHED] = {"producers.cache", "HRPRODUC"},
+    [SNAPSHOT_COMPACTED] = {"compacted.cache", "HRCOMPCT"},
+};
 
 static struct disk_path snapshot_path(uint64_t log_id, enum layout_snapshot which)
 {
-    return disk_path("%s/%s", layout_dir(log_id).text, snapshot_name(which));
+    return disk_path("%s/%s", layout_dir(log_id).text, snapshots[which].name);
 }
 
 /* In place: the record has its own size, so what is left of a longer one does no harm. */
@@ -194,12 +214,12 @@ enum hr_status layout_write_snapshot(struct disk *disk, uint64_t log_id, enum la
     buffer_put(&record, table.data, table.size);
     enum hr_status status = record.failed ? error_no_memory(err) : HR_OK;
     if (status == HR_OK)
-        close_record(record.data, record.size, SNAPSHOT_MAGIC, log_id);
-    if (status == HR_OK && which == SNAPSHOT_CACHED) {
+        close_record(record.data, record.size, snapshots[which].magic, log_id);
+    if (status == HR_OK && which != SNAPSHOT_SAVED) {
         status = overwrite(disk, snapshot_path(log_id, which).text, buffer_bytes(&record), err);
     } else if (status == HR_OK) {
         do
-            status = disk_replace_file(disk, layout_dir(log_id).text, snapshot_name(which),
+            status = disk_replace_file(disk, layout_dir(log_id).text, snapshots[which].name,
                                        buffer_bytes(&record), err);
         while (reserve_spend(disk, status));
     }
@@ -220,9 +240,9 @@ enum hr_status layout_read_snapshot(struct disk *disk, uint64_t log_id, enum lay
     uint32_t size = reader_u32(&record);
     *out_offset = reader_u64(&record);
     *out_table = reader_bytes(&record, size);
-    return record.failed
-               ? HR_DAMAGED
-               : check_record(file->data, SNAPSHOT_HEADER_BYTES + size, SNAPSHOT_MAGIC, log_id);
+    return record.failed ? HR_DAMAGED
+                         : check_record(file->data, SNAPSHOT_HEADER_BYTES + size,
+                                        snapshots[which].magic, log_id);
 }
 
 enum hr_status layout_remove_snapshot(struct disk *disk, uint64_t log_id,

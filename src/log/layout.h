@@ -1,5 +1,5 @@
 /* Where a log's files lie, and the small records that describe them: a segment's header, the log's
- * start, and snapshots of its producers. docs/storage-format.md gives their bytes. */
+ * start, and its snapshots. docs/storage-format.md gives their bytes. */
 #pragma once
 
 #include "disk/disk.h"
@@ -8,14 +8,21 @@
 
 #define LAYOUT_LOGS_DIR "logs"
 #define LAYOUT_CUTTING_NAME "cutting"
+#define LAYOUT_REWRITING_NAME "rewriting"
+
+struct segment_name {
+    uint64_t base;
+    uint32_t revision; /* 0 as appended; a rewrite's is above those of all that it replaces */
+};
 
 struct disk_path layout_dir(uint64_t log_id);
-struct disk_path layout_segment(uint64_t log_id, uint64_t base);
-struct disk_path layout_index(uint64_t log_id, uint64_t base);
+struct disk_path layout_segment(uint64_t log_id, struct segment_name name);
+struct disk_path layout_index(uint64_t log_id, struct segment_name name);
+struct disk_path layout_rewriting(uint64_t log_id);
 
 /* From a name in a listing. False for any other file. */
 MUST_USE bool layout_parse_dir(const char *name, uint64_t *log_id);
-MUST_USE bool layout_parse_segment(const char *name, uint64_t *base);
+MUST_USE bool layout_parse_segment(const char *name, struct segment_name *out);
 
 struct segment_identity {
     struct cluster cluster;
@@ -40,9 +47,10 @@ MUST_USE enum hr_status layout_read_header(struct disk_file *file,
                                            const struct segment_identity *identity,
                                            struct segment_header *out, struct hr_error *err);
 
-enum layout_snapshot { SNAPSHOT_SAVED, SNAPSHOT_CACHED };
+enum layout_snapshot { SNAPSHOT_SAVED, SNAPSHOT_CACHED, SNAPSHOT_COMPACTED };
 
-/* A table of producers as of an offset. Only the first kind is synced. */
+/* A table as of an offset: of producers, or of what compaction has left. Only the first kind is
+ * synced. */
 MUST_USE enum hr_status layout_write_snapshot(struct disk *disk, uint64_t log_id,
                                               enum layout_snapshot which, uint64_t offset,
                                               struct bytes table, struct hr_error *err);
@@ -61,7 +69,8 @@ struct log_start {
     uint64_t offset;
     uint64_t segment_base; /* older segments are to be removed */
     uint64_t skipped_records;
-    uint32_t skipped_bytes; /* both in that segment, below `offset` */
+    uint32_t skipped_bytes;    /* both in that segment, below `offset` */
+    uint32_t segment_revision; /* that they were counted in; a later one has none */
 };
 
 MUST_USE enum hr_status layout_write_start(struct disk *disk, uint64_t log_id,

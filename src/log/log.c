@@ -179,6 +179,8 @@ bool log_add_segment(struct log *log, struct segment *segment)
 
 void log_recount(struct log *log)
 {
+    if (log->segment_count > 0 && log->segments[0]->revision != log->start.segment_revision)
+        log->start.skipped_records = log->start.skipped_bytes = 0;
     log->records = log->bytes = 0;
     for (size_t i = 0; i < log->segment_count; i++) {
         const struct mark *end = &log->segments[i]->end;

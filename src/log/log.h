@@ -126,8 +126,8 @@ struct segment_summary {
 /* Describes a segment that takes no more appends, counting from the oldest. */
 MUST_USE bool log_full_segment(struct log *log, size_t index, struct segment_summary *out);
 
-/* Durably removes the batch that holds `offset`, and all after it. No append may be under way, and
- * HR_IN_USE says that a reader still holds a segment that would go. Blocks. */
+/* Durably removes the batch that holds `offset`, and all after it. No append or compaction may be
+ * under way, and HR_IN_USE says that a reader still holds a segment that would go. Blocks. */
 MUST_USE enum hr_status log_cut_tail(struct log *log, uint64_t offset, struct hr_error *err);
 
 /* Frees the indexes that nobody has used since the last call, and expired producers. Blocks. */

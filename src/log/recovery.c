@@ -12,19 +12,22 @@
 
 enum { COPY_BYTES = 256 * 1024 };
 
-struct bases {
-    uint64_t *items;
+struct listing {
+    struct segment_name *items;
     size_t count, capacity;
 };
 
-static int compare_bases(const void *left, const void *right)
+/* A rewrite comes before all that it replaces. */
+static int compare_names(const void *left, const void *right)
 {
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    const struct segment_name *a = left;
+    const struct segment_name *b = right;
+    if (a->base != b->base)
+        return a->base < b->base ? -1 : 1;
+    return (a->revision < b->revision) - (a->revision > b->revision);
 }
 
-static enum hr_status list_segments(struct log *log, struct bases *out, bool *has_files,
+static enum hr_status list_segments(struct log *log, struct listing *out, bool *has_files,
                                     struct hr_error *err)
 {
     struct buffer names = {0};
@@ -32,18 +35,21 @@ static enum hr_status list_segments(struct log *log, struct bases *out, bool *ha
         disk_list(log->store->config.disk, layout_dir(log->config.id).text, &names, err);
     *has_files = names.size > 0;
     for (const char *name = NULL; status == HR_OK && (name = disk_list_next(&names, name));) {
-        uint64_t base = 0;
+        struct segment_name found;
         log->is_cutting |= strcmp(name, LAYOUT_CUTTING_NAME) == 0;
-        if (!layout_parse_segment(name, &base))
+        if (strcmp(name, LAYOUT_REWRITING_NAME) == 0)
+            status =
+                disk_remove(log->store->config.disk, layout_rewriting(log->config.id).text, err);
+        if (!layout_parse_segment(name, &found))
             continue;
-        if (array_reserve(&out->items, &out->capacity, out->count + 1, sizeof base))
-            out->items[out->count++] = base;
+        if (array_reserve(&out->items, &out->capacity, out->count + 1, sizeof found))
+            out->items[out->count++] = found;
         else
             status = error_no_memory(err);
     }
     buffer_free(&names);
     if (out->count > 0)
-        qsort(out->items, out->count, sizeof *out->items, compare_bases);
+        qsort(out->items, out->count, sizeof *out->items, compare_names);
     return status;
 }
 
@@ -64,9 +70,9 @@ static enum hr_status read_header(struct segment *segment, bool *is_empty, struc
     return status;
 }
 
-static enum hr_status load_segment(struct log *log, uint64_t base, struct hr_error *err)
+static enum hr_status load_segment(struct log *log, struct segment_name name, struct hr_error *err)
 {
-    struct segment *segment = segment_new(log, base);
+    struct segment *segment = segment_new(log, name);
     bool is_empty = false;
     enum hr_status status =
         segment != NULL ? read_header(segment, &is_empty, err) : error_no_memory(err);
@@ -76,7 +82,7 @@ static enum hr_status load_segment(struct log *log, uint64_t base, struct hr_err
         segment_release(segment);
         /* An empty one, left by a failed write, says nothing about where its neighbours end. */
         return status == HR_OK
-                   ? segment_remove_files(log->store->config.disk, log->config.id, base, err)
+                   ? segment_remove_files(log->store->config.disk, log->config.id, name, err)
                    : status;
     }
     segment->end = segment->recorded.mark;
@@ -90,19 +96,31 @@ static enum hr_status load_segment(struct log *log, uint64_t base, struct hr_err
     return status;
 }
 
-/* Those below the start are left from a trim, or were brought back by the journal. */
-static enum hr_status load_segments(struct log *log, const struct bases *bases,
+/* Left from a trim or a rewrite, or brought back by the journal. */
+static bool is_leftover(const struct log *log, struct segment_name name)
+{
+    const struct segment *last = log_last_segment(log);
+    return name.base < log->start.segment_base ||
+           (last != NULL && name.revision < last->revision &&
+            name.base < MAX(last->end.offset, last->base + 1));
+}
+
+static enum hr_status load_segments(struct log *log, const struct listing *listing,
                                     struct hr_error *err)
 {
     struct disk *disk = log->store->config.disk;
     enum hr_status status = HR_OK;
-    if (bases->count > 0 && bases->items[0] < log->start.segment_base)
-        status = disk_sync_dir(disk, layout_dir(log->config.id).text, err); /* the start first */
-    for (size_t i = 0; status == HR_OK && i < bases->count; i++) {
-        if (bases->items[i] < log->start.segment_base)
-            status = segment_remove_files(disk, log->config.id, bases->items[i], err);
-        else
-            status = load_segment(log, bases->items[i], err);
+    bool is_synced = false;
+    for (size_t i = 0; status == HR_OK && i < listing->count; i++) {
+        if (!is_leftover(log, listing->items[i])) {
+            status = load_segment(log, listing->items[i], err);
+            continue;
+        }
+        if (!is_synced) /* first what makes it a leftover */
+            status = disk_sync_dir(disk, layout_dir(log->config.id).text, err);
+        is_synced = true;
+        if (status == HR_OK)
+            status = segment_remove_files(disk, log->config.id, listing->items[i], err);
     }
     return status;
 }
@@ -223,7 +241,7 @@ static enum hr_status set_segments_aside(struct log *log, size_t first, struct h
                     torn_path(segment).text);
         status = disk_rename(disk, path, torn_path(segment).text, err);
         if (status == HR_OK)
-            status = segment_remove_files(disk, log->config.id, segment->base, err);
+            status = segment_remove_files(disk, log->config.id, segment_name(segment), err);
         segment_release(segment);
     }
     return status;
@@ -290,21 +308,21 @@ struct log *log_open(struct store *store, const struct log_config *config)
     if (log == NULL)
         return NULL;
     struct hr_error err;
-    struct bases bases = {0};
+    struct listing listing = {0};
     bool has_files = false;
     enum hr_status status =
         log_ids_has(&store->failed_at_start, config->id)
             ? error_set(&err, HR_IO, "the journal could not be replayed into it")
-            : list_segments(log, &bases, &has_files, &err);
+            : list_segments(log, &listing, &has_files, &err);
     if (status == HR_OK && has_files)
         status = layout_read_start(store->config.disk, config->id, &log->start, &err);
     if (status == HR_OK)
-        status = load_segments(log, &bases, &err);
+        status = load_segments(log, &listing, &err);
     if (status == HR_OK)
         status = recover_segments(log, &err);
     if (status == HR_OK && log->is_cutting)
         status = log_end_cut(log, &err);
-    free(bases.items);
+    free(listing.items);
 
     pthread_mutex_lock(&log->lock);
     if (status == HR_OK)

@@ -4,7 +4,7 @@
 
 #include "log/internal.h"
 
-struct segment *segment_new(struct log *log, uint64_t base)
+struct segment *segment_new(struct log *log, struct segment_name name)
 {
     struct segment *segment = calloc(1, sizeof *segment);
     if (segment == NULL)
@@ -13,10 +13,11 @@ struct segment *segment_new(struct log *log, uint64_t base)
     segment->log = log;
     segment->log_id = log->config.id;
     segment->seed = log->store->config.cluster.salt ^ log->config.id;
-    segment->base = base;
+    segment->base = name.base;
+    segment->revision = name.revision;
     atomic_init(&segment->references, 1);
-    cached_file_init(&segment->file, layout_segment(log->config.id, base));
-    segment->end = segment->recorded.mark = mark_first(base);
+    cached_file_init(&segment->file, layout_segment(log->config.id, name));
+    segment->end = segment->recorded.mark = mark_first(name.base);
     segment->durable_position = SEGMENT_HEADER_BYTES;
     return segment;
 }
@@ -31,7 +32,7 @@ static void remove_discarded(struct task *task)
     struct segment *segment = CONTAINER_OF(task, struct segment, removal);
     const struct store_config *config = &segment->store->config;
     struct hr_error err;
-    if (segment_remove_files(config->disk, segment->log_id, segment->base, &err) != HR_OK)
+    if (segment_remove_files(config->disk, segment->log_id, segment_name(segment), &err) != HR_OK)
         logger_warn(config->logger, "%s; the next start tries again", err.message);
     free(segment);
 }
@@ -133,9 +134,9 @@ enum hr_status segment_record(struct segment *segment, const struct mark *mark, 
     return status;
 }
 
-enum hr_status segment_remove_files(struct disk *disk, uint64_t log_id, uint64_t base,
+enum hr_status segment_remove_files(struct disk *disk, uint64_t log_id, struct segment_name name,
                                     struct hr_error *err)
 {
-    enum hr_status status = disk_remove(disk, layout_index(log_id, base).text, err);
-    return status == HR_OK ? disk_remove(disk, layout_segment(log_id, base).text, err) : status;
+    enum hr_status status = disk_remove(disk, layout_index(log_id, name).text, err);
+    return status == HR_OK ? disk_remove(disk, layout_segment(log_id, name).text, err) : status;
 }

@@ -21,6 +21,7 @@ struct segment {
     uint64_t log_id;
     uint64_t seed; /* of its envelopes' checksums */
     uint64_t base; /* where the segment before it ends */
+    uint32_t revision;
     atomic_uint references;
     struct cached_file file;
     struct task removal;
@@ -41,7 +42,7 @@ struct segment {
 };
 
 /* Touches no file. The caller gets one reference; NULL if out of memory. */
-MUST_USE struct segment *segment_new(struct log *log, uint64_t base);
+MUST_USE struct segment *segment_new(struct log *log, struct segment_name name);
 
 void segment_retain(struct segment *segment);
 
@@ -51,6 +52,11 @@ void segment_release(struct segment *segment);
 /* See trust.h. Both take the log's lock. */
 void segment_trust(struct segment *segment, uint32_t from, uint32_t to);
 bool segment_is_trusted(struct segment *segment, uint32_t from, uint32_t to, bool must_be_cached);
+
+static inline struct segment_name segment_name(const struct segment *segment)
+{
+    return (struct segment_name){segment->base, segment->revision};
+}
 
 struct segment_identity segment_identity(const struct segment *segment);
 
@@ -66,5 +72,5 @@ MUST_USE enum hr_status segment_create_file(struct segment *segment, struct hr_e
 MUST_USE enum hr_status segment_record(struct segment *segment, const struct mark *mark,
                                        bool sealed, struct hr_error *err);
 
-MUST_USE enum hr_status segment_remove_files(struct disk *disk, uint64_t log_id, uint64_t base,
-                                             struct hr_error *err);
+MUST_USE enum hr_status segment_remove_files(struct disk *disk, uint64_t log_id,
+                                             struct segment_name name, struct hr_error *err);

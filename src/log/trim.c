@@ -12,6 +12,20 @@ struct place {
     uint64_t records_below; /* of that batch */
 };
 
+/* Of the cursor's batch. Those that cannot be read are not counted. */
+static uint32_t count_below(struct cursor *cursor, uint32_t offset_delta)
+{
+    if (cursor->batch.record_count == cursor->batch.offset_span)
+        return offset_delta;
+    uint32_t count = 0;
+    struct records records;
+    enum hr_status status = cursor_open_records(cursor, &records, NULL);
+    for (struct record record; records_next(&records, &record);)
+        count += record.offset_delta < offset_delta;
+    records_close(&records, status, NULL);
+    return count;
+}
+
 static enum hr_status find_place(struct log *log, uint64_t offset, struct place *out,
                                  struct hr_error *err)
 {
@@ -22,7 +36,7 @@ static enum hr_status find_place(struct log *log, uint64_t offset, struct place 
     if (status == HR_OK)
         status = cursor_next(&cursor, err);
     if (status == HR_OK && offset > cursor.batch.base_offset)
-        out->records_below = MIN(offset - cursor.batch.base_offset, cursor.batch.record_count);
+        out->records_below = count_below(&cursor, (uint32_t)(offset - cursor.batch.base_offset));
     if ((status == HR_OK || status == HR_DAMAGED) &&
         cursor.before.position >= SEGMENT_HEADER_BYTES) {
         out->found = true;
@@ -33,9 +47,7 @@ static enum hr_status find_place(struct log *log, uint64_t offset, struct place 
     return status == HR_NOT_FOUND || status == HR_DAMAGED ? HR_OK : status;
 }
 
-/* Ends the active segment if the start is moving into it, as only a full one can ever be removed.
- * Returns where the log ends afterwards. */
-static struct sync_point end_active_segment(struct log *log, uint64_t offset)
+enum hr_status log_seal_below(struct log *log, uint64_t offset, struct hr_error *err)
 {
     pthread_mutex_lock(&log->write_lock);
     pthread_mutex_lock(&log->lock);
@@ -45,7 +57,7 @@ static struct sync_point end_active_segment(struct log *log, uint64_t offset)
     struct sync_point point = log_sync_point(log);
     pthread_mutex_unlock(&log->lock);
     pthread_mutex_unlock(&log->write_lock);
-    return point;
+    return log_sync_to(log, &point, SYNC_FILES | SYNC_RECORD, err);
 }
 
 static enum hr_status plan_start(struct log *log, uint64_t offset, struct log_start *out,
@@ -56,8 +68,10 @@ static enum hr_status plan_start(struct log *log, uint64_t offset, struct log_st
     pthread_mutex_lock(&log->lock);
     for (size_t i = 0; !inside && i < log->segment_count && log->segments[i]->base < offset; i++) {
         inside = log->segments[i]->end.offset > offset;
-        if (inside)
+        if (inside) {
             out->segment_base = log->segments[i]->base;
+            out->segment_revision = log->segments[i]->revision;
+        }
     }
     pthread_mutex_unlock(&log->lock);
     struct place place = {0};
@@ -102,6 +116,13 @@ static enum hr_status move_start(struct log *log, const struct log_start *start,
     return status;
 }
 
+enum hr_status log_renew_start(struct log *log, struct hr_error *err)
+{
+    struct log_start start;
+    enum hr_status status = plan_start(log, log_state(log).start, &start, err);
+    return status == HR_OK ? move_start(log, &start, err) : status;
+}
+
 enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err)
 {
     struct hr_error cause;
@@ -111,8 +132,7 @@ enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err)
     offset = MIN(offset, state.committed);
     if (offset > state.start) {
         /* Synced first, so that the start never points at data that a power loss could remove. */
-        struct sync_point point = end_active_segment(log, offset);
-        status = log_sync_to(log, &point, SYNC_FILES | SYNC_RECORD, &cause);
+        status = log_seal_below(log, offset, &cause);
         struct log_start start;
         if (status == HR_OK)
             status = plan_start(log, offset, &start, &cause);
@@ -143,7 +163,7 @@ static enum hr_status remove_segments_from(struct log *log, uint64_t base, struc
         log->sealed_count = MIN(log->sealed_count, log->segment_count);
         log->end = log->durable = last->base;
         pthread_mutex_unlock(&log->lock);
-        status = segment_remove_files(disk, log->config.id, last->base, err);
+        status = segment_remove_files(disk, log->config.id, segment_name(last), err);
         if (status == HR_OK)
             status = disk_sync_dir(disk, layout_dir(log->config.id).text, err);
         segment_release(last);
@@ -175,17 +195,26 @@ static enum hr_status cut_at(struct log *log, const struct place *place, struct 
     bool keeps_some = place->mark.offset > place->segment_base;
     uint64_t first_removed = place->segment_base + keeps_some;
     bool held = false;
+    bool rewritten = false;
     pthread_mutex_lock(&log->lock);
     bool below_start = place->mark.offset < log->start.offset;
     for (size_t i = log->segment_count; i-- > 0 && log->segments[i]->base >= first_removed;)
         held |= atomic_load(&log->segments[i]->references) > 1;
+    for (size_t i = log->segment_count; i-- > 0 && log->segments[i]->base >= place->segment_base;)
+        rewritten |= log->segments[i]->revision > 0;
     pthread_mutex_unlock(&log->lock);
     if (below_start)
         return error_set(err, HR_INVALID_OFFSET, "the cut would fall below the log's start");
+    if (rewritten)
+        return error_set(err, HR_INVALID_OFFSET, "the cut would remove what has been compacted");
     if (held)
         return error_set(err, HR_IN_USE, "a reader still holds a segment behind the cut");
 
-    enum hr_status status = log_save_producers(log, place->mark.offset, err);
+    log->compacted = (struct compacted){0};
+    enum hr_status status =
+        layout_remove_snapshot(log->store->config.disk, log->config.id, SNAPSHOT_COMPACTED, err);
+    if (status == HR_OK)
+        status = log_save_producers(log, place->mark.offset, err);
     if (status == HR_OK)
         status = log_begin_cut(log, err);
     if (status == HR_OK)

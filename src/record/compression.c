@@ -9,7 +9,8 @@
 
 #define XERIAL_MAGIC "\x82SNAPPY"
 
-enum { XERIAL_HEADER_BYTES = 16, ROOM_BYTES_MIN = 32 * 1024, ZSTD_WINDOW_LOG_MAX = 27 };
+enum { XERIAL_HEADER_BYTES = 16, XERIAL_BLOCK_BYTES = 32 * 1024 };
+enum { ROOM_BYTES_MIN = 32 * 1024, ZSTD_WINDOW_LOG_MAX = 27 };
 
 /* What a streaming decoder has yet to read, and room for what it writes. */
 struct flow {
@@ -152,18 +153,79 @@ static enum hr_status inflate_snappy(struct bytes input, size_t size_max, struct
     return status;
 }
 
+/* Each of these returns false if memory runs out. */
+
+static bool deflate_gzip(struct bytes input, struct buffer *out)
+{
+    z_stream stream = {.next_in = (Bytef *)input.data, .avail_in = (uInt)input.size};
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, MAX_MEM_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        return false;
+    stream.avail_out = (uInt)deflateBound(&stream, input.size);
+    bool done = buffer_reserve(out, stream.avail_out);
+    if (done) {
+        stream.next_out = out->data + out->size;
+        done = deflate(&stream, Z_FINISH) == Z_STREAM_END;
+        out->size += stream.total_out;
+    }
+    deflateEnd(&stream);
+    return done;
+}
+
+static bool deflate_snappy(struct bytes input, struct buffer *out)
+{
+    buffer_put(out, XERIAL_MAGIC, sizeof XERIAL_MAGIC);
+    buffer_put_be(out, 4, 1); /* its version, and the oldest that can read it */
+    buffer_put_be(out, 4, 1);
+    for (size_t at = 0; at < input.size; at += XERIAL_BLOCK_BYTES) {
+        size_t block_size = MIN(input.size - at, (size_t)XERIAL_BLOCK_BYTES);
+        size_t size = snappy_max_compressed_length(block_size);
+        if (!buffer_reserve(out, 4 + size) ||
+            snappy_compress((const char *)input.data + at, block_size,
+                            (char *)out->data + out->size + 4, &size) != SNAPPY_OK)
+            return false;
+        store_be(out->data + out->size, 4, (int64_t)size);
+        out->size += 4 + size;
+    }
+    return true;
+}
+
+static bool deflate_lz4(struct bytes input, struct buffer *out)
+{
+    /* Java reads no other kind of block. */
+    static const LZ4F_preferences_t form = {.frameInfo.blockMode = LZ4F_blockIndependent};
+    size_t size = LZ4F_compressFrameBound(input.size, &form);
+    if (!buffer_reserve(out, size))
+        return false;
+    size = LZ4F_compressFrame(out->data + out->size, size, input.data, input.size, &form);
+    out->size += LZ4F_isError(size) ? 0 : size;
+    return !LZ4F_isError(size);
+}
+
+static bool deflate_zstd(struct bytes input, struct buffer *out)
+{
+    size_t size = ZSTD_compressBound(input.size);
+    if (!buffer_reserve(out, size))
+        return false;
+    size = ZSTD_compress(out->data + out->size, size, input.data, input.size, ZSTD_CLEVEL_DEFAULT);
+    out->size += ZSTD_isError(size) ? 0 : size;
+    return !ZSTD_isError(size);
+}
+
+static const struct {
+    const char *name;
+    enum hr_status (*inflate)(struct bytes input, size_t size_max, struct buffer *out);
+    bool (*deflate)(struct bytes input, struct buffer *out);
+} codecs[] = {
+    [CODEC_GZIP] = {"gzip", inflate_gzip, deflate_gzip},
+    [CODEC_SNAPPY] = {"snappy", inflate_snappy, deflate_snappy},
+    [CODEC_LZ4] = {"lz4", inflate_lz4, deflate_lz4},
+    [CODEC_ZSTD] = {"zstd", inflate_zstd, deflate_zstd},
+};
+
 enum hr_status compression_inflate(enum codec codec, struct bytes input, size_t size_max,
                                    struct buffer *out, struct hr_error *err)
 {
-    static const struct {
-        const char *name;
-        enum hr_status (*inflate)(struct bytes input, size_t size_max, struct buffer *out);
-    } codecs[] = {
-        [CODEC_GZIP] = {"gzip", inflate_gzip},
-        [CODEC_SNAPPY] = {"snappy", inflate_snappy},
-        [CODEC_LZ4] = {"lz4", inflate_lz4},
-        [CODEC_ZSTD] = {"zstd", inflate_zstd},
-    };
     if (codec == CODEC_NONE || codec >= ARRAY_LENGTH(codecs))
         return error_set(err, HR_INVALID_RECORD, "there is no codec %u", codec);
     enum hr_status status = codecs[codec].inflate(input, size_max, out);
@@ -172,4 +234,12 @@ enum hr_status compression_inflate(enum codec codec, struct bytes input, size_t 
     if (status == HR_INVALID_RECORD)
         return error_set(err, status, "the batch is not valid %s", codecs[codec].name);
     return status == HR_OK ? HR_OK : error_no_memory(err);
+}
+
+void compression_deflate(enum codec codec, struct bytes input, struct buffer *out)
+{
+    if (codec == CODEC_NONE)
+        buffer_put(out, input.data, input.size);
+    else if (!codecs[codec].deflate(input, out))
+        out->failed = true;
 }

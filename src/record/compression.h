@@ -10,3 +10,6 @@ enum codec { CODEC_NONE = 0, CODEC_GZIP = 1, CODEC_SNAPPY = 2, CODEC_LZ4 = 3, CO
  * `size_max`, and HR_INVALID_RECORD for bytes that are not of this codec. */
 MUST_USE enum hr_status compression_inflate(enum codec codec, struct bytes input, size_t size_max,
                                             struct buffer *out, struct hr_error *err);
+
+/* Appends to `out`, in the form that Kafka's own broker writes. Fails it if memory runs out. */
+void compression_deflate(enum codec codec, struct bytes input, struct buffer *out);

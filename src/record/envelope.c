@@ -122,3 +122,15 @@ void envelope_put_extension(struct buffer *extensions, unsigned type, struct byt
     buffer_put_u16(extensions, (uint16_t)content.size);
     buffer_put(extensions, content.data, content.size);
 }
+
+void envelope_remove_extension(struct buffer *extensions, enum extension_type type)
+{
+    struct bytes content =
+        envelope_find_extension(&(struct envelope){.extensions = buffer_bytes(extensions)}, type);
+    if (content.data == NULL)
+        return;
+    size_t from = (size_t)(content.data - extensions->data) - 2 * sizeof(uint16_t);
+    size_t to = (size_t)(content.data - extensions->data) + content.size;
+    memmove(extensions->data + from, extensions->data + to, extensions->size - to);
+    extensions->size -= to - from;
+}

@@ -23,6 +23,7 @@ enum envelope_flag { ENVELOPE_TRANSACTIONAL = 1 << 0, ENVELOPE_CONTROL = 1 << 1 
 enum extension_type {
     EXTENSION_IGGY_CHECKSUM = 1,
     EXTENSION_LANDMARKS = 2,
+    EXTENSION_TOMBSTONE_TIME = 4,
     EXTENSION_MUST_UNDERSTAND = 0x8000, /* a bit of the type */
     EXTENSION_ENCRYPTION = EXTENSION_MUST_UNDERSTAND | 3,
 };
@@ -86,3 +87,6 @@ bool envelope_is_understood(const struct envelope *envelope);
 struct bytes envelope_find_extension(const struct envelope *envelope, enum extension_type type);
 
 void envelope_put_extension(struct buffer *extensions, unsigned type, struct bytes content);
+
+/* Takes one out of encoded extensions, if it is there. */
+void envelope_remove_extension(struct buffer *extensions, enum extension_type type);

@@ -20,6 +20,13 @@ struct landmarks {
     size_t gap, due;
 };
 
+static void begin_landmarks(struct landmarks *landmarks, size_t body_size)
+{
+    landmarks->size = 0;
+    landmarks->gap = MAX(body_size / LANDMARKS_MAX, (size_t)LANDMARK_GAP_BYTES_MIN);
+    landmarks->due = landmarks->gap;
+}
+
 static void note_landmark(struct landmarks *landmarks, uint32_t delta, size_t position)
 {
     if (position < landmarks->due || landmarks->size == sizeof landmarks->encoded)
@@ -88,9 +95,7 @@ enum hr_status iggy_draft_prepare(struct iggy_draft *draft, struct bytes batch,
         return error_set(err, HR_MALFORMED, "the batch's header is malformed");
 
     struct landmarks landmarks;
-    landmarks.size = 0;
-    landmarks.gap = MAX(draft->body.size / LANDMARKS_MAX, (size_t)LANDMARK_GAP_BYTES_MIN);
-    landmarks.due = landmarks.gap;
+    begin_landmarks(&landmarks, draft->body.size);
     uint32_t max_time_delta_us = 0;
     enum hr_status status = check_messages(draft, &header, &landmarks, &max_time_delta_us, err);
     if (status != HR_OK)
@@ -131,6 +136,19 @@ void iggy_draft_free(struct iggy_draft *draft)
 {
     buffer_free(&draft->extensions);
     buffer_free(&draft->digest.input);
+}
+
+void iggy_body_put_landmarks(struct bytes body, struct buffer *extensions)
+{
+    if (body.size < LARGE_BODY_BYTES)
+        return;
+    struct landmarks landmarks;
+    begin_landmarks(&landmarks, body.size);
+    struct reader frames = reader_of(body);
+    for (struct iggy_message message; iggy_message_next(&frames, &message);)
+        note_landmark(&landmarks, message.offset_delta, (size_t)(message.frame.data - body.data));
+    envelope_put_extension(extensions, EXTENSION_LANDMARKS,
+                           (struct bytes){landmarks.encoded, landmarks.size});
 }
 
 struct iggy_batch_header iggy_body_header(const struct envelope *envelope, uint32_t partition)

@@ -25,6 +25,9 @@ void iggy_draft_stamp(struct iggy_draft *draft, const struct envelope *envelope,
 
 void iggy_draft_free(struct iggy_draft *draft);
 
+/* For a body that has lost messages. Adds nothing for a small one. */
+void iggy_body_put_landmarks(struct bytes body, struct buffer *extensions);
+
 /* The header that readers get for the whole batch, without its checksum. */
 struct iggy_batch_header iggy_body_header(const struct envelope *envelope, uint32_t partition);
 

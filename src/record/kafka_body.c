@@ -139,12 +139,6 @@ static enum hr_status check_header(const struct kafka_draft *draft, struct bytes
     return HR_OK;
 }
 
-static int64_t as_microseconds(int64_t time_ms)
-{
-    /* With room for the time deltas of Iggy's encoding. */
-    return MIN(MAX(time_ms, -1), (INT64_MAX - UINT32_MAX) / 1000) * 1000;
-}
-
 static enum hr_status check_records(const struct kafka_draft *draft, struct records *records,
                                     struct envelope *envelope, struct hr_error *err)
 {
@@ -168,8 +162,8 @@ static enum hr_status check_records(const struct kafka_draft *draft, struct reco
         return error_set(err, HR_INVALID_RECORD,
                          "the batch claims %" PRIu32 " records and holds %" PRIu32,
                          envelope->record_count, count);
-    envelope->base_record_time_us = as_microseconds(earliest_ms);
-    envelope->max_record_time_us = as_microseconds(latest_ms);
+    envelope->base_record_time_us = record_time_us(earliest_ms);
+    envelope->max_record_time_us = record_time_us(latest_ms);
     return HR_OK;
 }
 
@@ -248,21 +242,38 @@ void kafka_builder_add(struct kafka_builder *builder, const struct record *recor
         at = store_nullable(store_nullable(at, name), value);
 }
 
+/* Completes the batch from `start` to the buffer's end. */
+static void close_batch(struct buffer *out, size_t start, uint32_t count, int64_t max_time_ms)
+{
+    uint8_t *at = out->data + start;
+    size_t size = out->size - start;
+    store_be(at + LENGTH_AT, 4, (int64_t)size - EPOCH_AT);
+    store_be(at + MAX_TIME_AT, 8, max_time_ms);
+    store_be(at + COUNT_AT, 4, count);
+    store_be(at + CRC_AT, 4, crc_of((struct bytes){at, size}));
+}
+
 void kafka_builder_finish(struct kafka_builder *builder, const struct envelope *batch,
                           uint64_t end_offset)
 {
     if (builder->out->failed)
         return;
     uint8_t *at = builder->out->data + builder->start;
-    size_t size = builder->out->size - builder->start;
     store_be(at, 8, (int64_t)batch->base_offset);
-    store_be(at + LENGTH_AT, 4, (int64_t)size - EPOCH_AT);
     store_be(at + EPOCH_AT, 4, batch->leader_epoch);
     at[MAGIC_AT] = MAGIC;
     store_be(at + LAST_DELTA_AT, 4, (int64_t)(end_offset - batch->base_offset) - 1);
     store_be(at + BASE_TIME_AT, 8, builder->base_time_ms);
-    store_be(at + MAX_TIME_AT, 8, builder->max_time_ms);
     memset(at + PRODUCER_AT, 0xff, COUNT_AT - PRODUCER_AT);
-    store_be(at + COUNT_AT, 4, builder->count);
-    store_be(at + CRC_AT, 4, crc_of((struct bytes){at, size}));
+    close_batch(builder->out, builder->start, builder->count, builder->max_time_ms);
+}
+
+void kafka_body_refill(struct bytes body, struct bytes records, uint32_t count, int64_t max_time_ms,
+                       struct buffer *out)
+{
+    size_t start = out->size;
+    buffer_put(out, body.data, KAFKA_HEADER_BYTES);
+    compression_deflate(kafka_body_codec(body), records, out);
+    if (!out->failed)
+        close_batch(out, start, count, max_time_ms);
 }

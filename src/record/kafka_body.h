@@ -50,3 +50,7 @@ void kafka_builder_add(struct kafka_builder *builder, const struct record *recor
 /* The batch has the envelope's base offset and epoch, and ends at `end_offset`, even if empty. */
 void kafka_builder_finish(struct kafka_builder *builder, const struct envelope *batch,
                           uint64_t end_offset);
+
+/* Appends a body like `body`, in its codec, that holds only these of its encoded records. */
+void kafka_body_refill(struct bytes body, struct bytes records, uint32_t count, int64_t max_time_ms,
+                       struct buffer *out);

@@ -8,6 +8,12 @@
 
 enum { RECORD_NO_TIME = -1, RECORD_HEADERS_MAX = 65536 };
 
+/* As an envelope holds it, with room for the time deltas of Iggy's encoding. */
+static inline int64_t record_time_us(int64_t time_ms)
+{
+    return MIN(MAX(time_ms, RECORD_NO_TIME), (INT64_MAX - UINT32_MAX) / 1000) * 1000;
+}
+
 /* Walk a copy. */
 struct record_headers {
     enum {

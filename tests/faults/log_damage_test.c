@@ -84,7 +84,7 @@ static void junk_after_a_log_or_its_index_does_no_harm(void **state)
     log_rig_fill(rig, 20, 1, 20000);
     log_rig_close(rig);
     append_junk(rig, rig_segment_path(0, 0).text, 700);
-    append_junk(rig, layout_index(RIG_FIRST_LOG_ID, 0).text, 700);
+    append_junk(rig, layout_index(RIG_FIRST_LOG_ID, (struct segment_name){0}).text, 700);
     append_junk(rig, rig_segment_path(0, 14).text, 700);
     assert_ok(log_rig_open(rig, &err));
     assert_true(transcript_has(&rig->transcript, "a torn tail of 700 bytes at offset 20"));

@@ -111,18 +111,24 @@ void rig_batch_init(struct rig_batch *batch, struct log_rig *rig, uint64_t tag, 
     };
 }
 
+enum hr_status log_rig_finish(struct log_rig *rig, size_t log, struct rig_batch *batch)
+{
+    log_append(rig->logs[log], &batch->append);
+    inbox_drain(&rig->inbox);
+    store_commit(rig->store);
+    inbox_drain(&rig->inbox);
+    assert(batch->done);
+    return batch->append.status;
+}
+
 enum hr_status log_rig_append(struct log_rig *rig, size_t log, uint64_t tag, uint32_t records,
                               uint32_t size, struct hr_error *err)
 {
     struct rig_batch batch;
     rig_batch_init(&batch, rig, tag, records, size);
-    log_append(rig->logs[log], &batch.append);
-    inbox_drain(&rig->inbox);
-    store_commit(rig->store);
-    inbox_drain(&rig->inbox);
-    assert(batch.done);
+    enum hr_status status = log_rig_finish(rig, log, &batch);
     *err = batch.err;
-    return batch.append.status;
+    return status;
 }
 
 ssize_t rig_read_extent(struct log_rig *rig, const struct extent *extent, uint8_t *out)
@@ -185,7 +191,7 @@ struct rig_reading log_rig_read(struct log_rig *rig, size_t log, uint64_t from_o
 
 struct disk_path rig_segment_path(size_t log, uint64_t base)
 {
-    return layout_segment(RIG_FIRST_LOG_ID + log, base);
+    return layout_segment(RIG_FIRST_LOG_ID + log, (struct segment_name){.base = base});
 }
 
 struct log_rig *log_rig_start(size_t logs, uint32_t segment_bytes, bool persisted)

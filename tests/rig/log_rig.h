@@ -48,7 +48,8 @@ void rig_body(uint64_t tag, uint32_t size, struct buffer *out);
 void rig_batch_init(struct rig_batch *batch, struct log_rig *rig, uint64_t tag, uint32_t records,
                     uint32_t size);
 
-/* Appends one batch and commits until it is done. */
+/* Each appends one batch and commits until it is done. */
+enum hr_status log_rig_finish(struct log_rig *rig, size_t log, struct rig_batch *batch);
 enum hr_status log_rig_append(struct log_rig *rig, size_t log, uint64_t tag, uint32_t records,
                               uint32_t size, struct hr_error *err);
 
