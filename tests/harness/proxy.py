@@ -72,6 +72,7 @@ class Proxy:
         self.fate_of: Callable[[Attempt], Fate] = lambda _: Fate.DELIVERED
         self.on_answer: Callable[[Attempt], object] = lambda _: None  # before its fate is met
         self.change: Callable[[bytearray], bytes] = bytes  # for every reply
+        self.on_request: Callable[[bytes], object] = lambda _: None  # with each whole frame
         self._server = server
         self._flowing = threading.Event()
         self._flowing.set()
@@ -135,6 +136,7 @@ class Proxy:
 
     def _pass_requests(self, near, far, unanswered: dict[int, Attempt]) -> None:
         for frame in _frames(near):
+            self.on_request(frame)
             if found := _attempt_in(frame):
                 number, attempt = found
                 self.attempts.append(attempt)

@@ -1,6 +1,9 @@
 """The examples, the manual's code and the benchmark, run as a user would run them."""
 
+import base64
 import re
+
+import pytest
 
 from harness import CHECKOUT
 from harness.package import run_python
@@ -19,6 +22,15 @@ def test_the_consumer_prints_what_both_producers_sent_and_only_once(server, clie
     assert run_python(server, EXAMPLES / "consumer.py").stdout == ""
 
 
+def test_the_watcher_lists_the_topics_and_then_goes_on_from_its_file(server, client, tmp_path):
+    command = EXAMPLES / "watch_topics.py", tmp_path / "state"
+    client.make_topic()
+    assert run_python(server, *command).stdout == "present: shop/events\n"
+    client.update_stream("shop", "store")
+    assert run_python(server, *command).stdout == "stream_updated: store\n"
+
+
+@pytest.mark.settings({"encryption.key": base64.b64encode(bytes(range(32, 64))).decode()})
 def test_the_manuals_code_prints_what_its_comments_say(server):
     first, *rest = re.findall(
         r"```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text(), re.S

@@ -89,6 +89,35 @@ def test_an_open_consumer_stores_its_due_offset_at_exit(server, client, topic, h
     assert client.offset(topic, Group("g")).stored == 1
 
 
+@pytest.mark.parametrize("ending", ["pass", "os.kill(pid, signal.SIGSTOP)"])
+def test_exit_is_safe_while_mirrors_wait_and_save(server, topic, ending):
+    program = f"""
+        import threading
+        pid, busy = {server.pid}, threading.Barrier(4)
+
+        async def follow(saves):
+            client = await connect()
+            mirror = await client.metadata_mirror()
+            await anext(mirror)
+            client.get_metadata_changes(MetadataChangeStart.Latest(), wait=timedelta(hours=1))
+            busy.wait()
+            while saves:
+                await mirror.save()
+            async for _ in mirror:
+                pass
+
+        for saves in False, False, True:
+            threading.Thread(target=asyncio.run, args=[follow(saves)], daemon=True).start()
+        busy.wait()
+        time.sleep(0.05)
+        {ending}
+    """
+    try:
+        assert run_program(server, program).stderr == ""
+    finally:
+        os.kill(server.pid, signal.SIGCONT)
+
+
 def test_an_exit_handler_can_still_shut_a_producer_down(server, client, topic):
     program = """
         import atexit
@@ -115,8 +144,9 @@ def test_a_child_refuses_inherited_objects_and_leaves_them_to_the_parent(server,
         warnings.simplefilter("ignore", DeprecationWarning)  # of fork() with threads
 
         async def prepare():
-            global client, producer, consumer
+            global client, producer, consumer, mirror
             client = await connect()
+            mirror = await client.metadata_mirror()
             mode = BackgroundProducerConfig(linger_time=timedelta(days=1))
             producer = await client.producer("shop", "events", mode=mode)
             consumer = await client.consumer_group("g", "shop", "events")
@@ -134,6 +164,10 @@ def test_a_child_refuses_inherited_objects_and_leaves_them_to_the_parent(server,
                 consumer.__anext__,
                 consumer.commit,
                 consumer.shutdown,
+                mirror.__anext__,
+                mirror.streams,
+                mirror.save,
+                mirror.shutdown,
             ):
                 try:
                     await call()
@@ -154,5 +188,5 @@ def test_a_child_refuses_inherited_objects_and_leaves_them_to_the_parent(server,
             asyncio.run(parent())
     """
     result = run_program(server, program)
-    assert result.stdout.splitlines() == ["True"] * 9 + ["[b'child', b'parent']"]
+    assert result.stdout.splitlines() == ["True"] * 13 + ["[b'child', b'parent']"]
     assert result.stderr == ""
