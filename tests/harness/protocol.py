@@ -135,6 +135,7 @@ class Status(IntEnum):
     NOT_A_MEMBER = 5006
     PARTITION_NOT_OWNED = 5009
     OUT_OF_SEQUENCE = 20001
+    KEY_REQUIRED = 20003
 
 
 # On these an SDK resends or reconnects by itself, so none may answer a lasting condition.
