@@ -137,6 +137,15 @@ static enum hr_status check_topic_name(const struct stream *stream, const struct
     return HR_OK;
 }
 
+static enum hr_status check_preallocation(const struct topic_options *options, uint32_t partitions,
+                                          struct hr_error *err)
+{
+    if (topic_options_get(options, TOPIC_PREALLOCATE) &&
+        partitions * topic_options_get(options, TOPIC_SEGMENT_SIZE) > PREALLOCATED_BYTES_MAX)
+        return error_set(err, HR_INVALID_OPTION, "preallocate_segments would take over 64 GiB");
+    return HR_OK;
+}
+
 static enum hr_status add_partitions(struct txn *txn, const struct topic *topic, uint32_t count,
                                      struct hr_error *err)
 {
@@ -146,12 +155,10 @@ static enum hr_status add_partitions(struct txn *txn, const struct topic *topic,
                          "a request adds %d partitions at most, and a topic has %d at most",
                          PARTITIONS_PER_REQUEST_MAX, PARTITIONS_PER_TOPIC_MAX);
     uint32_t total = topic->partition_count + count;
-    if (topic_options_get(&topic->options, TOPIC_PREALLOCATE) &&
-        total * topic_options_get(&topic->options, TOPIC_SEGMENT_SIZE) > PREALLOCATED_BYTES_MAX)
-        return error_set(err, HR_INVALID_OPTION, "preallocate_segments would take over 64 GiB");
-    for (uint32_t id = topic->partition_count; id < total; id++)
+    enum hr_status status = check_preallocation(&topic->options, total, err);
+    for (uint32_t id = topic->partition_count; status == HR_OK && id < total; id++)
         txn_put_partition(txn, topic, id, txn->head.op_time_us);
-    return HR_OK;
+    return status;
 }
 
 static void note_topic(struct txn *txn, const struct topic *topic, uint32_t partition_count,
@@ -193,6 +200,8 @@ enum hr_status edit_update_topic(struct txn *txn, const struct topic *topic, str
     changed.options = *options;
     struct kafka_name storage;
     enum hr_status status = check_topic_name(topic->stream, topic, name, err);
+    if (status == HR_OK)
+        status = check_preallocation(options, topic->partition_count, err);
     if (status == HR_OK &&
         (options->is_set[TOPIC_KAFKA_NAME] || !bytes_equal(name, topic->item.name)))
         status = kafka_name_choose(txn->state, &changed, &storage, err);

@@ -26,6 +26,13 @@ void kafka_metadata(struct kafka_request *request);
 void kafka_describe_cluster(struct kafka_request *request);
 void kafka_find_coordinator(struct kafka_request *request);
 
+void kafka_create_topics(struct kafka_request *request);
+void kafka_delete_topics(struct kafka_request *request);
+void kafka_create_partitions(struct kafka_request *request);
+void kafka_describe_configs(struct kafka_request *request);
+void kafka_alter_configs(struct kafka_request *request);
+void kafka_incremental_alter_configs(struct kafka_request *request);
+
 void kafka_produce(struct kafka_request *request);
 void kafka_init_producer_id(struct kafka_request *request);
 void kafka_fetch(struct kafka_request *request);

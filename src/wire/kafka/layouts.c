@@ -17,6 +17,7 @@ static const struct kafka_layout string_layout = {sizeof(struct bytes), string_f
 #define NULLABLE_ARRAY(NAME, name, ...) {KAFKA_NULLABLE_ARRAY, __VA_ARGS__, 0, &kafka_##NAME##_layout},
 #define INT32S(name, ...) {KAFKA_ARRAY, __VA_ARGS__, 0, &int32_layout},
 #define STRINGS(name, ...) {KAFKA_ARRAY, __VA_ARGS__, 0, &string_layout},
+#define NULLABLE_STRINGS(name, ...) {KAFKA_NULLABLE_ARRAY, __VA_ARGS__, 0, &string_layout},
 #define END(NAME) {0}}; \
     const struct kafka_layout kafka_##NAME##_layout = {sizeof(struct kafka_##NAME), NAME##_fields, false};
 // clang-format on

@@ -26,6 +26,7 @@ struct kafka_strings { struct bytes *items; size_t count; };
 #define NULLABLE_ARRAY ARRAY
 #define INT32S(name, ...) struct kafka_int32s name;
 #define STRINGS(name, ...) struct kafka_strings name;
+#define NULLABLE_STRINGS STRINGS
 #define END(NAME) };                                                            \
     struct kafka_##NAME##_array { struct kafka_##NAME *items; size_t count; }; \
     extern const struct kafka_layout kafka_##NAME##_layout;
@@ -41,4 +42,5 @@ struct kafka_strings { struct bytes *items; size_t count; };
 #undef NULLABLE_ARRAY
 #undef INT32S
 #undef STRINGS
+#undef NULLABLE_STRINGS
 #undef END

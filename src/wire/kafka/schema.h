@@ -5,6 +5,7 @@
  *     FIELD(TYPE, name, VERSIONS)                 FIELD_OR(TYPE, name, VERSIONS, default)
  *     ARRAY(MESSAGE, name, VERSIONS)              NULLABLE_ARRAY(MESSAGE, name, VERSIONS)
  *     INT32S(name, VERSIONS)                      STRINGS(name, VERSIONS)
+ *     NULLABLE_STRINGS(name, VERSIONS)
  *
  * VERSIONS is ALL, FROM(first) or ONLY(first, last). Tagged fields are skipped, and none is
  * written.
@@ -17,6 +18,7 @@
     ARRAY(NAME, partitions, ALL) \
     END(NAME##_topic)
 
+#include "wire/kafka/schema_admin.h"
 #include "wire/kafka/schema_cluster.h"
 #include "wire/kafka/schema_records.h"
 
