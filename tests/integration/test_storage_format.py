@@ -65,10 +65,10 @@ def test_the_index_and_the_start(server, client):
 
     (directory,) = partition_directories(server)
     start = (directory / "start").read_bytes()
-    assert start[:48] == start[48:]
-    assert struct.unpack("<Q8sIIQQQ", start[:48]) == (
-        checksum(start[8:48], seed=FIRST_LOG),
-        *(b"HRLSTART", 1, 0, first_kept, first_kept, 0),
+    assert start[:52] == start[52:]
+    assert struct.unpack("<Q8sIIQQQI", start[:52]) == (
+        checksum(start[8:52], seed=FIRST_LOG),
+        *(b"HRLSTART", 1, 0, first_kept, first_kept, 0, 0),
     )
     segment = (directory / f"{first_kept:020}.segment").read_bytes()
     header = read_header(segment)
