@@ -1,8 +1,6 @@
 #include "server/kafka/apis.h"
 
 #include "base/big_endian.h"
-#include "base/random.h"
-#include "broker/session.h"
 
 enum { API_VERSIONS_KEY = 18, NEVER = INT16_MAX };
 
@@ -30,6 +28,7 @@ static const struct kafka_api apis[] = {
     {14, "SyncGroup",               0,  5,  4, HANDLED_BY(sync_group)},
     {15, "DescribeGroups",          0,  5,  5, HANDLED_BY(describe_groups)},
     {16, "ListGroups",              0,  5,  3, HANDLED_BY(list_groups)},
+    {17, "SaslHandshake",           0,  1, NEVER, HANDLED_BY(sasl_handshake), .before_login = true},
     {18, "ApiVersions",             0,  4,  3, HANDLED_BY(api_versions), .before_login = true},
     {19, "CreateTopics",            2,  5,  5, HANDLED_BY(create_topics)},
     {20, "DeleteTopics",            1,  5,  4, HANDLED_BY(delete_topics)},
@@ -38,6 +37,8 @@ static const struct kafka_api apis[] = {
     {23, "OffsetForLeaderEpoch",    2,  4,  4, HANDLED_BY(offset_for_leader_epoch)},
     {32, "DescribeConfigs",         1,  4,  4, HANDLED_BY(describe_configs)},
     {33, "AlterConfigs",            0,  2,  2, HANDLED_BY(alter_configs)},
+    {36, "SaslAuthenticate",        0,  2,  2, HANDLED_BY(sasl_authenticate), .before_login = true,
+                                               .holds_secret = true},
     {37, "CreatePartitions",        0,  3,  2, HANDLED_BY(create_partitions)},
     {42, "DeleteGroups",            0,  2,  2, HANDLED_BY(delete_groups)},
     {44, "IncrementalAlterConfigs", 0,  1,  1, .request = &kafka_incremental_alter_configs_request_layout,
@@ -65,6 +66,23 @@ static const struct kafka_api *find_api(int64_t key)
     return NULL;
 }
 
+static bool allocate_messages(struct kafka_request *request)
+{
+    request->in = kafka_allocate(request, 1, request->api->request->size);
+    request->out = kafka_allocate(request, 1, request->api->response->size);
+    return !request->arena.failed;
+}
+
+static enum hr_status decode_bare(struct kafka_request *request, struct hr_error *err)
+{
+    request->api = find_api(KAFKA_SASL_AUTHENTICATE_KEY);
+    if (!allocate_messages(request))
+        return error_no_memory(err);
+    struct kafka_sasl_authenticate_request *in = request->in;
+    in->token = (struct bytes){request->frame.data + 4, request->frame.size - 4};
+    return HR_OK;
+}
+
 static enum hr_status decode(struct kafka_request *request, struct hr_error *err)
 {
     struct reader r = reader_of((struct bytes){request->frame.data + 4, request->frame.size - 4});
@@ -80,9 +98,7 @@ static enum hr_status decode(struct kafka_request *request, struct hr_error *err
     if (!is_served && key != API_VERSIONS_KEY)
         return error_set(err, HR_INCOMPATIBLE_VERSION,
                          "version %d of Kafka's call %d is not served", version, (int)key);
-    request->in = kafka_allocate(request, 1, api->request->size);
-    request->out = kafka_allocate(request, 1, api->response->size);
-    if (request->arena.failed)
+    if (!allocate_messages(request))
         return error_no_memory(err);
     if (!is_served) { /* answered in version 0, which tells the client what to try */
         ((struct kafka_api_versions_response *)request->out)->error = KAFKA_UNSUPPORTED_VERSION;
@@ -103,52 +119,15 @@ static void begin(struct kafka_request *request)
     request->api->handle(request);
 }
 
-struct anonymous_login {
-    struct broker_login login;
-    struct kafka_request *request;
-};
-
-static void after_login(struct broker_call *call)
-{
-    struct kafka_request *request = CONTAINER_OF(call, struct anonymous_login, login.call)->request;
-    if (call->status == HR_OK) {
-        begin(request);
-        return;
-    }
-    if (call->status == HR_BAD_CREDENTIALS)
-        error_format(&call->err, call->status, "kafka.anonymous_user is unknown or inactive");
-    kafka_hang_up(request, &call->err);
-}
-
-static void log_in_anonymously(struct kafka_request *request)
-{
-    const char *name = request->peer->base.front->settings->kafka_anonymous_user;
-    struct anonymous_login *anonymous = kafka_allocate(request, 1, sizeof *anonymous);
-    if (anonymous == NULL) {
-        kafka_answer(request);
-        return;
-    }
-    anonymous->request = request;
-    anonymous->login = (struct broker_login){.call = kafka_call(request, after_login),
-                                             .username = bytes_of_text(name != NULL ? name : ""),
-                                             .is_vouched_for = true};
-    random_fill(&anonymous->login.client_id, sizeof anonymous->login.client_id);
-    broker_login(&anonymous->login);
-}
-
 void kafka_dispatch(struct kafka_request *request)
 {
-    struct front_peer *peer = &request->peer->base;
+    const struct kafka_peer *peer = request->peer;
     struct hr_error err;
-    if (decode(request, &err) != HR_OK) {
+    request->is_bare = peer->login.is_bare && kafka_login_awaits_token(&peer->login);
+    if ((request->is_bare ? decode_bare(request, &err) : decode(request, &err)) != HR_OK)
         kafka_hang_up(request, &err);
-    } else if (request->api->before_login || peer->client.session != 0) {
+    else if (request->api->before_login || peer->base.client.session != 0)
         begin(request);
-    } else if (kafka_allows_anonymous(peer->front->settings)) {
-        log_in_anonymously(request);
-    } else {
-        error_format(&err, HR_BAD_CREDENTIALS,
-                     "the client has not logged in: give it SASL, or set kafka.anonymous_user");
-        kafka_hang_up(request, &err);
-    }
+    else
+        kafka_log_in_anonymously(request, begin);
 }

@@ -14,11 +14,6 @@ struct kafka_api {
     bool holds_secret;
 };
 
-static inline bool kafka_allows_anonymous(const struct server_settings *settings)
-{
-    return settings->dev || settings->kafka_anonymous_user != NULL;
-}
-
 /* In place of a mask of the operations that a client may do. */
 #define KAFKA_OPERATIONS_UNTOLD INT32_MIN
 

@@ -5,6 +5,7 @@
 
 #include "base/big_endian.h"
 #include "base/clock.h"
+#include "broker/session.h"
 #include "server/kafka/apis.h"
 
 enum { SIZE_BYTES = 4, FRAME_BYTES_MAX = 100 << 20 };
@@ -20,25 +21,34 @@ static struct kafka_request *oldest_request(const struct kafka_peer *peer)
                                    : NULL;
 }
 
-static bool is_produce(const struct frame *frame)
+static bool has_key(const struct frame *frame, int64_t key)
 {
-    return frame->size >= SIZE_BYTES + 2 &&
-           load_be(frame->data + SIZE_BYTES, 2) == KAFKA_PRODUCE_KEY;
+    return frame->size >= SIZE_BYTES + 2 && load_be(frame->data + SIZE_BYTES, 2) == key;
 }
 
 static bool may_begin(const struct kafka_peer *peer, bool produces)
 {
     const struct kafka_request *oldest = oldest_request(peer);
     return front_peer_has_room(&peer->base) &&
-           (oldest == NULL || (produces && is_produce(&oldest->frame) && oldest->is_begun &&
-                               peer->request_count < PIPELINED_SENDS_MAX &&
-                               peer->request_bytes < PIPELINED_BYTES_MAX));
+           (oldest == NULL ||
+            (produces && oldest->is_begun && oldest->api->key == KAFKA_PRODUCE_KEY &&
+             peer->request_count < PIPELINED_SENDS_MAX &&
+             peer->request_bytes < PIPELINED_BYTES_MAX));
+}
+
+/* It was never decoded, so it may be a token. */
+static void drop_held(struct kafka_peer *peer)
+{
+    if (peer->held.data != NULL &&
+        (peer->base.client.session == 0 || has_key(&peer->held, KAFKA_SASL_AUTHENTICATE_KEY)))
+        explicit_bzero(peer->held.data, peer->held.size);
+    frame_free(&peer->held);
 }
 
 static void end_input(struct kafka_peer *peer)
 {
     peer->base.input_ended = true;
-    frame_free(&peer->held);
+    drop_held(peer);
 }
 
 static void begin_held(struct kafka_peer *peer)
@@ -68,7 +78,7 @@ static void send_answers(struct kafka_peer *peer)
             connection_send(peer->base.connection, &request->reply);
         if (request->ends_connection)
             end_input(peer);
-        if (request->api != NULL && request->api->holds_secret)
+        if (request->api == NULL || request->api->holds_secret)
             explicit_bzero(request->frame.data, request->frame.size);
         if (request->release != NULL)
             request->release(request);
@@ -104,7 +114,7 @@ static void advance(struct front_peer *base)
         return;
     peer->advancing = true;
     send_answers(peer);
-    if (peer->held.data != NULL && may_begin(peer, is_produce(&peer->held))) {
+    if (peer->held.data != NULL && may_begin(peer, has_key(&peer->held, KAFKA_PRODUCE_KEY))) {
         begin_held(peer);
         send_answers(peer);
     }
@@ -118,7 +128,8 @@ static void advance(struct front_peer *base)
                          peer->held.data == NULL && front_peer_has_room(base) &&
                              (peer->request_count == 0 || !front_peer_is_anonymous(base)));
     } else if (peer->request_count == 0) {
-        frame_free(&peer->held);
+        drop_held(peer);
+        scram_exchange_free(&peer->login.scram);
         timer_close(peer->timer);
         front_peer_free(base);
     }
@@ -157,7 +168,7 @@ static void received(void *context, struct frame *frame)
 static void open_peer(struct front_peer *base)
 {
     list_init(&peer_of(base)->requests);
-    /* Its session is opened by the first request that needs one. */
+    /* Unless it asks for SASL, its session is opened by the first request that needs one. */
     front_peer_set_logged_in(base, kafka_allows_anonymous(base->front->settings));
 }
 
@@ -172,6 +183,14 @@ static void end_input_now(struct front_peer *base)
     advance(base);
 }
 
+/* A revoked session ends its connection even if that is idle, or waits in a group. */
+static void patrol(struct front_peer *base, uint64_t now_us)
+{
+    (void)now_us;
+    if (!base->input_ended && broker_session_is_revoked(&base->client))
+        end_input_now(base);
+}
+
 const struct protocol kafka_protocol = {
     .peer_size = sizeof(struct kafka_peer),
     .handler = {SIZE_BYTES, measure, received, front_peer_drained, front_peer_finished,
@@ -179,5 +198,6 @@ const struct protocol kafka_protocol = {
     .open = open_peer,
     .advance = advance,
     .is_busy = is_busy,
+    .patrol = patrol,
     .end_input = end_input_now,
 };

@@ -124,6 +124,20 @@ void kafka_hang_up(struct kafka_request *request, const struct hr_error *cause)
     finish(request);
 }
 
+/* The reply begins with room for its size. */
+static void finish_reply(struct kafka_request *request)
+{
+    struct buffer *bytes = &request->reply.bytes;
+    if (request->arena.failed || bytes->failed || output_size(&request->reply) > INT32_MAX) {
+        kafka_hang_up(request,
+                      &(struct hr_error){.status = HR_NO_MEMORY, .message = "out of memory"});
+        return;
+    }
+    if (!request->is_silent)
+        store_be(bytes->data, 4, (int64_t)output_size(&request->reply) - 4);
+    finish(request);
+}
+
 void kafka_answer(struct kafka_request *request)
 {
     struct buffer *bytes = &request->reply.bytes;
@@ -135,12 +149,12 @@ void kafka_answer(struct kafka_request *request)
             buffer_put_u8(bytes, 0);
         kafka_encode(&request->reply, request->api->response, request->dialect, request->out);
     }
-    if (request->arena.failed || bytes->failed || output_size(&request->reply) > INT32_MAX) {
-        kafka_hang_up(request,
-                      &(struct hr_error){.status = HR_NO_MEMORY, .message = "out of memory"});
-        return;
-    }
-    if (!request->is_silent)
-        store_be(bytes->data, 4, (int64_t)output_size(&request->reply) - 4);
-    finish(request);
+    finish_reply(request);
+}
+
+void kafka_answer_bare(struct kafka_request *request, struct bytes token)
+{
+    buffer_put_be(&request->reply.bytes, 4, 0);
+    buffer_put(&request->reply.bytes, token.data, token.size);
+    finish_reply(request);
 }

@@ -4,10 +4,11 @@
 
 #include "broker/view.h"
 #include "server/front.h"
+#include "server/kafka/login.h"
 #include "wire/kafka/errors.h"
 #include "wire/kafka/messages.h"
 
-enum { KAFKA_NODE_ID = 1, KAFKA_PRODUCE_KEY = 0 };
+enum { KAFKA_NODE_ID = 1, KAFKA_PRODUCE_KEY = 0, KAFKA_SASL_AUTHENTICATE_KEY = 36 };
 
 struct kafka_peer {
     struct front_peer base;
@@ -16,6 +17,7 @@ struct kafka_peer {
     size_t request_bytes;
     struct frame held;   /* has arrived, and may not begin yet */
     struct timer *timer; /* made when a request first waits */
+    struct kafka_login login;
     bool advancing;
 };
 
@@ -36,6 +38,7 @@ struct kafka_request {
 
     struct output reply;
     bool is_begun; /* by its handler, and not waiting for the login */
+    bool is_bare;  /* a SASL token alone, which is served as SaslAuthenticate */
     bool is_answered;
     bool is_silent; /* it gets no reply */
     bool ends_connection;
@@ -82,6 +85,9 @@ int16_t kafka_check_epoch(const struct kafka_request *request, int32_t claimed);
  * second closes the connection, as Kafka does where a response has no place for an error. */
 void kafka_answer(struct kafka_request *request);
 void kafka_hang_up(struct kafka_request *request, const struct hr_error *cause);
+
+/* In place of kafka_answer(), for a request that `is_bare`. */
+void kafka_answer_bare(struct kafka_request *request, struct bytes token);
 
 /* peer.c */
 

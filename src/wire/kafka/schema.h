@@ -20,6 +20,7 @@
 
 #include "wire/kafka/schema_admin.h"
 #include "wire/kafka/schema_cluster.h"
+#include "wire/kafka/schema_login.h"
 #include "wire/kafka/schema_records.h"
 
 #include "wire/kafka/schema_groups.h"
