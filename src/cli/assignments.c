@@ -35,7 +35,7 @@ enum hr_status assignments_check(const struct settings_list *list, const char *f
 
 struct hr_pair *assignments_split(const struct settings_list *list)
 {
-    struct hr_pair *pairs = document_checked(calloc(list->count + 1, sizeof *pairs));
+    struct hr_pair *pairs = document_checked(calloc(MAX(list->count, 1U), sizeof *pairs));
     for (size_t i = 0; i < list->count; i++)
         pairs[i] = split(list->items[i]);
     return pairs;

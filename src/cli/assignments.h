@@ -8,6 +8,5 @@
 MUST_USE enum hr_status assignments_check(const struct settings_list *list, const char *flag,
                                           struct hr_error *err);
 
-/* For a list that has been checked. The caller frees the array, which points into `list` and has
- * room for one more pair. */
+/* For a list that has been checked. The caller frees the array, which points into `list`. */
 struct hr_pair *assignments_split(const struct settings_list *list);

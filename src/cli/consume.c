@@ -47,7 +47,7 @@ static const struct setting flags[] = {
     {"consumer", FIELD(consumer_name), .type = SETTING_TEXT, .value_name = "NAME",
      .help = "Store offsets under this name, and go on from them, without a group."},
     {"key_separator", FIELD(key_separator), .type = SETTING_TEXT, .letter = 'K', .verbatim = true,
-     .help = "Print the header \"" KEY_HEADER "\" and TEXT before each payload. \\t is a tab."},
+     .help = "Print the key and TEXT before each payload. \\t is a tab."},
 };
 /* clang-format on */
 
@@ -60,7 +60,7 @@ static enum hr_status check(struct call *call, struct hr_error *err)
             "a group hands out the partitions itself; with --partition, use --consumer");
     if (call->json && consume->key_separator != NULL)
         return error_set(err, HR_INVALID_ARGUMENT,
-                         "--json shows the key among the headers; leave out --key-separator");
+                         "--json shows the key by itself; leave out --key-separator");
     enum hr_status status = position_parse(consume->from, "--from", &consume->position, err);
     if (status != HR_OK)
         return status;

@@ -16,6 +16,14 @@ static void put_value(struct json_object *object, const char *key, const char *k
     put_text(object, kind_key, kind);
 }
 
+static void put_bytes(struct json_object *object, const char *key, const char *encoding_key,
+                      struct bytes bytes)
+{
+    bool is_text = text_is_utf8(bytes);
+    put_text(object, encoding_key, is_text ? "utf-8" : "base64");
+    put(object, key, is_text ? document_text(bytes) : document_base64(bytes));
+}
+
 static void add_record(struct buffer *out, const struct hr_polled_message *message)
 {
     struct json_object *record = document_object();
@@ -36,22 +44,14 @@ static void add_record(struct buffer *out, const struct hr_polled_message *messa
     if (pairs.size > 0)
         put(record, "unparsed_headers", document_base64((struct bytes){pairs.encoded, pairs.size}));
 
-    struct bytes payload = {message->payload, message->payload_size};
-    bool is_text = text_is_utf8(payload);
-    put_text(record, "encoding", is_text ? "utf-8" : "base64");
-    put(record, "payload", is_text ? document_text(payload) : document_base64(payload));
+    struct bytes key = key_and_value_of(message).key;
+    if (key.data != NULL)
+        put_bytes(record, "key", "key_encoding", key);
+    put_bytes(record, "payload", "encoding",
+              (struct bytes){message->payload, message->payload_size});
     struct bytes line = document_format(record);
     buffer_put(out, line.data, line.size);
     json_object_put(record);
-}
-
-static struct bytes key_of(const struct hr_polled_message *message)
-{
-    struct hr_pairs pairs = message->headers;
-    for (struct hr_pair pair; hr_pairs_next(&pairs, &pair);)
-        if (bytes_equal((struct bytes){pair.key.data, pair.key.size}, bytes_of_text(KEY_HEADER)))
-            return (struct bytes){pair.value.data, pair.value.size};
-    return (struct bytes){0};
 }
 
 /* Tabs and line breaks are harmless, and stay. */
@@ -76,14 +76,16 @@ static void add_bytes(struct printer *printer, struct bytes text)
 
 void printer_add(struct printer *printer, const struct hr_polled_message *message)
 {
-    if (printer->separator.size > 0) {
-        add_bytes(printer, key_of(message));
-        add_bytes(printer, printer->separator);
-    }
-    if (printer->json)
+    if (printer->json) {
         add_record(&printer->pending, message);
-    else
-        add_bytes(printer, (struct bytes){message->payload, message->payload_size});
+    } else {
+        struct record record = key_and_value_of(message);
+        if (printer->separator.size > 0) {
+            add_bytes(printer, record.key);
+            add_bytes(printer, printer->separator);
+        }
+        add_bytes(printer, record.value);
+    }
     buffer_put_u8(&printer->pending, '\n');
 }
 

@@ -43,8 +43,8 @@ static const struct setting flags[] = {
              "the partitions in turn."},
     {"key", FIELD(key), .type = SETTING_TEXT, .letter = 'k', .value_name = "KEY", .min = 1,
      .max = UINT8_MAX, .verbatim = true,
-     .help = "The key of every message. Equal keys share a partition. It is also kept in the "
-             "header \"" KEY_HEADER "\"."},
+     .help = "The key of every message. Equal keys share a partition. Kafka clients and "
+             "compaction see it too."},
     {"key_separator", FIELD(key_separator), .type = SETTING_TEXT, .letter = 'K', .verbatim = true,
      SYNONYMS("delimiter", "key-delimiter"),
      .help = "Split each line at the first TEXT, into its key and its payload. \\t is a tab."},
@@ -87,14 +87,12 @@ static enum hr_status check(struct call *call, struct hr_error *err)
         return error_set(err, HR_INVALID_ARGUMENT,
                          "give either --key or --key-separator, not both");
     bool has_keys = produce->key != NULL || produce->key_separator != NULL;
-    for (size_t i = 0; has_keys && i < produce->headers.count; i++)
-        if (strncmp(produce->headers.items[i], KEY_HEADER "=", sizeof KEY_HEADER) == 0)
-            return error_set(err, HR_INVALID_ARGUMENT,
-                             "--header: \"" KEY_HEADER "\" holds the key; pick another name");
     if (produce->key_separator != NULL)
         produce->separator = key_separator(produce->key_separator);
     produce->paths = call->operands[1] != NULL ? call->operands + 1 : standard_input;
     enum hr_status status = assignments_check(&produce->headers, "--header", err);
+    if (status == HR_OK && has_keys)
+        status = key_headers_check(&produce->headers, err);
     return status == HR_OK ? check_files(produce, err) : status;
 }
 
@@ -128,7 +126,8 @@ static enum hr_status survey(struct call *call, const char **made, struct hr_err
     return status;
 }
 
-static enum hr_status open_sender(struct call *call, struct hr_pair *headers, struct hr_error *err)
+static enum hr_status open_sender(struct call *call, struct key_headers *headers,
+                                  struct hr_error *err)
 {
     struct produce *produce = call->flags;
     const char *made = NULL;
@@ -136,10 +135,7 @@ static enum hr_status open_sender(struct call *call, struct hr_pair *headers, st
     if (status != HR_OK)
         return status;
 
-    size_t header_count = produce->headers.count;
     struct hr_send_options route = {.struct_size = sizeof route};
-    if (produce->key != NULL)
-        headers[header_count++] = sender_key_header(bytes_of_text(produce->key));
     if (produce->partition != SETTING_NO_NUMBER) {
         route.partitioning = HR_PARTITION_BY_ID;
         route.partition = (uint32_t)produce->partition;
@@ -155,7 +151,7 @@ static enum hr_status open_sender(struct call *call, struct hr_pair *headers, st
                                           .no_create_topic = made == NULL,
                                           .topic_options = &topic};
     status = sender_open(&produce->sender, call->client, call_topic(call), options, headers,
-                         header_count, err);
+                         produce->key, err);
     if (status == HR_OK && made != NULL)
         command_complain("created the %s %s, with %" PRIu64 " partition%s", made, call->operands[0],
                          topic.partitions, plural(topic.partitions));
@@ -314,11 +310,11 @@ static enum hr_status run(struct call *call, struct hr_error *err)
     if (status != HR_OK)
         return status;
     (void)signal(SIGPIPE, SIG_IGN); /* a closed output must not lose what is queued */
-    struct hr_pair *headers = assignments_split(&produce->headers);
-    status = open_sender(call, headers, err);
+    struct key_headers headers = key_headers_make(&produce->headers);
+    status = open_sender(call, &headers, err);
     if (status == HR_OK)
         status = send_all(call, err);
-    free(headers);
+    key_headers_free(&headers);
     stop_signal_close(&produce->stop);
     return status;
 }

@@ -2,9 +2,6 @@
 
 #include <errno.h>
 
-#include "base/text.h"
-#include "cli/keys.h"
-
 #define BUFFER_BYTES (64 * MIB) /* holds the largest message */
 #define GROUP_BYTES_MAX MIB     /* unless it has only one message */
 #define HEADER_BYTES_MAX (2 * (5 + UINT8_MAX))
@@ -31,10 +28,13 @@ static void on_failure(void *context, const struct hr_failure *failure)
 
 enum hr_status sender_open(struct sender *sender, struct hr_client *client,
                            struct hr_topic_ref topic, struct hr_producer_options options,
-                           struct hr_pair *headers, size_t header_count, struct hr_error *err)
+                           struct key_headers *headers, const char *key, struct hr_error *err)
 {
-    *sender = (struct sender){
-        .headers = headers, .header_count = header_count, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *sender = (struct sender){.headers = headers,
+                              .header_count = key != NULL ? headers->keyed_count : headers->count,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (key != NULL)
+        key_headers_set(headers, bytes_of_text(key));
     options.struct_size = sizeof options;
     options.mode = HR_PRODUCER_BACKGROUND;
     options.batch_length = HR_UNLIMITED;
@@ -74,7 +74,7 @@ static struct hr_message count_message(struct sender *sender, struct bytes paylo
     return (struct hr_message){.struct_size = sizeof(struct hr_message),
                                .payload = payload.data,
                                .payload_size = payload.size,
-                               .headers = sender->headers,
+                               .headers = sender->headers->pairs,
                                .header_count = sender->header_count};
 }
 
@@ -87,18 +87,12 @@ void sender_add(struct sender *sender, struct bytes payload)
     sender->group_bytes += most;
 }
 
-struct hr_pair sender_key_header(struct bytes key)
-{
-    return (struct hr_pair){
-        hr_text(KEY_HEADER),
-        {text_is_utf8(key) ? HR_VALUE_STRING : HR_VALUE_RAW, key.data, key.size}};
-}
-
 void sender_add_keyed(struct sender *sender, struct bytes key, bool routes, struct bytes payload)
 {
     sender_pass_on(sender);
     struct hr_message message = count_message(sender, payload);
-    sender->headers[message.header_count++] = sender_key_header(key);
+    key_headers_set(sender->headers, key);
+    message.header_count = sender->headers->keyed_count;
     struct hr_send_options route = {.struct_size = sizeof route,
                                     .partitioning = HR_PARTITION_BY_KEY,
                                     .key = key.data,

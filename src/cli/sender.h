@@ -9,6 +9,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "cli/keys.h"
 
 enum { SENDER_GROUP_MAX = 1024 };
 
@@ -19,8 +20,8 @@ struct sender {
     uint64_t failed_count, uncertain_count;
 
     struct hr_producer *producer;
-    struct hr_pair *headers;
-    size_t header_count;
+    struct key_headers *headers;
+    size_t header_count;                       /* unless a message has a key of its own */
     struct hr_message group[SENDER_GROUP_MAX]; /* go in one call, as they share their way */
     size_t group_size, group_bytes;
     uint64_t refused_count;
@@ -31,11 +32,11 @@ struct sender {
     sem_t settled;           /* by the shutdown, or by the first failure */
 };
 
-/* `options` needs only what concerns the topic and its partitions. `headers` go on every message,
- * and have room for one more. Both it and `sender` must stay in place until sender_finish(). */
+/* `options` needs only what concerns the topic and its partitions. `key` is that of every
+ * message, or NULL. It, `headers` and `sender` must stay in place until sender_finish(). */
 MUST_USE enum hr_status sender_open(struct sender *sender, struct hr_client *client,
                                     struct hr_topic_ref topic, struct hr_producer_options options,
-                                    struct hr_pair *headers, size_t header_count,
+                                    struct key_headers *headers, const char *key,
                                     struct hr_error *err);
 
 /* Borrows `payload` until sender_pass_on(). */
@@ -49,5 +50,3 @@ void sender_pass_on(struct sender *sender);
 /* Waits until all is acknowledged. After a failure it drops the rest instead, so that a partition
  * does not go on beyond a gap. */
 MUST_USE enum hr_status sender_finish(struct sender *sender, struct hr_error *err);
-
-struct hr_pair sender_key_header(struct bytes key);

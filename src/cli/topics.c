@@ -22,6 +22,18 @@ const struct field topic_columns[] = {
 /* In the order of enum hr_durability, from 1. */
 static const char *const durability_names[] = {"replicated", "persisted", NULL};
 
+/* NULL if it has none. */
+static struct json_object *kafka_name_of(const struct hr_topic_info *topic)
+{
+    struct hr_pairs both[] = {topic->options, topic->default_options};
+    for (size_t i = 0; i < ARRAY_LENGTH(both); i++)
+        for (struct hr_pair pair; hr_pairs_next(&both[i], &pair);)
+            if (bytes_equal((struct bytes){pair.key.data, pair.key.size},
+                            bytes_of_text("kafka_name")))
+                return document_option(pair.value);
+    return NULL;
+}
+
 static void describe(struct json_object *out, const char *stream, const struct hr_topic_info *topic)
 {
     struct hr_ref name = hr_by_name(topic->name);
@@ -29,6 +41,7 @@ static void describe(struct json_object *out, const char *stream, const struct h
     put_text(out, "stream", stream);
     put_text(out, "name", topic->name);
     put_text(out, "path", name_path(hr_by_name(stream), &name).text);
+    put(out, "kafka_name", kafka_name_of(topic));
     put_number(out, "partition_count", topic->partition_count);
     put_number(out, "message_count", topic->message_count);
     put_number(out, "size", topic->size);
@@ -120,9 +133,10 @@ static enum hr_status get(struct call *call, struct hr_error *err)
     partitions_append(put_array(record, "partitions"), topic->partitions);
     hr_info_free(topic);
 
-    struct field fields[ARRAY_LENGTH(topic_columns) + 1] = {0};
+    struct field fields[ARRAY_LENGTH(topic_columns) + 2] = {0};
     memcpy(fields, topic_columns, sizeof topic_columns);
-    fields[ARRAY_LENGTH(topic_columns) - 1] = (struct field){"options", "options", AS_TEXT};
+    fields[ARRAY_LENGTH(topic_columns) - 1] = (struct field){"kafka name", "kafka_name", AS_TEXT};
+    fields[ARRAY_LENGTH(topic_columns)] = (struct field){"options", "options", AS_TEXT};
     show_record(call, record, fields, "partitions", partition_columns);
     return HR_OK;
 }

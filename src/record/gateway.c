@@ -5,16 +5,13 @@
 #include "base/text.h"
 #include "model/pairs.h"
 
-#define MARKER "kafka.v"
-#define KEY "kafka.key"
 #define VALUE "kafka.value"
 #define TIME "kafka.ts"
 #define WRAPPED "kafka.envelope"
-#define PREFIX "kafka.h."
 #define ONE "\x01"
 
 enum {
-    PREFIX_BYTES = sizeof PREFIX - 1,
+    PREFIX_BYTES = sizeof GATEWAY_PREFIX - 1,
     PAIR_OVERHEAD_BYTES = 10,
     HAS_KEY = 1,
     HAS_VALUE = 2,
@@ -47,7 +44,8 @@ bool gateway_header_next(struct record_headers *headers, struct bytes *name, str
     size_t skipped = headers->form == HEADERS_PREFIXED ? PREFIX_BYTES : 0;
     for (struct pair pair; pairs_next(&headers->encoded, &pair);) {
         struct bytes key = pair.key.bytes;
-        if (key.size < skipped || memcmp(key.data, PREFIX, skipped) != 0 || !text_is_utf8(key))
+        if (key.size < skipped || memcmp(key.data, GATEWAY_PREFIX, skipped) != 0 ||
+            !text_is_utf8(key))
             continue;
         *name = (struct bytes){key.data + skipped, key.size - skipped};
         *value = pair.value.bytes;
@@ -80,9 +78,9 @@ static bool read_marked(const struct iggy_message *message, struct record *out)
     out->headers.form = HEADERS_PREFIXED;
     for (struct pair pair; pairs_next(&pairs, &pair);) {
         struct bytes value = pair.value.bytes;
-        if (is(pair.key.bytes, MARKER)) {
+        if (is(pair.key.bytes, GATEWAY_MARKER)) {
             is_marked = is(value, ONE);
-        } else if (is(pair.key.bytes, KEY)) {
+        } else if (is(pair.key.bytes, GATEWAY_KEY)) {
             out->key = value;
         } else if (is(pair.key.bytes, VALUE)) {
             reader_require(&pairs, is(value, "null") || is(value, "empty"));
@@ -157,7 +155,7 @@ static bool fits_iggy_headers(const struct record *record, size_t used)
 {
     if (record->key.data != NULL && !fits_a_pair(record->key))
         return false;
-    used += record->key.data != NULL ? pair_size(strlen(KEY), record->key.size) : 0;
+    used += record->key.data != NULL ? pair_size(strlen(GATEWAY_KEY), record->key.size) : 0;
     used += record->value.size == 0 ? pair_size(strlen(VALUE), strlen("empty")) : 0;
     size_t count = 0;
     struct record_headers headers = record->headers;
@@ -197,13 +195,13 @@ static void put_headers(struct buffer *out, const struct record *record)
 {
     struct record_headers headers = record->headers;
     for (struct bytes name, value; record_next_header(&headers, &name, &value);) {
-        uint8_t key[UINT8_MAX] = PREFIX;
+        uint8_t key[UINT8_MAX] = GATEWAY_PREFIX;
         memcpy(key + PREFIX_BYTES, name.data, name.size);
         pairs_put(out, (struct pair){{VALUE_STRING, {key, PREFIX_BYTES + name.size}},
                                      {VALUE_RAW, value}});
     }
     if (record->key.data != NULL)
-        put_pair(out, KEY, VALUE_RAW, record->key);
+        put_pair(out, GATEWAY_KEY, VALUE_RAW, record->key);
     if (record->value.size == 0)
         put_pair(out, VALUE, VALUE_RAW,
                  bytes_of_text(record->value.data != NULL ? "empty" : "null"));
@@ -224,7 +222,7 @@ void gateway_put(struct buffer *frames, const struct record *record, struct u128
 {
     uint32_t time_delta_us = 0;
     bool time_fits = fit_time(record->time_ms, origin_time_us, &time_delta_us);
-    bool is_plain = fits_iggy_headers(record, pair_size(strlen(MARKER), 1) +
+    bool is_plain = fits_iggy_headers(record, pair_size(strlen(GATEWAY_MARKER), 1) +
                                                   (time_fits ? 0 : pair_size(strlen(TIME), 8)));
     size_t start = frames->size;
     buffer_put_zeros(frames, IGGY_MESSAGE_HEADER_BYTES);
@@ -236,7 +234,7 @@ void gateway_put(struct buffer *frames, const struct record *record, struct u128
         buffer_put_u8(frames, 0);
     size_t payload_end = frames->size;
 
-    put_pair(frames, MARKER, VALUE_RAW, bytes_of_text(ONE));
+    put_pair(frames, GATEWAY_MARKER, VALUE_RAW, bytes_of_text(ONE));
     if (is_plain)
         put_headers(frames, record);
     else

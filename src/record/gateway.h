@@ -5,6 +5,10 @@
 #include "model/iggy_batch.h"
 #include "record/records.h"
 
+#define GATEWAY_MARKER "kafka.v"
+#define GATEWAY_KEY "kafka.key"
+#define GATEWAY_PREFIX "kafka.h." /* of a record's headers */
+
 /* A message that breaks the conventions is read like one that has never heard of them. */
 void gateway_read(const struct iggy_message *message, uint64_t origin_time_us,
                   uint64_t append_time_us, struct record *out);

@@ -93,7 +93,7 @@ def test_json_has_whole_records_and_marks_base64(headrace, client, topic):
 
 
 def test_keys_are_printed_as_produce_reads_them(headrace, client, topic):
-    client.send(topic, [Outgoing(b"1", pairs({"a": "b", "key": "alice"})), b"2"])
+    headrace("produce shop/events -K : -H a=b", stdin=b"alice:1\n:2\n")
     assert headrace(f"{TO_END} -K \\t").data == b"alice\t1\n\t2\n"
 
 

@@ -136,6 +136,10 @@ def test_a_missing_topic_is_created_aloud_unless_that_is_forbidden(headrace, cli
     assert "no partition 3" in headrace.refusal("produce shop/a -p 3", stdin=b"x")
 
 
+def keyed(key: bytes) -> bytes:
+    return pairs({"kafka.v": Typed(ValueKind.RAW, b"\1"), "kafka.key": Typed(ValueKind.RAW, key)})
+
+
 def test_a_key_picks_the_partition_that_the_server_would_and_is_kept(headrace, client):
     topic = client.make_topic(partitions=5)
     keys = [b"user %d" % number for number in range(20)] + [b"\xff", b"k" * 255]
@@ -146,8 +150,7 @@ def test_a_key_picks_the_partition_that_the_server_would_and_is_kept(headrace, c
 
     assert sum(map(len, stored)) == len(lines) + 1
     for key in keys:
-        kind = ValueKind.RAW if key == b"\xff" else ValueKind.STRING
-        headers = pairs({"a": "b=c", "key": Typed(kind, key)})
+        headers = pairs({"a": "b=c", "kafka.h.a": Typed(ValueKind.RAW, b"b=c")}) + keyed(key)
         home = stored[client.send(topic, [b"probe"], to=key).partition]
         expected = [b"0\tx", b"1\tx", b"2\tx"] + [b"last"] * (key == b"user 7")
         assert [message.payload for message in home if message.headers == headers] == expected
@@ -157,9 +160,9 @@ def test_a_partition_beats_a_key_and_a_key_may_be_empty(headrace, client):
     topic = client.make_topic(partitions=4)
     headrace("produce shop/events -p 3 -K =>", stdin=b"a=>1\n=>2\nb=>\n")
     assert [(message.headers, message.payload) for message in client.read_all(topic, 3)] == [
-        (pairs({"key": "a"}), b"1"),
+        (keyed(b"a"), b"1"),
         (b"", b"2"),
-        (pairs({"key": "b"}), b""),
+        (keyed(b"b"), b""),
     ]
     for line, hint in (b"a;1", 'line 1: it has no ":"'), (b"k" * 256 + b":1", "256 bytes"):
         assert hint in headrace.refusal("produce shop/events -K:", stdin=line)
