@@ -209,7 +209,7 @@ class MetadataChangeStart(Variant, metaclass=Family):
 
     @dataclass(frozen=True)
     class Current(MetadataChangeStart):
-        """The present state, as items. A group must come with those that it hangs on."""
+        """The present state, as items. A group needs its parents, as topics needs streams."""
 
         page_token: MetadataCurrentPageToken | None = None
 

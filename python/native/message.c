@@ -178,6 +178,13 @@ static PyObject *send_user_headers(PyObject *object, PyObject *Py_UNUSED(none))
     return self->headers.count > 0 ? decode_headers(self->pairs) : Py_NewRef(Py_None);
 }
 
+/* Without the payload, which may be large or private. */
+static PyObject *send_message_repr(PyObject *object)
+{
+    return PyUnicode_FromFormat("<SendMessage of %zu bytes>",
+                                ((struct send_message *)object)->view.payload_size);
+}
+
 static PyMethodDef send_methods[] = {
     {"payload", send_payload, METH_NOARGS, "payload($self, /)\n--\n\nThe data, as bytes."},
     {"id", send_id, METH_NOARGS, "id($self, /)\n--\n\nThe id, or 0 if a send is to assign one."},
@@ -191,6 +198,7 @@ static PyType_Slot send_slots[] = {
                 "A message to send, any number of times. A str is encoded as UTF-8."},
     {Py_tp_new, send_message_new},
     {Py_tp_dealloc, send_message_free},
+    {Py_tp_repr, send_message_repr},
     {Py_tp_methods, send_methods},
     {0},
 };
@@ -287,6 +295,14 @@ static PyObject *received_user_headers(PyObject *object, PyObject *Py_UNUSED(non
     return headers;
 }
 
+static PyObject *receive_message_repr(PyObject *object)
+{
+    const struct hr_polled_message *fields = fields_of(object);
+    return PyUnicode_FromFormat("<ReceiveMessage of %zu bytes at offset %llu of partition %u>",
+                                fields->payload_size, (unsigned long long)fields->offset,
+                                (unsigned)fields->partition);
+}
+
 static PyMethodDef receive_methods[] = {
     {"payload", received_payload, METH_NOARGS, "payload($self, /)\n--\n\nThe data."},
     {"offset", received_offset, METH_NOARGS, "offset($self, /)\n--\n\nIts place in its partition."},
@@ -307,6 +323,7 @@ static PyMethodDef receive_methods[] = {
 static PyType_Slot receive_slots[] = {
     {Py_tp_doc, "A message that was read from a partition."},
     {Py_tp_dealloc, receive_message_free},
+    {Py_tp_repr, receive_message_repr},
     {Py_tp_methods, receive_methods},
     {0},
 };

@@ -395,7 +395,7 @@ enum hr_status session_create(struct hr_runtime *runtime, const struct client_co
     if (session == NULL)
         return error_no_memory(err);
     *session = (struct session){.runtime = runtime, .config = *config, .references = 1};
-    error_format(&session->cause, HR_NOT_CONNECTED, "the client has not been opened");
+    error_format(&session->cause, HR_NOT_CONNECTED, "connect the client first");
     pthread_mutex_init(&session->opening_lock, NULL);
     list_init(&session->waiting);
     list_init(&session->sent);

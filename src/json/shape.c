@@ -58,8 +58,11 @@ static enum hr_status check_members(const struct shape *shape, struct json_objec
         *field = member->name;
         if (value == NULL && member->presence == MEMBER_REQUIRED)
             return error_set(err, HR_MALFORMED, "%s is missing", member->name);
-        if (value != NULL && shape_check(member->shape, value, field, err) != HR_OK)
+        if (value != NULL && shape_check(member->shape, value, field, err) != HR_OK) {
+            if (member->shape->kind == SHAPE_OBJECT && json_object_is_type(value, json_type_object))
+                error_prefix(err, "%s", member->name);
             return HR_MALFORMED;
+        }
     }
     *field = own;
     return HR_OK;

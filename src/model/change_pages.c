@@ -246,7 +246,7 @@ static const char *fault_of(const struct change_query *query, unsigned mask)
     if ((query->has_since || query->has_until) && (is_current || query->start == HR_CHANGES_LATEST))
         return "the starts 'latest' and 'current' take no time bounds";
     if (is_current && change_groups_with_parents(mask) != mask)
-        return "with the start 'current', a group needs those that it hangs on";
+        return "with the start 'current', a group needs its parents, as topics needs streams";
     if (query->has_token && !is_current)
         return "a page token needs the start 'current'";
     if (query->has_token && !token_is_valid(&query->token))

@@ -73,7 +73,9 @@ static enum hr_status check_messages(struct iggy_draft *draft,
     }
     if (!reader_finish(&frames))
         return error_set(err, HR_MALFORMED, "message %" PRIu32 " is malformed", count);
-    if (count == 0 || count != header->count)
+    if (count == 0 && header->count == 0)
+        return error_set(err, HR_INVALID_MESSAGE_COUNT, "a send needs a message");
+    if (count != header->count)
         return error_set(err, HR_INVALID_MESSAGE_COUNT,
                          "the batch claims %" PRIu32 " messages and holds %" PRIu32, header->count,
                          count);

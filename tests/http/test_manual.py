@@ -11,6 +11,7 @@ from harness.api import encoded, parse, payloads
 from harness.connection import LOOPBACK
 from harness.server import clean_environment
 from harness.waiting import DEADLINE_SECONDS
+from harness.wire import pairs
 
 PAGE = (CHECKOUT / "docs" / "http.md").read_text()
 
@@ -34,12 +35,13 @@ def test_the_curl_examples(stranger, client):
 
     replies = [parse(line) for line in printed.splitlines() if line]
     schemas = ["StreamDetails", "TopicDetails", "Confirmations", "PolledMessages"]
-    schemas += ["ChangePage", "StreamDetails"]
+    schemas += ["Confirmations", "PolledMessages", "ChangePage", "StreamDetails"]
     for reply, name in zip(replies, schemas, strict=True):
         stranger.contract.validate(reply, {"$ref": f"#/components/schemas/{name}"})
-    assert payloads(replies[3]) == [b"hello"]
-    assert [record["name"] for record in replies[4]["records"]] == ["shop", "orders"]
-    assert replies[5]["options"]["encryption_key_source"]["value"] == "stream"
+    assert payloads(replies[3]) == payloads(replies[5]) == [b"hello"]
+    assert client.read_all(("shop", "orders"))[1].headers == pairs({"app": "web"})
+    assert [record["name"] for record in replies[6]["records"]] == ["shop", "orders"]
+    assert replies[7]["options"]["encryption_key_source"]["value"] == "stream"
     assert client.offset(("shop", "orders"), "billing").stored == 0
 
 

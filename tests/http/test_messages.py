@@ -109,6 +109,12 @@ def test_a_bad_send_names_its_fault_and_stores_nothing(api, client, topic):
         ({"messages": [good], "partitioning": {"kind": "random"}}, "invalid_format"),
     ]:
         assert api.call("POST", path_of(topic, "/messages"), body).error == (400, code)
+    for body, reason in [
+        ({"messages": []}, "a send needs a message"),
+        ({"messages": [good], "partitioning": {}}, "partitioning: kind is missing"),
+        ({"messages": [good], "partitioning": 1}, "partitioning must be an object"),
+    ]:
+        assert api.call("POST", path_of(topic, "/messages"), body).content["reason"] == reason
     assert client.payloads(topic) == []
 
 

@@ -131,3 +131,16 @@ async def test_a_large_message_arrives_and_an_oversized_batch_is_refused(iggy, t
     await iggy.send_messages(*topic, 0, messages([payload]))
     (message,) = await poll(headrace, iggy, topic)
     assert message.payload() == payload
+
+
+async def test_a_repr_has_the_size_and_the_place_and_not_the_payload(iggy, topic):
+    sent = headrace.SendMessage("grüße")
+    await iggy.send_messages(*topic, 0, [sent, sent])
+    polled = await poll(headrace, iggy, topic, partition_id=0)
+    assert repr(sent) == "<SendMessage of 7 bytes>"
+    assert repr(polled[1]) == "<ReceiveMessage of 7 bytes at offset 1 of partition 0>"
+
+
+async def test_a_client_that_was_never_connected_says_so(topic):
+    with pytest.raises(IggyError, match="connect the client first"):
+        await poll(headrace, headrace.IggyClient(), topic, partition_id=0)
