@@ -136,7 +136,9 @@ def test_a_topics_options(api):
         "segment_size": str(2 * MIB),
     }
     assert options["preallocate_segments"] == {"value": "false", "kind": "bool", "explicit": False}
-    assert [spec["key"] for spec in api.get("/options/topic")] == sorted(options)
+    described = [spec["key"] for spec in api.get("/options/topic")]
+    assert [key for key in described if key in options] == sorted(options)
+    assert "cleanup_policy" in set(described) - set(options)  # not Iggy's, so shown only once set
 
     path = "/streams/shop/topics/0"
     api.do("PUT", path, {"name": "u", "compression_algorithm": "gzip", "message_expiry": None})
