@@ -15,6 +15,7 @@ static const struct {
     {HR_TIMEOUT, "check the server, or wait longer with --timeout"},
     {HR_NOT_CONNECTED, "check that the server runs"},
     {HR_DISK_FULL, "free some of the server's disk, as `headrace topic purge` does"},
+    {HR_GROUP_IN_USE, "stop the group's consumers and try again"},
     {HR_TOKEN_NOT_FOUND, "see `headrace token list`"},
     {HR_TOKEN_EXISTS, "pick another name, or first use `headrace token delete`"},
     {HR_TOO_MANY_TOKENS, "make room with `headrace token delete`"},
@@ -93,6 +94,22 @@ static void explain_group(const struct call *call, struct hr_error *err)
                     err);
 }
 
+static void explain_kafka_group(const struct call *call, struct hr_error *err)
+{
+    struct nearest nearest = {.typed = call->item.text};
+    const struct hr_kafka_group_info *groups = NULL;
+    (void)hr_kafka_group_list(call->client, NULL, &groups, NULL);
+    for (const struct hr_kafka_group_info *group = groups; group != NULL; group = group->next)
+        nearest_offer(&nearest, group->name);
+    hr_info_free(groups);
+    error_format(err, err->status, "there is no Kafka group \"%s\"", call->item.text);
+    if (nearest.likely)
+        advice_add(err, "did you mean \"%s\"?", nearest.name);
+    else
+        advice_add(err, "see `headrace group list`%s",
+                   name_is_given(&call->topic) ? "" : ", or name an Iggy group's topic before it");
+}
+
 static void explain_user(const struct call *call, struct hr_error *err)
 {
     struct nearest nearest = {.typed = call->item.text};
@@ -134,7 +151,10 @@ void advice_explain(const struct call *call, struct hr_error *err)
         explain_topic(call, err);
         break;
     case HR_GROUP_NOT_FOUND:
-        explain_group(call, err);
+        if (call->is_about_kafka)
+            explain_kafka_group(call, err);
+        else
+            explain_group(call, err);
         break;
     case HR_USER_NOT_FOUND:
         explain_user(call, err);

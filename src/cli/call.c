@@ -86,6 +86,17 @@ static enum hr_status read_operand(struct call *call, struct bytes form, const c
                      "expected a stream, not the topic %s; write a slash in a name as '\\/'", word);
 }
 
+/* An optional topic may come before other operands, so its slash tells whether it is there. */
+static bool is_left_out(const char *form, const char *const *words)
+{
+    static const char optional_topic[] = "[STREAM/TOPIC] ";
+    struct name stream;
+    struct name topic;
+    return strncmp(form, optional_topic, sizeof optional_topic - 1) == 0 && words[0] != NULL &&
+           words[1] == NULL && name_parse_path(words[0], &stream, &topic, NULL) == HR_OK &&
+           !name_is_given(&topic);
+}
+
 static enum hr_status read_operands(const struct command *command, const char *title,
                                     struct call *call, struct hr_error *err)
 {
@@ -101,7 +112,9 @@ static enum hr_status read_operands(const struct command *command, const char *t
         if (*word == NULL && !is_optional)
             return error_set(err, HR_INVALID_ARGUMENT, "%.*s is missing; usage: %s %s",
                              BYTES_TEXT(core), title, command->operands);
-        enum hr_status status = *word != NULL ? read_operand(call, core, *word++, err) : HR_OK;
+        enum hr_status status = *word != NULL && !is_left_out(form, word)
+                                    ? read_operand(call, core, *word++, err)
+                                    : HR_OK;
         if (status != HR_OK)
             return status;
         form += strcspn(form, " ");

@@ -21,6 +21,7 @@ struct call {
     const char **operands; /* ends with NULL */
     /* What the operands name, and so what an error is about. `item` is a GROUP or a USER. */
     struct name stream, topic, item;
+    bool is_about_kafka; /* `item` is a Kafka group */
 };
 
 /* HR_INVALID_ARGUMENT makes it a usage error. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
-#include "cli/position.h"
+#include "cli/kafka_groups.h"
 #include "cli/topics.h"
 
 enum hr_status offsets_parse_owner(struct call *call, const char *group, const char *consumer,
@@ -22,9 +22,61 @@ enum hr_status offsets_parse_owner(struct call *call, const char *group, const c
     return status;
 }
 
-static bool is_chosen(const struct hr_partition_info *partition, uint64_t choice)
+enum hr_status offsets_parse_next(const char *next, struct position *out, struct hr_error *err)
 {
-    return choice == SETTING_NO_NUMBER || choice == partition->id;
+    if (next == NULL)
+        return error_set(err, HR_INVALID_ARGUMENT, "say what to read next, as in --next earliest");
+    return position_parse(next, "--next", out, err);
+}
+
+/* Leaves `*out` alone if there is no message there. */
+static enum hr_status find_message(const struct call *call, const struct offset_range *range,
+                                   struct position position, uint64_t *out, struct hr_error *err)
+{
+    struct hr_poll_options options = {.struct_size = sizeof options,
+                                      .partition = range->partition,
+                                      .from = position.from,
+                                      .position = position.value,
+                                      .count = 1};
+    struct hr_polled *polled;
+    enum hr_status status = hr_poll(call->client, range->topic, &options, &polled, err);
+    if (status != HR_OK)
+        return status;
+    const struct hr_polled_message *message = hr_polled_next(polled);
+    if (message != NULL)
+        *out = message->offset;
+    hr_polled_free(polled);
+    return HR_OK;
+}
+
+/* Iggy's protocol does not tell a partition's start, and holes put it below partition_start(). So
+ * it is read, if it matters to a consumer that stands at `next`. */
+static enum hr_status find_range(const struct call *call, const struct hr_partition_info *partition,
+                                 uint64_t next, struct offset_range *out, struct hr_error *err)
+{
+    *out = (struct offset_range){call_topic(call), partition->id, partition_start(partition),
+                                 partition_end(partition)};
+    if (next >= out->start || partition->message_count == 0)
+        return HR_OK;
+    return find_message(call, out, (struct position){HR_FROM_FIRST, 0}, &out->start, err);
+}
+
+enum hr_status offsets_find(const struct call *call, const struct offset_range *range,
+                            struct position position, uint64_t *out, struct hr_error *err)
+{
+    *out = position.from == HR_FROM_FIRST ? range->start : range->end;
+    if (position.from == HR_FROM_TIME)
+        return find_message(call, range, position, out, err);
+    if (position.from != HR_FROM_OFFSET)
+        return HR_OK;
+    if (position.value > range->end)
+        return error_set(err, HR_INVALID_OFFSET,
+                         "partition %" PRIu32 " ends at offset %" PRIu64
+                         ", so nothing was changed; "
+                         "give a lower one, or pick a partition with --partition",
+                         range->partition, range->end);
+    *out = position.value;
+    return HR_OK;
 }
 
 static enum hr_status get_topic(const struct call *call, uint64_t partition,
@@ -43,73 +95,34 @@ enum hr_status offsets_describe(const struct call *call, struct hr_consumer_ref 
     uint64_t total = 0;
     const struct hr_partition_info *at = status == HR_OK ? topic->partitions : NULL;
     for (; at != NULL; at = at->next) {
-        if (!is_chosen(at, partition))
+        if (!partition_is_chosen(at->id, partition))
             continue;
         uint64_t stored = UINT64_MAX;
         status = hr_offset_get(call->client, call_topic(call), consumer, at->id, &stored, err);
         if (status != HR_OK && status != HR_OFFSET_NOT_FOUND)
             break;
+        uint64_t next = status == HR_OK ? stored + 1 : 0;
+        struct offset_range range;
+        status = find_range(call, at, next, &range, err);
+        if (status != HR_OK)
+            break;
         /* What retention has removed can no longer be read, and so is no lag. */
-        uint64_t next = MAX(status == HR_OK ? stored + 1 : 0, partition_start(at));
+        next = MAX(next, range.start);
         /* The consumer may have gone on since the topic was read. */
-        uint64_t end = MAX(partition_end(at), next);
+        uint64_t end = MAX(range.end, next);
+        uint64_t lag = MIN(end - next, at->message_count);
         struct json_object *row = append_object(rows);
         put_number(row, "id", at->id);
         put_number(row, "stored_offset", stored);
         put_number(row, "next_offset", next);
         put_number(row, "end_offset", end);
-        put_number(row, "lag", end - next);
-        total += end - next;
-        status = HR_OK;
+        put_number(row, "lag", lag);
+        total += lag;
     }
     put_number(out, "lag", total);
     put(out, "partitions", rows);
     hr_info_free(topic);
     return status;
-}
-
-struct offset_flags {
-    char *group, *consumer, *next;
-    uint64_t partition;
-    struct hr_consumer_ref owner;
-    struct position position;
-};
-
-#define FIELD(name) offsetof(struct offset_flags, name)
-
-/* clang-format off */
-#define OWNER_FLAGS \
-    {"group", FIELD(group), .type = SETTING_TEXT, .letter = 'g', .value_name = "GROUP", \
-     .help = "The offsets of this group."}, \
-    {"consumer", FIELD(consumer), .type = SETTING_TEXT, .value_name = "NAME", \
-     .help = "The offsets of this single consumer."}, \
-    {"partition", FIELD(partition), .type = SETTING_COUNT, .letter = 'p', .max = UINT32_MAX, \
-     .optional = true, .help = "This partition alone, and not all."}
-
-static const struct setting owner_flags[] = {OWNER_FLAGS};
-
-static const struct setting set_flags[] = {
-    {"next", FIELD(next), .type = SETTING_TEXT, .value_name = "POSITION",
-     SYNONYMS("to", "from", "offset"), .help = "The next message to read: " POSITION_HELP},
-    OWNER_FLAGS,
-};
-/* clang-format on */
-
-static enum hr_status check_owner(struct call *call, struct hr_error *err)
-{
-    struct offset_flags *flags = call->flags;
-    if (flags->group == NULL && flags->consumer == NULL)
-        return error_set(err, HR_INVALID_ARGUMENT, "say whose offsets, with --group or --consumer");
-    return offsets_parse_owner(call, flags->group, flags->consumer, &flags->owner, err);
-}
-
-static enum hr_status check_set(struct call *call, struct hr_error *err)
-{
-    struct offset_flags *flags = call->flags;
-    if (flags->next == NULL)
-        return error_set(err, HR_INVALID_ARGUMENT, "say what to read next, as in --next earliest");
-    enum hr_status status = position_parse(flags->next, "--next", &flags->position, err);
-    return status == HR_OK ? check_owner(call, err) : status;
 }
 
 static enum hr_status count_members(const struct call *call, uint32_t *out, struct hr_error *err)
@@ -124,17 +137,17 @@ static enum hr_status count_members(const struct call *call, uint32_t *out, stru
     return HR_OK;
 }
 
-static enum hr_status get(struct call *call, struct hr_error *err)
+static enum hr_status show(const struct call *call, const struct offset_choice *choice,
+                           struct hr_error *err)
 {
     static const struct field fields[] = {{"lag", "lag", AS_NUMBER}, {0}};
     static const struct field columns[] = {OFFSET_COLUMNS, {0}};
-    const struct offset_flags *flags = call->flags;
     /* To the server, a missing group is one without offsets. */
     uint32_t members;
-    enum hr_status status = flags->owner.is_group ? count_members(call, &members, err) : HR_OK;
+    enum hr_status status = choice->owner.is_group ? count_members(call, &members, err) : HR_OK;
     struct json_object *record = document_object();
     if (status == HR_OK)
-        status = offsets_describe(call, flags->owner, flags->partition, record, err);
+        status = offsets_describe(call, choice->owner, choice->partition, record, err);
     if (status == HR_OK)
         show_record(call, record, fields, "partitions", columns);
     else
@@ -165,61 +178,32 @@ static enum hr_status join_alone(const struct call *call, struct hr_error *err)
     return status == HR_OK ? expect_members(call, 1, err) : status;
 }
 
-static enum hr_status find_time(const struct call *call, uint32_t partition, uint64_t time_us,
-                                uint64_t *next, struct hr_error *err)
-{
-    struct hr_poll_options options = {.struct_size = sizeof options,
-                                      .partition = partition,
-                                      .from = HR_FROM_TIME,
-                                      .position = time_us,
-                                      .count = 1};
-    struct hr_polled *polled;
-    enum hr_status status = hr_poll(call->client, call_topic(call), &options, &polled, err);
-    if (status != HR_OK)
-        return status;
-    const struct hr_polled_message *message = hr_polled_next(polled);
-    if (message != NULL)
-        *next = message->offset;
-    hr_polled_free(polled);
-    return HR_OK;
-}
-
 static enum hr_status find_next(const struct call *call, const struct hr_partition_info *partition,
                                 struct position position, uint64_t *next, struct hr_error *err)
 {
-    *next = position.from == HR_FROM_FIRST ? partition_start(partition) : partition_end(partition);
-    if (position.from == HR_FROM_TIME)
-        return find_time(call, partition->id, position.value, next, err);
-    if (position.from != HR_FROM_OFFSET)
-        return HR_OK;
-    if (position.value > *next)
-        return error_set(err, HR_INVALID_OFFSET,
-                         "partition %" PRIu32 " ends at offset %" PRIu64
-                         ", so nothing was changed; "
-                         "give a lower one, or pick a partition with --partition",
-                         partition->id, *next);
-    *next = position.value;
-    return HR_OK;
+    struct offset_range range;
+    enum hr_status status =
+        find_range(call, partition, position.from == HR_FROM_FIRST ? 0 : UINT64_MAX, &range, err);
+    return status == HR_OK ? offsets_find(call, &range, position, next, err) : status;
 }
 
 /* No offset comes before 0, so a consumer that is to read that one has none stored. */
-static enum hr_status store_next(const struct call *call, uint32_t partition, uint64_t next,
-                                 struct hr_error *err)
+static enum hr_status store_next(const struct call *call, const struct offset_choice *choice,
+                                 uint32_t partition, uint64_t next, struct hr_error *err)
 {
-    const struct offset_flags *flags = call->flags;
     if (next > 0)
-        return hr_offset_store(call->client, call_topic(call), flags->owner, partition, next - 1,
+        return hr_offset_store(call->client, call_topic(call), choice->owner, partition, next - 1,
                                err);
     enum hr_status status =
-        hr_offset_delete(call->client, call_topic(call), flags->owner, partition, err);
+        hr_offset_delete(call->client, call_topic(call), choice->owner, partition, err);
     return status == HR_OFFSET_NOT_FOUND ? HR_OK : status;
 }
 
 /* Finds every new offset before it stores any. */
-static enum hr_status move_all(const struct call *call, const struct hr_topic_info *topic,
-                               struct position position, struct hr_error *err)
+static enum hr_status move_all(const struct call *call, const struct offset_choice *choice,
+                               const struct hr_topic_info *topic, struct position position,
+                               struct hr_error *err)
 {
-    const struct offset_flags *flags = call->flags;
     struct move {
         uint32_t partition;
         uint64_t next;
@@ -229,44 +213,97 @@ static enum hr_status move_all(const struct call *call, const struct hr_topic_in
     const struct hr_partition_info *at = topic->partitions;
     for (; status == HR_OK && at != NULL && count < topic->partition_count; at = at->next) {
         moves[count].partition = at->id;
-        if (is_chosen(at, flags->partition))
+        if (partition_is_chosen(at->id, choice->partition))
             status = find_next(call, at, position, &moves[count++].next, err);
     }
-    bool joins = status == HR_OK && flags->owner.is_group;
+    bool joins = status == HR_OK && choice->owner.is_group;
     if (joins)
         status = join_alone(call, err);
     for (size_t i = 0; status == HR_OK && i < count; i++)
-        status = store_next(call, moves[i].partition, moves[i].next, err);
+        status = store_next(call, choice, moves[i].partition, moves[i].next, err);
     /* Closing would leave too, but the next command could still find this member there. */
     if (joins)
-        (void)hr_group_leave(call->client, call_topic(call), flags->owner.ref, NULL);
+        (void)hr_group_leave(call->client, call_topic(call), choice->owner.ref, NULL);
     free(moves);
     return status;
 }
 
-static enum hr_status move_to(struct call *call, struct position position, struct hr_error *err)
+static bool is_kafkas(struct call *call, const struct offset_choice *choice)
+{
+    return choice->owner.is_group && kafka_group_is_meant(call, choice->kafka);
+}
+
+enum hr_status offsets_move(struct call *call, const struct offset_choice *choice,
+                            const struct position *position, struct hr_error *err)
+{
+    if (is_kafkas(call, choice)) {
+        enum hr_status status = kafka_group_move(call, choice->partition, position, err);
+        return status == HR_OK ? kafka_group_show(call, choice->partition, err) : status;
+    }
+    const struct hr_topic_info *topic = NULL;
+    enum hr_status status = get_topic(call, choice->partition, &topic, err);
+    if (status == HR_OK)
+        status = move_all(call, choice, topic,
+                          position != NULL ? *position : (struct position){HR_FROM_OFFSET, 0}, err);
+    hr_info_free(topic);
+    return status == HR_OK ? show(call, choice, err) : status;
+}
+
+struct offset_flags {
+    char *group, *consumer, *next;
+    struct offset_choice choice;
+    struct position position;
+};
+
+#define FIELD(name) offsetof(struct offset_flags, name)
+
+/* clang-format off */
+#define OWNER_FLAGS \
+    {"group", FIELD(group), .type = SETTING_TEXT, .letter = 'g', .value_name = "GROUP", \
+     .help = "The offsets of this group: the topic's Iggy group, or else a Kafka group."}, \
+    {"consumer", FIELD(consumer), .type = SETTING_TEXT, .value_name = "NAME", \
+     .help = "The offsets of this single consumer."}, \
+    PARTITION_FLAG(FIELD(choice.partition)), KAFKA_FLAG(FIELD(choice.kafka))
+
+static const struct setting owner_flags[] = {OWNER_FLAGS};
+static const struct setting set_flags[] = {NEXT_FLAG(FIELD(next)), OWNER_FLAGS};
+/* clang-format on */
+
+static enum hr_status check_owner(struct call *call, struct hr_error *err)
+{
+    struct offset_flags *flags = call->flags;
+    if (flags->group == NULL && flags->consumer == NULL)
+        return error_set(err, HR_INVALID_ARGUMENT, "say whose offsets, with --group or --consumer");
+    if (flags->group == NULL && flags->choice.kafka)
+        return error_set(err, HR_INVALID_ARGUMENT, "--kafka goes with --group");
+    return offsets_parse_owner(call, flags->group, flags->consumer, &flags->choice.owner, err);
+}
+
+static enum hr_status check_set(struct call *call, struct hr_error *err)
+{
+    struct offset_flags *flags = call->flags;
+    enum hr_status status = offsets_parse_next(flags->next, &flags->position, err);
+    return status == HR_OK ? check_owner(call, err) : status;
+}
+
+static enum hr_status get(struct call *call, struct hr_error *err)
 {
     const struct offset_flags *flags = call->flags;
-    const struct hr_topic_info *topic = NULL;
-    enum hr_status status = get_topic(call, flags->partition, &topic, err);
-    if (status == HR_OK)
-        status = move_all(call, topic, position, err);
-    hr_info_free(topic);
-    return status == HR_OK ? get(call, err) : status;
+    return is_kafkas(call, &flags->choice) ? kafka_group_show(call, flags->choice.partition, err)
+                                           : show(call, &flags->choice, err);
 }
 
 static enum hr_status set(struct call *call, struct hr_error *err)
 {
     const struct offset_flags *flags = call->flags;
-    return move_to(call, flags->position, err);
+    return offsets_move(call, &flags->choice, &flags->position, err);
 }
 
 static enum hr_status destroy(struct call *call, struct hr_error *err)
 {
-    return move_to(call, (struct position){HR_FROM_OFFSET, 0}, err);
+    const struct offset_flags *flags = call->flags;
+    return offsets_move(call, &flags->choice, NULL, err);
 }
-
-#define JOIN_HELP "A group must have no members meanwhile, so stop its consumers first.\n"
 
 /* clang-format off */
 static const struct command verbs[] = {
@@ -277,13 +314,13 @@ static const struct command verbs[] = {
                  "headrace offset get shop/orders --consumer audit --partition 0"},
     {"set", "STREAM/TOPIC", "Choose what a group or consumer reads next", set,
      SYNONYMS("store", "seek", "reset", "update"), COMMAND_FLAGS(set_flags, struct offset_flags),
-     .check = check_set, .details = JOIN_HELP,
+     .check = check_set, .details = NO_MEMBERS_HELP,
      .examples = "headrace offset set shop/orders --group mailers --next earliest\n"
                  "headrace offset set shop/orders --group mailers --next 2h\n"
                  "headrace offset set shop/orders --consumer audit --partition 0 --next 2"},
     {"delete", "STREAM/TOPIC", "Forget the stored offsets of a group or consumer", destroy,
      DELETE_SYNONYMS, COMMAND_FLAGS(owner_flags, struct offset_flags), .check = check_owner,
-     .details = JOIN_HELP,
+     .details = NO_MEMBERS_HELP,
      .examples = "headrace offset delete shop/orders --consumer audit"},
     {0},
 };

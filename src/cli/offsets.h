@@ -1,6 +1,7 @@
 /* Whose offsets a command is about, and how far that consumer has come. */
 #pragma once
 
+#include "cli/position.h"
 #include "cli/show.h"
 
 /* Reads the values of --group and --consumer, either of which may be NULL, into `call->item`. */
@@ -13,6 +14,30 @@ MUST_USE enum hr_status offsets_describe(const struct call *call, struct hr_cons
                                          uint64_t partition, struct json_object *out,
                                          struct hr_error *err);
 
+struct offset_range {
+    struct hr_topic_ref topic;
+    uint32_t partition;
+    uint64_t start, end;
+};
+
+/* The offset of the first message at or after a position. */
+MUST_USE enum hr_status offsets_find(const struct call *call, const struct offset_range *range,
+                                     struct position position, uint64_t *out, struct hr_error *err);
+
+/* Moves a consumer, or `call->item` as an Iggy or Kafka group, and shows where it is then. A NULL
+ * `position` deletes its offsets. */
+struct offset_choice {
+    struct hr_consumer_ref owner;
+    uint64_t partition; /* or SETTING_NO_NUMBER */
+    bool kafka;
+};
+MUST_USE enum hr_status offsets_move(struct call *call, const struct offset_choice *choice,
+                                     const struct position *position, struct hr_error *err);
+
+/* Reads the value of --next, which is NULL if that is missing. */
+MUST_USE enum hr_status offsets_parse_next(const char *next, struct position *out,
+                                           struct hr_error *err);
+
 /* clang-format off */
 #define OFFSET_COLUMNS \
     {"partition", "id", AS_NUMBER}, \
@@ -20,8 +45,17 @@ MUST_USE enum hr_status offsets_describe(const struct call *call, struct hr_cons
     {"next", "next_offset", AS_NUMBER}, \
     {"end", "end_offset", AS_NUMBER}, \
     {"lag", "lag", AS_NUMBER}
+
+#define NEXT_FLAG(offset) \
+    {"next", offset, .type = SETTING_TEXT, .value_name = "POSITION", \
+     SYNONYMS("to", "from", "offset"), .help = "The next message to read: " POSITION_HELP}
+#define PARTITION_FLAG(offset) \
+    {"partition", offset, .type = SETTING_COUNT, .letter = 'p', .max = UINT32_MAX, \
+     .optional = true, .help = "This partition alone, and not all."}
 /* clang-format on */
 
 #define OFFSET_COLUMNS_HELP                                                               \
     "STORED is the offset of the last message read, and NEXT that of the next to read.\n" \
     "LAG counts the retained messages from there to the END.\n"
+
+#define NO_MEMBERS_HELP "A group must have no members meanwhile, so stop its consumers first.\n"

@@ -195,8 +195,14 @@ void show_record(const struct call *call, struct json_object *object, const stru
         (void)printf("%-*s%s\n", (int)(width + GAP), field->title, (char *)cell.data);
     }
     buffer_free(&cell);
+    show_further_table(call, object, table_key, columns);
+}
+
+void show_further_table(const struct call *call, struct json_object *object, const char *table_key,
+                        const struct field *columns)
+{
     struct json_object *array =
-        table_key != NULL ? json_object_object_get(object, table_key) : NULL;
+        table_key != NULL && !call->json ? json_object_object_get(object, table_key) : NULL;
     if (array != NULL && json_object_array_length(array) > 0) {
         (void)putchar('\n');
         print_table(array, columns);

@@ -29,6 +29,10 @@ void show_table(const struct call *call, struct json_object *array, const struct
 void show_record(const struct call *call, struct json_object *object, const struct field *fields,
                  const char *table_key, const struct field *columns);
 
+/* For a person, one more of a record's arrays; JSON has shown them all. Takes the value over. */
+void show_further_table(const struct call *call, struct json_object *object, const char *table_key,
+                        const struct field *columns);
+
 /* Such as "1.5 MiB". */
 struct show_text {
     char text[40];

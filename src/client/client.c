@@ -7,7 +7,8 @@
 
 _Static_assert((int)HR_FEATURE_IDEMPOTENCE == FEATURE_IDEMPOTENCE &&
                    (int)HR_FEATURE_LONG_POLLING == FEATURE_LONG_POLLING &&
-                   (int)HR_FEATURE_EXPLANATIONS == FEATURE_EXPLANATIONS,
+                   (int)HR_FEATURE_EXPLANATIONS == FEATURE_EXPLANATIONS &&
+                   (int)HR_FEATURE_KAFKA_GROUPS == FEATURE_KAFKA_GROUPS,
                "the public features are those of the wire");
 
 static enum hr_status create_session(struct hr_runtime *runtime, const struct client_config *config,

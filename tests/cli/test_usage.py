@@ -8,7 +8,8 @@ import pytest
 from harness import CHECKOUT, keys
 from harness.command import Headrace, finish
 from harness.connection import LOOPBACK
-from harness.wire import permissions
+from harness.protocol import Command
+from harness.wire import identifiers, permissions, s8, u32, u64
 
 NOUNS = "stream", "topic", "partition", "group", "offset", "user", "token", "client"
 SIMPLE = "produce", "consume", "changes", "stats", "ping"
@@ -43,6 +44,9 @@ def test_every_example_in_the_help_works(headrace, client, name):
             topic = client.make_topic("orders", 2)
             client.send(topic, [b"1", b"2", b"3"])
             client.create_group(topic, "mailers")
+            if name == "group":
+                offset = s8("billing") + identifiers(*topic) + u32(0) + u64(1)
+                client.call(Command.COMMIT_KAFKA_OFFSETS, offset)
             if name == "user":
                 for user in client.users()[1:]:
                     client.delete_user(user.id)
@@ -88,6 +92,11 @@ def test_the_manual_shows_what_its_examples_print(headrace, page):
         ("stream delete shop/orders", "expected a stream, not the topic"),
         ("stream list --config x", "unknown flag --config"),
         ("group get a/b", "GROUP is missing"),
+        ("group get", "GROUP is missing"),
+        ("group get a b", "expected STREAM/TOPIC"),
+        ("group reset g", "say what to read next"),
+        ("group reset g -p 0 --next 0", "--partition needs a topic"),
+        ("offset get a/b --consumer c --kafka", "--kafka goes with --group"),
         ("offset get a/b", "--group or --consumer"),
         ("offset get a/b -g x --consumer y", "not both"),
         ("offset set a/b -g x", "--next"),

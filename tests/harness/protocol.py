@@ -85,6 +85,10 @@ class Command(Enum):
     FETCH = 10002, 2
     CANCEL = 10003, 2
     AWAIT_CHANGES = 10004, 2
+    GET_KAFKA_GROUPS = 10005, 2
+    GET_KAFKA_GROUP = 10006, 2
+    DELETE_KAFKA_GROUP = 10007, 2
+    COMMIT_KAFKA_OFFSETS = 10008, 2
 
     def __init__(self, code: int, operation: int):
         self.code = code

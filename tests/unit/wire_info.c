@@ -37,6 +37,8 @@ static const struct {
     [IGGY_INFO_TOPICS] = {"2" TOPIC("i") TOPIC("i"), false},
     [IGGY_INFO_GROUP] = {"ii2ni0i3iii", false},
     [IGGY_INFO_GROUPS] = {"iiin", true},
+    [IGGY_INFO_KAFKA_GROUP] = {"n+tt2lltttttttt1nnt2illlliilllli", false},
+    [IGGY_INFO_KAFKA_GROUPS] = {"n+ttill", true},
     [IGGY_INFO_USER] = {USER "+p", false},
     [IGGY_INFO_USERS] = {USER, true},
     [IGGY_INFO_TOKENS] = {"nl", true},

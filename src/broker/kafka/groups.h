@@ -40,7 +40,8 @@ struct group_description {
     enum kafka_group_state state;
     int32_t generation;
     struct member_description *members;
-    size_t member_count;
+    size_t member_count; /* of those listed */
+    size_t size;         /* how many it has */
 };
 
 /* A protocol with its metadata, or a member's id with its assignment. */

@@ -93,7 +93,8 @@ void group_describe(const struct kafka_group *group, bool with_members, struct a
                                           copy(arena, buffer_bytes(&group->protocol_type)),
                                       .protocol_name = copy(arena, protocol),
                                       .state = group->state,
-                                      .generation = group->generation};
+                                      .generation = group->generation,
+                                      .size = map_count(&group->members)};
     if (group->leader != NULL)
         out->leader = copy(arena, buffer_bytes(&group->leader->id));
     if (with_members)

@@ -62,6 +62,14 @@ void admin_mention(struct admin_call *call, struct reference subject)
     call->has_subject = true;
 }
 
+void admin_mention_word(struct admin_call *call, const char *word)
+{
+    size_t used = strlen(call->action);
+    if (call->status == HR_OK)
+        (void)snprintf(call->action + used, sizeof call->action - used, " %s", word);
+    call->has_subject = false;
+}
+
 void admin_mention_partition(struct admin_call *call, uint32_t partition)
 {
     size_t used = strlen(call->action);
@@ -154,6 +162,7 @@ static enum hr_status send_and_wait(struct admin_call *call)
 {
     request_init(&call->request, &call->kind);
     call->request.tail = buffer_bytes(&call->body);
+    call->request.may_repeat &= !call->is_change;
     if (call->wait_us > 0)
         call->request.answer_us =
             clock_after(session_timeout_us(call->client->session), call->wait_us);

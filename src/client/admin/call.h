@@ -16,6 +16,7 @@ struct admin_call {
     void *result;
     struct buffer body;     /* wiped at the end */
     uint64_t wait_us;       /* that the server may hold it, on top of the timeout */
+    bool is_change;         /* though it travels as a read, so it is never repeated */
     enum hr_status missing; /* what an empty reply or Iggy's bare "not found" means, or HR_OK */
 
     enum hr_status status;
@@ -48,6 +49,7 @@ void admin_read_struct(struct admin_call *call, void *out, size_t size, const vo
 
 /* Adds to what errors say that the call is about. */
 void admin_mention(struct admin_call *call, struct reference subject);
+void admin_mention_word(struct admin_call *call, const char *word); /* between two subjects */
 void admin_mention_partition(struct admin_call *call, uint32_t partition);
 
 /* These three mention what they put. */

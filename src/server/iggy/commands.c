@@ -32,6 +32,11 @@ static const struct command commands[] = {
     {"await changes",    IGGY_OP_READ, EXTENSION_AWAIT_CHANGES, .handle = handle_await_changes},
     {"get snapshot",     IGGY_OP_READ, IGGY_GET_SNAPSHOT,     .handle = handle_snapshot},
 
+    {"get Kafka groups",     IGGY_OP_READ, EXTENSION_GET_KAFKA_GROUPS,     .handle = handle_get_kafka_groups},
+    {"get Kafka group",      IGGY_OP_READ, EXTENSION_GET_KAFKA_GROUP,      .handle = handle_get_kafka_group},
+    {"delete Kafka group",   IGGY_OP_READ, EXTENSION_DELETE_KAFKA_GROUP,   .handle = handle_delete_kafka_group},
+    {"commit Kafka offsets", IGGY_OP_READ, EXTENSION_COMMIT_KAFKA_OFFSETS, .handle = handle_commit_kafka_offsets},
+
     {"ping",   IGGY_OP_READ, IGGY_PING, .handle = handle_ping,   .before_login = true},
     {"logout", IGGY_OP_LOGOUT,          .handle = handle_logout, .before_login = true},
     {"login",  IGGY_OP_LOGIN,           .handle = handle_login,  .before_login = true, .holds_secret = true},

@@ -46,6 +46,11 @@ void handle_get_offset(struct request *request);
 void handle_store_offset(struct request *request);
 void handle_delete_offset(struct request *request);
 
+void handle_get_kafka_groups(struct request *request);
+void handle_get_kafka_group(struct request *request);
+void handle_delete_kafka_group(struct request *request);
+void handle_commit_kafka_offsets(struct request *request);
+
 void show_route(struct request *request, const struct view *view);
 void show_stats(struct request *request, const struct view *view);
 void show_cluster(struct request *request, const struct view *view);

@@ -5,6 +5,7 @@
 #include "broker/change.h"
 #include "broker/changes.h"
 #include "broker/fetch.h"
+#include "broker/kafka/offsets.h"
 #include "broker/send.h"
 #include "broker/session.h"
 #include "broker/view.h"
@@ -68,6 +69,8 @@ struct request {
         struct broker_fetch fetch;
         struct broker_commit commit_offset;
         struct changes_request changes;
+        struct group_deletion kafka_deletion;
+        struct group_commit kafka_commit;
     };
 };
 

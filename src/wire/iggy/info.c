@@ -2,6 +2,7 @@
  * the reply ends. So memory stays within a small multiple of the reply's size. */
 #include "wire/iggy/info.h"
 
+#include <headrace/kafka_groups.h>
 #include <headrace/system.h>
 #include <headrace/users.h>
 
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "model/permissions.h"
 #include "model/stream_options.h"
+#include "wire/iggy/extensions.h"
 #include "wire/iggy/fields.h"
 
 /* In place of a count: as many items as the reply has. */
@@ -236,6 +238,61 @@ static void read_whole_group(struct input *in, void *item)
     group->members = read_list(in, group->member_count, sizeof *group->members, read_member);
 }
 
+static void read_kafka_member(struct input *in, void *item)
+{
+    struct hr_kafka_member_info *member = item;
+    member->id = read_text(in);
+    member->instance_id = read_text(in);
+    member->client_id = read_text(in);
+    member->host = read_text(in);
+}
+
+static void read_kafka_partition(struct input *in, void *item)
+{
+    struct hr_kafka_partition_info *partition = item;
+    partition->id = reader_u32(&in->r);
+    partition->committed_offset = reader_u64(&in->r);
+    partition->start_offset = reader_u64(&in->r);
+    partition->end_offset = reader_u64(&in->r);
+    partition->lag = reader_u64(&in->r);
+    partition->member = reader_u32(&in->r);
+}
+
+static void read_kafka_topic(struct input *in, void *item)
+{
+    struct hr_kafka_topic_info *topic = item;
+    topic->stream = read_name(in);
+    topic->name = read_name(in);
+    topic->kafka_name = read_text(in);
+    topic->partition_count = reader_u32(&in->r);
+    topic->partitions =
+        read_list(in, topic->partition_count, sizeof *topic->partitions, read_kafka_partition);
+}
+
+static void read_kafka_group(struct input *in, void *item)
+{
+    static const char *const states[] = {[KAFKA_STATE_EMPTY] = "Empty",
+                                         [KAFKA_STATE_PREPARING] = "PreparingRebalance",
+                                         [KAFKA_STATE_COMPLETING] = "CompletingRebalance",
+                                         [KAFKA_STATE_STABLE] = "Stable"};
+    struct hr_kafka_group_info *group = item;
+    group->name = read_name(in);
+    group->state = read_word(in, states, ARRAY_LENGTH(states));
+    group->protocol_type = read_text(in);
+    group->protocol = read_text(in);
+    group->member_count = reader_u32(&in->r);
+    group->offset_count = reader_u64(&in->r);
+    group->lag = reader_u64(&in->r);
+}
+
+static void read_whole_kafka_group(struct input *in, void *item)
+{
+    struct hr_kafka_group_info *group = item;
+    read_kafka_group(in, group);
+    group->members = read_list(in, group->member_count, sizeof *group->members, read_kafka_member);
+    group->topics = read_list(in, reader_u32(&in->r), sizeof *group->topics, read_kafka_topic);
+}
+
 /* Users. */
 
 const struct hr_permissions *info_permissions(struct arena *arena, struct bytes encoded)
@@ -395,6 +452,8 @@ static const struct {
     [IGGY_INFO_TOPICS] = {COUNTED_LIST, sizeof(struct hr_topic_info), read_topic},
     [IGGY_INFO_GROUP] = {ONE, sizeof(struct hr_group_info), read_whole_group},
     [IGGY_INFO_GROUPS] = {BARE_LIST, sizeof(struct hr_group_info), read_group},
+    [IGGY_INFO_KAFKA_GROUP] = {ONE, sizeof(struct hr_kafka_group_info), read_whole_kafka_group},
+    [IGGY_INFO_KAFKA_GROUPS] = {BARE_LIST, sizeof(struct hr_kafka_group_info), read_kafka_group},
     [IGGY_INFO_USER] = {ONE, sizeof(struct hr_user_info), read_whole_user},
     [IGGY_INFO_USERS] = {BARE_LIST, sizeof(struct hr_user_info), read_user},
     [IGGY_INFO_TOKENS] = {BARE_LIST, sizeof(struct hr_token_info), read_token},

@@ -1,0 +1,83 @@
+#include <headrace/kafka_groups.h>
+
+#include "client/admin/call.h"
+#include "wire/iggy/extensions.h"
+
+_Static_assert(HR_KAFKA_NO_OFFSET == KAFKA_NO_OFFSET, "the public value is that of the wire");
+
+static void begin(struct admin_call *call, struct hr_client *client, const char *action,
+                  enum extension_code code, struct hr_error *err)
+{
+    admin_read(call, client, action, code, err);
+    if (call->status == HR_OK && !session_has_feature(client->session, HR_FEATURE_KAFKA_GROUPS))
+        call->status = error_set(err, HR_UNSUPPORTED,
+                                 "the server has no Kafka groups, or the client has not logged in");
+}
+
+static void put_optional_topic(struct admin_call *call, const struct hr_topic_ref *topic)
+{
+    buffer_put_u8(&call->body, topic != NULL);
+    if (topic != NULL)
+        admin_put_topic(call, *topic);
+}
+
+/* So that an error says "'billing' in 'shop'/'orders'". */
+static void put_group_before_topic(struct admin_call *call, const char *group, bool has_topic)
+{
+    admin_put_name(call, group, "group");
+    if (has_topic)
+        admin_mention_word(call, "in");
+}
+
+enum hr_status hr_kafka_group_list(struct hr_client *client, const struct hr_topic_ref *topic,
+                                   const struct hr_kafka_group_info **out, struct hr_error *err)
+{
+    struct admin_call call;
+    begin(&call, client, topic != NULL ? "list the Kafka groups of" : "list Kafka groups",
+          EXTENSION_GET_KAFKA_GROUPS, err);
+    put_optional_topic(&call, topic);
+    return admin_fetch(&call, IGGY_INFO_KAFKA_GROUPS, (void *)out);
+}
+
+enum hr_status hr_kafka_group_get(struct hr_client *client, const char *group,
+                                  const struct hr_topic_ref *topic,
+                                  const struct hr_kafka_group_info **out, struct hr_error *err)
+{
+    struct admin_call call;
+    begin(&call, client, "get Kafka group", EXTENSION_GET_KAFKA_GROUP, err);
+    put_group_before_topic(&call, group, topic != NULL);
+    put_optional_topic(&call, topic);
+    return admin_fetch(&call, IGGY_INFO_KAFKA_GROUP, (void *)out);
+}
+
+enum hr_status hr_kafka_group_delete(struct hr_client *client, const char *group,
+                                     struct hr_error *err)
+{
+    struct admin_call call;
+    begin(&call, client, "delete Kafka group", EXTENSION_DELETE_KAFKA_GROUP, err);
+    call.is_change = true;
+    admin_put_name(&call, group, "group");
+    return admin_finish(&call);
+}
+
+enum hr_status hr_kafka_group_commit(struct hr_client *client, const char *group,
+                                     struct hr_topic_ref topic,
+                                     const struct hr_kafka_offset *offsets, size_t count,
+                                     struct hr_error *err)
+{
+    struct admin_call call;
+    begin(&call, client, "commit offsets of Kafka group", EXTENSION_COMMIT_KAFKA_OFFSETS, err);
+    call.is_change = true;
+    put_group_before_topic(&call, group, true);
+    admin_put_topic(&call, topic);
+    admin_require(&call, offsets != NULL || count == 0, "`offsets` is NULL");
+    admin_require(&call, count <= KAFKA_OFFSETS_PER_REQUEST_MAX, "there are too many offsets");
+    for (size_t i = 0; call.status == HR_OK && offsets != NULL && i < count; i++) {
+        uint64_t offset = offsets[i].offset;
+        admin_require(&call, offset <= INT64_MAX || offset == HR_KAFKA_NO_OFFSET,
+                      "an offset is too large for Kafka");
+        buffer_put_u32(&call.body, offsets[i].partition);
+        buffer_put_u64(&call.body, offset);
+    }
+    return admin_finish(&call);
+}
