@@ -18,6 +18,7 @@ from headrace import (
     IggyExpiry,
     MaxTopicSize,
     Permissions,
+    Stream,
     StreamPermissions,
     TopicPermissions,
     UserHeaders,
@@ -31,6 +32,7 @@ PERMISSIONS = Permissions(
         1: StreamPermissions(topics={7: TopicPermissions(read_topic=True, send_messages=True)}),
     },
 )
+LATER_STREAM_FIELDS = "options", "derived_options", "encryption_"  # than the SDK's release 0.9.0
 
 
 def assert_same(ours, theirs) -> None:
@@ -39,7 +41,8 @@ def assert_same(ours, theirs) -> None:
     elif dataclasses.is_dataclass(ours):
         assert type(ours).__name__ == type(theirs).__name__
         for field in dataclasses.fields(ours):
-            assert_same(getattr(ours, field.name), getattr(theirs, field.name))
+            if not (isinstance(ours, Stream) and field.name.startswith(LATER_STREAM_FIELDS)):
+                assert_same(getattr(ours, field.name), getattr(theirs, field.name))
     elif isinstance(ours, list):
         for mine, other in zip(ours, theirs, strict=True):
             assert_same(mine, other)
