@@ -8,6 +8,9 @@
 #define ARGON2_PASSES 2
 #define ARGON2_MEMORY_BYTES (19 * MIB)
 
+/* The hashes leave pieces of their input in their dead frames, which reach no deeper than this. */
+#define HASH_STACK_BYTES (16 * KIB)
+
 enum hr_status secrets_init(struct secrets *secrets, bool keeps_verifiers, struct hr_error *err)
 {
     secrets->keeps_verifiers = keeps_verifiers;
@@ -42,6 +45,7 @@ static uint8_t *slot_of(struct secrets *secrets, const struct password_hash *has
     crypto_generichash_update(&state, password.data, password.size);
     crypto_generichash_final(&state, mac, 16);
     sodium_memzero(&state, sizeof state);
+    sodium_stackzero(HASH_STACK_BYTES);
     return secrets->matched[load_u32(mac) % ARRAY_LENGTH(secrets->matched)];
 }
 
@@ -69,9 +73,11 @@ bool password_is_remembered(struct secrets *secrets, const struct password_hash 
 static bool derive(struct bytes password, struct password_hash *out)
 {
     _Static_assert(sizeof out->text == crypto_pwhash_STRBYTES, "the hash's text must fit");
-    return crypto_pwhash_str_alg(out->text, (const char *)password.data, password.size,
-                                 ARGON2_PASSES, ARGON2_MEMORY_BYTES,
-                                 crypto_pwhash_ALG_ARGON2ID13) == 0;
+    bool is_made =
+        crypto_pwhash_str_alg(out->text, (const char *)password.data, password.size, ARGON2_PASSES,
+                              ARGON2_MEMORY_BYTES, crypto_pwhash_ALG_ARGON2ID13) == 0;
+    sodium_stackzero(HASH_STACK_BYTES);
+    return is_made;
 }
 
 bool password_lacks_verifier(const struct secrets *secrets, const struct password_hash *hash)
@@ -86,7 +92,9 @@ enum hr_status password_add_verifier(const struct secrets *secrets, struct bytes
         return HR_OK;
     hash->verifier.iterations = SCRAM_ITERATIONS;
     randombytes_buf(hash->verifier.salt, sizeof hash->verifier.salt);
-    return scram_derive(password, &hash->verifier) ? HR_OK : error_no_memory(err);
+    bool is_made = scram_derive(password, &hash->verifier);
+    sodium_stackzero(HASH_STACK_BYTES);
+    return is_made ? HR_OK : error_no_memory(err);
 }
 
 enum hr_status password_hash(struct secrets *secrets, struct bytes password,
@@ -114,10 +122,12 @@ bool password_matches(struct secrets *secrets, const struct password_hash *hash,
     }
     if (password_is_remembered(secrets, hash, password))
         return true;
-    if (crypto_pwhash_str_verify(hash->text, (const char *)password.data, password.size) != 0)
-        return false;
-    remember(secrets, hash, password);
-    return true;
+    bool matches =
+        crypto_pwhash_str_verify(hash->text, (const char *)password.data, password.size) == 0;
+    sodium_stackzero(HASH_STACK_BYTES);
+    if (matches)
+        remember(secrets, hash, password);
+    return matches;
 }
 
 struct secret_text secret_generate(void)
@@ -136,4 +146,5 @@ struct secret_text secret_generate(void)
 void token_hash(struct bytes token, uint8_t out[TOKEN_HASH_BYTES])
 {
     crypto_generichash(out, TOKEN_HASH_BYTES, token.data, token.size, NULL, 0);
+    sodium_stackzero(HASH_STACK_BYTES);
 }

@@ -69,6 +69,8 @@ static void settle_later(struct connection *c)
 
 static void drop_held(struct connection *c)
 {
+    if (c->read_limit > 0 && c->held.size > 0)
+        explicit_bzero(c->held.data, c->held.size);
     buffer_free(&c->held);
     c->held_next = 0;
 }
@@ -236,11 +238,14 @@ static size_t read_through_scratch(struct connection *c)
     if (kept > 0)
         memcpy(scratch, c->held.data + c->held_next, kept);
     drop_held(c);
-    size_t limit = c->read_limit > 0 ? c->read_limit : LOOP_SCRATCH_SIZE;
+    bool is_limited = c->read_limit > 0;
+    size_t limit = is_limited ? c->read_limit : LOOP_SCRATCH_SIZE;
     size_t size = read_some(c, scratch + kept, limit - kept);
     size_t taken = take_frames(c, scratch, kept + size);
     if (c->state == OPEN)
         buffer_put(&c->held, scratch + taken, kept + size - taken);
+    if (is_limited)
+        explicit_bzero(scratch, kept + size);
     if (c->held.failed)
         fail_system(c, ENOMEM, "receive a frame");
     return size;

@@ -61,7 +61,8 @@ size_t connection_unsent(const struct connection *connection);
 void connection_pause(struct connection *connection);
 void connection_resume(struct connection *connection);
 
-/* Bounds one read, and so what a pause can leave held. More than the prefix; 0 lifts the bound. */
+/* Bounds one read, and so what a pause can leave held. More than the prefix; 0 lifts the bound.
+ * It is for the time before a login, so while it holds, the buffers behind the frames are wiped. */
 void connection_limit_reads(struct connection *connection, size_t size);
 
 /* The steady time since which a half-received frame, a handshake or unsent output has made no

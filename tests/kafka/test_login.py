@@ -1,15 +1,18 @@
 """SASL, anonymous clients, and the address that a client is told to use."""
 
 import base64
+import os
 import struct
 import subprocess
+from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 
 import confluent_kafka
 import pytest
 from kafka import KafkaConsumer, KafkaProducer
 
-from harness import KIB
+from harness import KIB, MIB
 from harness.kafka_batch import encode_batch
 from harness.kafka_client import VERSIONS, Code, KafkaClient, only
 from harness.kafka_sasl import (
@@ -225,6 +228,26 @@ def test_the_log_has_the_cause_and_no_secret(server, connect):
     refusal(shake_hands, connect(), token)
     assert "SaslAuthenticate refused: the password of 'alice' is wrong" in server.log
     assert not [text for text in ("with = in", "near miss", token) if text in server.log]
+
+
+def writable_memory(pid: int) -> Iterator[bytes]:
+    """Without the vast regions that sanitizers reserve."""
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, access, *_ = line.split()
+            start, end = (int(address, 16) for address in span.split("-"))
+            if access.startswith("rw") and end - start <= 64 * MIB:
+                yield os.pread(memory.fileno(), end - start, start)
+
+
+@pytest.mark.slow
+def test_a_plain_login_leaves_no_copy_of_the_password_in_memory(server, connect):
+    server.restart()
+    for version in 2, None:
+        log_in(connect(), *ALICE, "PLAIN", version).call("ApiVersions", 0)
+    texts = b"with = in it", b"$argon2id$"
+    found = {text for region in writable_memory(server.pid) for text in texts if text in region}
+    assert found == {b"$argon2id$"}
 
 
 # Verifiers.
