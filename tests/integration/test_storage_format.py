@@ -115,7 +115,7 @@ def test_the_change_log(server, client):
 
     catalog = read_catalog(server)
     floors = struct.pack("<QIQ", 1, 0, root.time) + bytes(20)
-    assert catalog[1, 0, 0, 0][52:] == page.log_id.to_bytes(16, "little") + floors
+    assert catalog[1, 0, 0, 0][56:] == page.log_id.to_bytes(16, "little") + floors
     session, stream = page.records
     assert [key for key in catalog if key[:2] == (9, 0)] == [(9, 0, stream.op, 0)]
     assert decode(catalog[9, 0, stream.op, 0], Record) == stream
