@@ -95,7 +95,7 @@ static enum hr_status decode(struct kafka_request *request, struct hr_error *err
         return error_set(err, HR_MALFORMED, "the header is malformed");
     const struct kafka_api *api = request->api = find_api(key);
     bool is_served = api != NULL && version >= api->min_version && version <= api->max_version;
-    if (!is_served && key != API_VERSIONS_KEY)
+    if (api == NULL || (!is_served && key != API_VERSIONS_KEY))
         return error_set(err, HR_INCOMPATIBLE_VERSION,
                          "version %d of Kafka's call %d is not served", version, (int)key);
     if (!allocate_messages(request))

@@ -68,6 +68,13 @@ struct any_topic {
 
 _Static_assert(sizeof(struct any_topic) == sizeof(struct kafka_produced_topic), "the same shape");
 
+bool kafka_fill(struct kafka_request *request, void *array, size_t count, size_t size)
+{
+    uint8_t *items = kafka_allocate(request, count, size);
+    memcpy(array, &(struct any_array){items, items != NULL ? count : 0}, sizeof(struct any_array));
+    return items != NULL;
+}
+
 size_t kafka_mirror_topics(struct kafka_request *request, const void *in, void *out,
                            size_t partition_size)
 {

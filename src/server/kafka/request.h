@@ -52,9 +52,9 @@ struct broker_call kafka_call(struct kafka_request *request,
 void *kafka_allocate(struct kafka_request *request, size_t count, size_t size);
 
 /* Gives an array of a response this many zeroed items. False after a failure, as above. */
-#define KAFKA_FILL(request, array, wanted)                                               \
-    (((array).items = kafka_allocate(request, wanted, sizeof *(array).items)) != NULL && \
-     ((array).count = (wanted), true))
+#define KAFKA_FILL(request, array, wanted) \
+    kafka_fill(request, &(array), wanted, sizeof *(array).items)
+bool kafka_fill(struct kafka_request *request, void *array, size_t count, size_t size);
 
 struct bytes kafka_copy(struct kafka_request *request, struct bytes bytes);
 
