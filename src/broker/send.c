@@ -5,6 +5,7 @@
 #include "broker/internal.h"
 #include "broker/view.h"
 #include "record/cipher.h"
+#include "record/gateway.h"
 
 static uint32_t choose_partition(struct topic *topic, struct partitioning partitioning)
 {
@@ -22,7 +23,7 @@ static void after_append(struct log_append *append)
     send->base_offset = append->envelope.base_offset;
     send->call.status = append->status;
     if (send->inflation_budget != NULL)
-        send->start_offset = log_state(send->partition->log).start;
+        send->start_offset = (int64_t)log_state(send->partition->log).start;
     iggy_draft_free(&send->draft);
     partition_release(send->partition);
     send->call.done(&send->call);
@@ -32,6 +33,7 @@ static enum hr_status begin(struct broker_send *send)
 {
     struct broker_call *call = &send->call;
     send->partition = NULL;
+    send->start_offset = -1;
     send->draft = (struct iggy_draft){0};
     send->append =
         (struct log_append){.executor = call->executor, .done = after_append, .err = &call->err};
@@ -57,22 +59,29 @@ static enum hr_status begin(struct broker_send *send)
 static void stamp(struct log_append *append)
 {
     struct broker_send *send = CONTAINER_OF(append, struct broker_send, append);
-    if (append->envelope.max_record_time_us == 0) /* Kafka's readers are given this time instead */
-        append->envelope.max_record_time_us = (int64_t)append->envelope.append_time_us;
-    iggy_draft_stamp(&send->draft, &append->envelope, send->partition_id);
+    struct envelope *envelope = &append->envelope;
+    if (envelope->base_record_time_us == 0) /* Kafka's readers are given this in place of 0 */
+        envelope->max_record_time_us =
+            MAX(envelope->max_record_time_us, (int64_t)envelope->append_time_us);
+    iggy_draft_stamp(&send->draft, envelope, send->partition_id);
 }
 
-static enum hr_status check_keys(const struct log_append *append, struct hr_error *err)
+/* Of Iggy messages that stand for Kafka records: they have keys, and may state their times. */
+static enum hr_status read_as_records(struct broker_send *send, struct hr_error *err)
 {
+    struct envelope *envelope = &send->append.envelope;
     struct records records;
-    enum hr_status status = records_open(&records, &append->envelope, append->body, err);
-    for (struct record record; status == HR_OK && records_next(&records, &record);)
-        if (record.key.data == NULL)
+    enum hr_status status = records_open(&records, envelope, send->append.body, err);
+    for (struct record record; status == HR_OK && records_next(&records, &record);) {
+        int64_t time_us = MIN(MAX(record.time_ms, 0), INT64_MAX / 1000) * 1000;
+        envelope->max_record_time_us = MAX(envelope->max_record_time_us, time_us);
+        if (send->rules.needs_keys && record.key.data == NULL)
             status =
                 error_set(err, HR_KEY_REQUIRED,
                           "the topic is compacted, and message %" PRIu32 " has no key: it needs"
                           " the headers kafka.key and kafka.v, the byte 1",
                           record.offset_delta);
+    }
     return records_close(&records, status, err);
 }
 
@@ -85,7 +94,9 @@ static enum hr_status prepare_iggy(struct broker_send *send, struct hr_error *er
     append->envelope.producer_id = send->producer.id;
     append->envelope.producer_sequence = send->producer.sequence;
     append->not_before_us = send->producer.not_before_us;
-    return status == HR_OK && send->rules.needs_keys ? check_keys(append, err) : status;
+    bool has_records =
+        status == HR_OK && (send->rules.needs_keys || gateway_marks_first(append->body));
+    return has_records ? read_as_records(send, err) : status;
 }
 
 static enum hr_status prepare_kafka(struct broker_send *send, struct hr_error *err)

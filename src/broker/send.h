@@ -25,7 +25,7 @@ struct broker_send {
     /* Results. */
     uint32_t stream_id, topic_id, partition_id, partition_count;
     uint64_t base_offset;
-    uint64_t start_offset; /* of the partition, after a Kafka batch */
+    int64_t start_offset; /* of the partition, if a Kafka batch has reached it; else -1 */
 
     /* The broker's own. */
     struct partition *partition;

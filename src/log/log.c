@@ -79,6 +79,7 @@ void log_delete(struct log *log)
     pthread_mutex_lock(&log->lock);
     log->deleted = true;
     fail_waiters(log);
+    log_wake_watches(log);
     pthread_mutex_unlock(&log->lock);
 }
 
@@ -128,7 +129,7 @@ void log_wake_watches(struct log *log)
     for (struct list *link = log->watches.next; link != &log->watches;) {
         struct log_watch *watch = CONTAINER_OF(link, struct log_watch, link);
         link = link->next;
-        if (committed > watch->offset) {
+        if (committed > watch->offset || log->deleted) {
             list_remove(&watch->link);
             watch->wake(watch);
         }
@@ -139,7 +140,7 @@ void log_watch(struct log *log, struct log_watch *watch)
 {
     pthread_mutex_lock(&log->lock);
     list_init(&watch->link);
-    if (log_committed(log) > watch->offset)
+    if (log_committed(log) > watch->offset || log->deleted)
         watch->wake(watch);
     else
         list_append(&log->watches, &watch->link);

@@ -100,8 +100,8 @@ struct log_watch {
     struct list link;                      /* the log's own */
 };
 
-/* Calls `wake` once, as soon as something at or above the offset is committed. The caller keeps the
- * watch, and a reference to the log, until log_unwatch(). */
+/* Calls `wake` once, as soon as something at or above the offset is committed, or the log is
+ * deleted. The caller keeps the watch, and a reference to the log, until log_unwatch(). */
 void log_watch(struct log *log, struct log_watch *watch);
 void log_unwatch(struct log *log, struct log_watch *watch);
 

@@ -111,6 +111,14 @@ void gateway_read(const struct iggy_message *message, uint64_t origin_time_us,
         *out = marked;
 }
 
+bool gateway_marks_first(struct bytes frames)
+{
+    struct reader r = reader_of(frames);
+    struct iggy_message first;
+    return iggy_message_next(&r, &first) && first.headers.size > 0 &&
+           read_marked(&first, &(struct record){0});
+}
+
 /* Record to message. */
 
 static int compare_names(const void *left, const void *right)

@@ -13,6 +13,9 @@
 void gateway_read(const struct iggy_message *message, uint64_t origin_time_us,
                   uint64_t append_time_us, struct record *out);
 
+/* Whether the first of these frames has the marker, as the copy of a record does. */
+bool gateway_marks_first(struct bytes frames);
+
 MUST_USE bool gateway_header_next(struct record_headers *headers, struct bytes *name,
                                   struct bytes *value);
 

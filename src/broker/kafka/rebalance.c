@@ -130,7 +130,6 @@ static void begin_generation(struct kafka_group *group)
     enter_state(group, group->leader != NULL ? GROUP_SYNCING : GROUP_EMPTY);
     MAP_EACH (entry, &group->members) {
         struct kafka_member *member = member_of(entry);
-        buffer_free(&member->assignment);
         if (member->joining == NULL)
             continue;
         answer(group, member, member->joining, member == group->leader);
@@ -151,8 +150,11 @@ static void begin_rebalance(struct kafka_group *group)
     if (group->state == GROUP_JOINING)
         return;
     MAP_EACH (entry, &group->members) {
-        member_of(entry)->has_joined = false;
-        send_away(member_of(entry)->syncing, HR_REBALANCING);
+        struct kafka_member *member = member_of(entry);
+        member->has_joined = false;
+        if (member->syncing != NULL) /* it could send no heartbeat while it waited */
+            member->heard_us = clock_steady_us();
+        send_away(member->syncing, HR_REBALANCING);
     }
     enter_state(group, GROUP_JOINING);
 }
@@ -403,6 +405,8 @@ static enum hr_status hear_from(struct kafka_group *group, const struct group_cl
 
 static enum hr_status assign(struct kafka_group *group, const struct group_meeting *sync)
 {
+    MAP_EACH (entry, &group->members)
+        buffer_free(&member_of(entry)->assignment);
     for (const struct group_item *item = sync->items; item < sync->items + sync->item_count;
          item++) {
         struct kafka_member *member =

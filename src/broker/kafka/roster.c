@@ -270,6 +270,8 @@ static enum hr_status plan_deletion(struct catalog_job *job, struct txn *txn, st
     struct view view;
     struct kafka_group *group = NULL;
     enum hr_status status = roster_enter(client, deletion->name, &view, &group);
+    if (status == HR_INVALID_GROUP_NAME)
+        status = HR_GROUP_NOT_FOUND;
     if (status != HR_OK)
         return error_set(err, status, "%s", hr_status_name(status));
     if (group == NULL)

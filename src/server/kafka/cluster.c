@@ -3,7 +3,7 @@
 #include "broker/change.h"
 #include "server/kafka/apis.h"
 
-enum { BROKER_ENDPOINTS = 1, GROUP_KEY = 0, TRANSACTION_KEY = 1 };
+enum { BROKER_ENDPOINTS = 1, CONTROLLER_ENDPOINTS = 2, GROUP_KEY = 0, TRANSACTION_KEY = 1 };
 
 /* Of one Metadata request. A client asks again for the rest. */
 enum { CREATIONS_MAX = 100 };
@@ -45,11 +45,39 @@ static bool open_view(struct kafka_request *request, struct view *view)
     return false;
 }
 
-static void list_partitions(struct kafka_request *request, const struct view *view,
-                            struct kafka_metadata_topic *out)
+/* A bit for each of Kafka's operations that the client may use on the topic. */
+static int32_t allowed_operations(const struct view *view)
+{
+    static const struct {
+        int bit;
+        enum action action;
+    } operations[] = {
+        {3, ACTION_CONSUME},           /* READ */
+        {4, ACTION_SEND},              /* WRITE */
+        {5, ACTION_CREATE_TOPIC},      /* CREATE */
+        {6, ACTION_DELETE_TOPIC},      /* DELETE */
+        {7, ACTION_CREATE_PARTITIONS}, /* ALTER */
+        {8, ACTION_DESCRIBE_TOPIC},    /* DESCRIBE */
+        {10, ACTION_READ_TOPIC},       /* DESCRIBE_CONFIGS */
+        {11, ACTION_UPDATE_TOPIC},     /* ALTER_CONFIGS */
+    };
+    struct place place = place_of_topic(view->found.topic);
+    struct view trial = *view;
+    int32_t allowed = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(operations); i++)
+        if (view_move(&trial, operations[i].action, &place, NULL) == HR_OK)
+            allowed |= 1 << operations[i].bit;
+    return allowed;
+}
+
+static void describe_found(struct kafka_request *request, const struct view *view,
+                           struct kafka_metadata_topic *out)
 {
     static const int32_t this_node = KAFKA_NODE_ID;
+    const struct kafka_metadata_request *in = request->in;
     struct kafka_int32s replicas = {(int32_t *)&this_node, 1};
+    out->authorized_operations =
+        in->include_topic_operations ? allowed_operations(view) : KAFKA_OPERATIONS_UNTOLD;
     if (!KAFKA_FILL(request, out->partitions, view->found.topic->partition_count))
         return;
     for (size_t i = 0; i < out->partitions.count; i++)
@@ -74,7 +102,7 @@ static void describe_all(struct kafka_request *request, struct view *view)
             continue;
         struct kafka_metadata_topic *described = &out->topics.items[out->topics.count++];
         described->name = kafka_copy(request, topic->options.kafka_name);
-        list_partitions(request, view, described);
+        describe_found(request, view, described);
     }
 }
 
@@ -92,8 +120,9 @@ static void describe_named(struct kafka_request *request, struct view *view)
                                                 &(struct place){.kafka_name = topic->name}, NULL)
                                     : HR_INVALID_TOPIC_NAME;
         topic->error = kafka_error(request, status);
+        topic->authorized_operations = KAFKA_OPERATIONS_UNTOLD;
         if (status == HR_OK)
-            list_partitions(request, view, topic);
+            describe_found(request, view, topic);
     }
 }
 
@@ -109,8 +138,6 @@ static void answer_metadata(struct kafka_request *request)
     else
         describe_named(request, &view);
     view_close(&view);
-    for (size_t i = 0; i < out->topics.count; i++)
-        out->topics.items[i].authorized_operations = KAFKA_OPERATIONS_UNTOLD;
     struct node node = advertised_node(request);
     if (KAFKA_FILL(request, out->brokers, 1))
         out->brokers.items[0] = (struct kafka_metadata_broker){
@@ -192,13 +219,15 @@ void kafka_describe_cluster(struct kafka_request *request)
     struct node node = advertised_node(request);
     *out =
         (struct kafka_describe_cluster_response){.endpoint_type = BROKER_ENDPOINTS,
-                                                 .cluster_id = cluster_id(request),
-                                                 .controller_id = KAFKA_NODE_ID,
+                                                 .controller_id = -1,
                                                  .authorized_operations = KAFKA_OPERATIONS_UNTOLD};
     if (in->endpoint_type != BROKER_ENDPOINTS) {
-        out->error = KAFKA_MISMATCHED_ENDPOINT_TYPE;
+        out->error = in->endpoint_type == CONTROLLER_ENDPOINTS ? KAFKA_MISMATCHED_ENDPOINT_TYPE
+                                                               : KAFKA_UNSUPPORTED_ENDPOINT_TYPE;
         out->message = bytes_of_text("this is a broker, and there are no controllers");
     } else if (KAFKA_FILL(request, out->brokers, 1)) {
+        out->cluster_id = cluster_id(request);
+        out->controller_id = KAFKA_NODE_ID;
         out->brokers.items[0] = (struct kafka_cluster_broker){
             .node_id = KAFKA_NODE_ID, .host = node.host, .port = node.port};
     }

@@ -4,8 +4,6 @@
 #include "server/kafka/apis.h"
 #include "server/kafka/fetch_encoder.h"
 
-enum { ZSTD_VERSION = 10 };
-
 struct fetching {
     struct broker_read read;
     struct kafka_request *request;
@@ -19,8 +17,7 @@ static void put_result(struct kafka_request *request, struct read_entry *entry,
     out->high_watermark = out->last_stable_offset = out->log_start_offset = -1;
     out->preferred_read_replica = -1;
     if (out->error == KAFKA_NO_ERROR)
-        out->error = entry->status == HR_INCOMPATIBLE_VERSION ? KAFKA_UNSUPPORTED_COMPRESSION_TYPE
-                                                              : kafka_error(request, entry->status);
+        out->error = kafka_error(request, entry->status);
     if (out->error != KAFKA_NO_ERROR)
         return;
     out->high_watermark = out->last_stable_offset = (int64_t)entry->end;
@@ -103,8 +100,7 @@ void kafka_fetch(struct kafka_request *request)
     read_entries(request, fetching->entries);
     struct broker_read *read = &fetching->read;
     read->poll.call = kafka_call(request, after_read);
-    read->poll.encode =
-        request->dialect.version >= ZSTD_VERSION ? fetch_encode : fetch_encode_without_zstd;
+    read->poll.encode = fetch_encode;
     read->entries = fetching->entries;
     read->entry_count = count;
     read->bytes_min = (size_t)MAX(in->min_bytes, 0);

@@ -96,23 +96,9 @@ enum hr_status fetch_encode(struct broker_poll *poll, struct cursor *cursor,
                             struct portion *portion)
 {
     const struct envelope *batch = &cursor->batch;
+    if (poll->seek.value < cursor->start) /* an Iggy poll would skip ahead, and say nothing */
+        return error_set(&poll->call.err, HR_INVALID_OFFSET, "the log has just been trimmed");
     if (batch->encoding == BODY_KAFKA && batch->body_size >= KAFKA_HEADER_BYTES)
         return put_stored(poll, cursor, portion);
     return put_converted(poll, cursor, portion);
-}
-
-enum hr_status fetch_encode_without_zstd(struct broker_poll *poll, struct cursor *cursor,
-                                         struct portion *portion)
-{
-    const struct envelope *batch = &cursor->batch;
-    if (batch->encoding == BODY_KAFKA && batch->body_size >= KAFKA_HEADER_BYTES) {
-        struct bytes header = {0};
-        enum hr_status status =
-            cursor_read(cursor, 0, KAFKA_HEADER_BYTES, &header, &poll->call.err);
-        if (status != HR_OK)
-            return status;
-        if (kafka_body_codec(header) == CODEC_ZSTD)
-            return error_set(&poll->call.err, HR_INCOMPATIBLE_VERSION, "the client lacks zstd");
-    }
-    return fetch_encode(poll, cursor, portion);
 }

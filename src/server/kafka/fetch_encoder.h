@@ -6,7 +6,3 @@
 /* The `encode` of a broker_poll. A Kafka batch goes out whole and as it came. */
 enum hr_status fetch_encode(struct broker_poll *poll, struct cursor *cursor,
                             struct portion *portion);
-
-/* For a client too old for zstd: such a batch gives HR_INCOMPATIBLE_VERSION. */
-enum hr_status fetch_encode_without_zstd(struct broker_poll *poll, struct cursor *cursor,
-                                         struct portion *portion);

@@ -4,7 +4,12 @@
 #include "broker/kafka/groups.h"
 #include "server/kafka/apis.h"
 
-enum { KNOWN_ID_VERSION = 4, SKIP_ASSIGNMENT_VERSION = 9, LEAVE_MANY_VERSION = 3 };
+enum {
+    KNOWN_ID_VERSION = 4,
+    NULL_PROTOCOL_VERSION = 7,
+    SKIP_ASSIGNMENT_VERSION = 9,
+    LEAVE_MANY_VERSION = 3
+};
 
 #define GROUP_TYPE "classic"
 
@@ -69,6 +74,9 @@ static void after_join(struct broker_call *call)
                 (struct kafka_joined_member){member->id, member->instance_id, member->metadata};
         }
     }
+    bool may_be_null = call->status != HR_OK && request->dialect.version >= NULL_PROTOCOL_VERSION;
+    if (out->protocol_name.data == NULL && !may_be_null)
+        out->protocol_name = bytes_of_text("");
     kafka_answer(request);
 }
 
@@ -147,6 +155,17 @@ void kafka_leave_group(struct kafka_request *request)
     kafka_answer(request);
 }
 
+/* As Java prints an address, which is what Kafka's tools show. */
+static struct bytes host_of(struct kafka_request *request, struct bytes host)
+{
+    uint8_t *text = kafka_allocate(request, 1, 1 + host.size);
+    if (text == NULL || host.size == 0)
+        return (struct bytes){0};
+    text[0] = '/';
+    memcpy(text + 1, host.data, host.size);
+    return (struct bytes){text, 1 + host.size};
+}
+
 static void describe(struct kafka_request *request, struct bytes name,
                      struct kafka_described_group *out)
 {
@@ -164,14 +183,13 @@ static void describe(struct kafka_request *request, struct bytes name,
     out->protocol_name = is_stable ? group.protocol_name : (struct bytes){0};
     for (size_t i = 0; i < group.member_count; i++) {
         const struct member_description *member = &group.members[i];
-        out->members.items[i] = (struct kafka_described_member){.member_id = member->id,
-                                                                .instance_id = member->instance_id,
-                                                                .client_id = member->client_id,
-                                                                .client_host = member->host};
-        if (is_stable) {
-            out->members.items[i].metadata = member->metadata;
-            out->members.items[i].assignment = member->assignment;
-        }
+        out->members.items[i] = (struct kafka_described_member){
+            .member_id = member->id,
+            .instance_id = member->instance_id,
+            .client_id = member->client_id,
+            .client_host = host_of(request, member->host),
+            .metadata = is_stable ? member->metadata : (struct bytes){0},
+            .assignment = member->assignment};
     }
 }
 

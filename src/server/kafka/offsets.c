@@ -5,6 +5,9 @@
 
 enum { FETCH_MANY_VERSION = 8, FETCH_ERROR_VERSION = 2 };
 
+/* Of one OffsetFetch, which could name the same partition again and again. */
+enum { METADATA_BYTES_MAX = 64 << 20 };
+
 struct committing {
     struct group_commit commit;
     struct kafka_request *request;
@@ -110,8 +113,12 @@ void kafka_offset_delete(struct kafka_request *request)
 static struct kafka_committed read_offset(struct kafka_request *request, const struct view *view,
                                           struct bytes group, int32_t partition)
 {
+    size_t *metadata_bytes = request->work;
+    if (*metadata_bytes > METADATA_BYTES_MAX)
+        return (struct kafka_committed){0};
     struct committed_offset offset =
         kafka_offset_read(view, group, (uint32_t)partition, &request->arena);
+    *metadata_bytes += offset.metadata.size;
     return (struct kafka_committed){partition, offset.next, offset.leader_epoch, offset.metadata,
                                     KAFKA_NO_ERROR};
 }
@@ -194,6 +201,8 @@ void kafka_offset_fetch(struct kafka_request *request)
 {
     struct kafka_offset_fetch_request *in = request->in;
     struct kafka_offset_fetch_response *out = request->out;
+    size_t metadata_bytes = 0;
+    request->work = &metadata_bytes;
     in->groups.count =
         kafka_drop_repeats(in->groups.items, in->groups.count, sizeof *in->groups.items);
     if (request->dialect.version < FETCH_MANY_VERSION) {
@@ -205,5 +214,12 @@ void kafka_offset_fetch(struct kafka_request *request)
         for (size_t i = 0; i < in->groups.count; i++)
             out->groups.items[i] = read_group(request, &in->groups.items[i]);
     }
-    kafka_answer(request);
+    request->work = NULL;
+    if (metadata_bytes <= METADATA_BYTES_MAX)
+        kafka_answer(request);
+    else
+        kafka_hang_up(
+            request,
+            &(struct hr_error){.status = HR_TOO_LARGE,
+                               .message = "the offsets asked for have over 64 MiB of metadata"});
 }

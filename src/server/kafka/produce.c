@@ -36,9 +36,9 @@ static void after_send(struct broker_call *call)
     struct delivery *delivery = CONTAINER_OF(call, struct delivery, send.call);
     struct kafka_request *request = delivery->request;
     struct kafka_produced *result = delivery->result;
+    result->log_start_offset = delivery->send.start_offset;
     if (call->status == HR_OK) {
         result->base_offset = (int64_t)delivery->send.base_offset;
-        result->log_start_offset = (int64_t)delivery->send.start_offset;
     } else {
         refuse(request, result,
                call->status == HR_UNSUPPORTED ? KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED
@@ -122,12 +122,14 @@ void kafka_init_producer_id(struct kafka_request *request)
 {
     const struct kafka_init_producer_id_request *in = request->in;
     struct kafka_init_producer_id_response *out = request->out;
-    if (in->transactional_id.data == NULL)
+    if (in->transactional_id.size > 0)
+        out->error = KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+    else if (in->transactional_id.data != NULL ||
+             (in->producer_id == -1) != (in->producer_epoch == -1))
+        out->error = KAFKA_INVALID_REQUEST;
+    if (out->error == KAFKA_NO_ERROR)
         out->producer_id = (int64_t)broker_grant_producer_id(request->peer->base.front->broker);
     else
-        *out = (struct kafka_init_producer_id_response){
-            .error = KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-            .producer_id = -1,
-            .producer_epoch = -1};
+        out->producer_id = out->producer_epoch = -1;
     kafka_answer(request);
 }

@@ -27,6 +27,7 @@ enum kafka_error {
     KAFKA_FENCED_INSTANCE_ID = 82,
     KAFKA_GROUP_SUBSCRIBED_TO_TOPIC = 86,
     KAFKA_MISMATCHED_ENDPOINT_TYPE = 114,
+    KAFKA_UNSUPPORTED_ENDPOINT_TYPE = 115,
 };
 
 /* For a call on a topic or partition, and for one on a group. */

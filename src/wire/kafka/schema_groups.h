@@ -30,7 +30,7 @@ MESSAGE(join_group_response)
     FIELD(INT16, error, ALL)
     FIELD(INT32, generation, ALL)
     FIELD(NULLABLE_STRING, protocol_type, FROM(7))
-    FIELD(STRING, protocol_name, ALL)
+    FIELD(NULLABLE_STRING, protocol_name, ALL) /* never null before version 7 */
     FIELD(STRING, leader, ALL)
     FIELD(BOOL, skip_assignment, FROM(9))
     FIELD(STRING, member_id, ALL)
