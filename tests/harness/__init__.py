@@ -13,6 +13,8 @@ pytest.register_assert_rewrite(
     "harness.client",
     "harness.kafka_batch",
     "harness.kafka_client",
+    "harness.kafka_gateway",
+    "harness.kafka_groups",
     "harness.layout",
     "harness.records",
     "harness.state",

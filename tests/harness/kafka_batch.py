@@ -1,5 +1,6 @@
 """Kafka's record batches: building them, right or wrong, and verifying those that are fetched."""
 
+import gzip
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ _COVERED = struct.Struct(">hiqqqhii")
 
 CODECS: dict[str, tuple[int, Callable[[bytes], bytes]]] = {
     "none": (0, bytes),
-    "gzip": (1, lambda data: codecs.gzip_encode(data, compresslevel=1)),
+    "gzip": (1, lambda data: gzip.compress(data, compresslevel=1, mtime=0)),
     "snappy": (2, lambda data: codecs.snappy_encode(data, xerial_compatible=False)),
     "xerial": (2, codecs.snappy_encode),
     "lz4": (3, codecs.lz4_encode),

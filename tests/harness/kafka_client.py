@@ -144,8 +144,14 @@ def _plain(value: Any, version: int) -> Any:
         return [_plain(item, version) for item in value]
     if not hasattr(value, "fields"):
         return bytes(value) if isinstance(value, memoryview) else value
-    present = [name for name, field in value.fields.items() if field.for_version_q(version)]
-    return Reply({name: _plain(getattr(value, name), version) for name in present})
+    reply = Reply()
+    for name, field in value.fields.items():
+        if field.for_version_q(version):
+            reply[name] = _plain(getattr(value, name), version)
+            may_lack = field.nullable_for_version_q(version) or field.tag is not None
+            # kafka-python makes None of the operations that were not asked for.
+            assert reply[name] is not None or may_lack or name == "authorized_operations", name
+    return reply
 
 
 class KafkaClient:

@@ -177,6 +177,7 @@ class ValueKind(IntEnum):
     RAW = 1
     STRING = 2
     BOOL = 3
+    I64 = 7
     U32 = 11
     U64 = 12
 
