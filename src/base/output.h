@@ -41,7 +41,7 @@ static inline size_t output_size(const struct output *out)
  * even when it fails, which it reports through `bytes.failed`. */
 void output_put_extent(struct output *out, struct source *source, uint64_t position, size_t size);
 
-/* Moves all of `from` to the end of `out`, and leaves it empty. */
+/* Moves all of `from` to the end of `out`, and leaves it empty. Many bytes may become an extent. */
 void output_append(struct output *out, struct output *from);
 
 /* Drops every extent and all but the first `keep` bytes, and forgets a failure. */

@@ -1,6 +1,7 @@
 #include "cli/serve.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -17,6 +18,12 @@ static void prepare_process(void)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     umask(S_IRWXG | S_IRWXO);
+#ifdef M_TRIM_THRESHOLD
+    /* Or glibc returns each large reply's pages to the kernel, and to fault them in again for the
+     * next costs more than all the rest of a read. */
+    (void)mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    (void)mallopt(M_TRIM_THRESHOLD, 32 << 20);
+#endif
 
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)

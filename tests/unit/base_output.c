@@ -60,12 +60,41 @@ static void a_rewind_cannot_keep_what_was_never_written(void **state)
     output_free(&out);
 }
 
+static void an_append_copies_few_bytes_and_takes_over_many(void **state)
+{
+    (void)state;
+    enum { MANY = 1 << 20 };
+    struct output out = {0};
+    struct output from = {0};
+    buffer_put(&from.bytes, "few", 3);
+    output_append(&out, &from);
+    buffer_put_zeros(&from.bytes, MANY - 4);
+    buffer_put(&from.bytes, "many", 4);
+    output_append(&out, &from);
+
+    assert_int_equal(output_size(&from), 0);
+    assert_int_equal(output_size(&out), 3 + MANY);
+    assert_int_equal(out.bytes.size, 3);
+    assert_int_equal(out.extents[0].before, 3);
+    struct source *source = out.extents[0].source;
+    char end[4];
+    assert_int_equal(source->ops->read(source, end, MANY - 4, 4), 4);
+    assert_memory_equal(end, "many", 4);
+
+    buffer_put_zeros(&from.bytes, MANY);
+    from.bytes.failed = true;
+    output_append(&out, &from);
+    assert_true(out.bytes.failed);
+    output_free(&out);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(extents_keep_their_place_among_the_bytes),
         cmocka_unit_test(a_rewind_releases_once_and_forgets_a_failure),
         cmocka_unit_test(a_rewind_cannot_keep_what_was_never_written),
+        cmocka_unit_test(an_append_copies_few_bytes_and_takes_over_many),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,15 +31,9 @@ static void after_read(struct broker_call *call)
     struct kafka_request *request = fetching->request;
     struct kafka_fetch_response *out = request->out;
     struct read_entry *entry = fetching->entries;
-    size_t copied = 0;
-    for (size_t t = 0; t < out->topics.count; t++) {
-        for (size_t p = 0; p < out->topics.items[t].partitions.count; p++, entry++) {
+    for (size_t t = 0; t < out->topics.count; t++)
+        for (size_t p = 0; p < out->topics.items[t].partitions.count; p++, entry++)
             put_result(request, entry, &out->topics.items[t].partitions.items[p]);
-            copied += entry->out.bytes.size + sizeof(struct kafka_fetched);
-        }
-    }
-    request->reply.bytes.failed =
-        !buffer_reserve(&request->reply.bytes, copied + request->frame.size);
     kafka_answer(request);
 }
 
