@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -73,14 +73,23 @@ class Setup:
 
 
 @contextmanager
+def on_cores(cores: set[int]) -> Iterator[None]:
+    """What is started in the block stays on these cores."""
+    own_cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, own_cores)
+
+
+@contextmanager
 def process(
     command: Sequence[str | Path], cores: set[int], *, log: int | None = None
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Starts `command` on `cores`, and ends it and its children if they outlast the block."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("HEADRACE_", "IGGY_"))}
-    own_cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, cores)
-    try:
+    with on_cores(cores):
         child = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -89,8 +98,6 @@ def process(
             env=environment,
             process_group=0,
         )
-    finally:
-        os.sched_setaffinity(0, own_cores)
     with child:
         try:
             yield child
@@ -109,12 +116,13 @@ class Server:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
-    def cpu_clock(self) -> int:
-        """Counts all of its threads, far more finely than /proc does."""
-        clock = ctypes.c_int()
-        if ctypes.CDLL(None).clock_getcpuclockid(self.pid, ctypes.byref(clock)) != 0:
-            raise BenchError("the server has exited")
-        return clock.value
+
+def cpu_clock(pid: int) -> int:
+    """Counts all of a server's threads, far more finely than /proc does."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+        raise BenchError("the server has exited")
+    return clock.value
 
 
 def await_address(log: int) -> str:
@@ -168,7 +176,7 @@ def run_headrace(setup: Setup, server: Server, arguments: Sequence[str]) -> dict
     command: list[str | Path] = [setup.build / "headrace", "bench", *arguments, "--json"]
     command += ["--url", f"iggy://iggy:iggy@{server.address}"]
     command += ["--duration", f"{round(setup.seconds * 1000)}ms"]
-    clock = server.cpu_clock()
+    clock = cpu_clock(server.pid)
     samples = [(time.time(), time.clock_gettime(clock))]
     deadline = time.monotonic() + 2 * setup.seconds + PATIENCE_SECONDS
     with process(command, {setup.client_core}) as child:
@@ -392,20 +400,21 @@ def measure(arguments: argparse.Namespace) -> None:
         print_report(setup, arguments.rounds, figures)
 
 
-def main() -> int:
-    arguments = parse_arguments()
+def until_stopped(work: Callable[[], None], *failures: type[Exception]) -> int:
+    """Returns the exit code. A signal unwinds `work`, so that it cleans up."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    failures += BenchError, OSError, subprocess.TimeoutExpired
     try:
-        measure(arguments)
+        work()
     except KeyboardInterrupt:
         print("bench: interrupted", file=sys.stderr)
         return 1
-    except (BenchError, OSError, subprocess.TimeoutExpired) as error:
+    except failures as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(until_stopped(lambda: measure(parse_arguments())))
