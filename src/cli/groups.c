@@ -22,7 +22,7 @@ struct group_flags {
 
 static const struct setting kind_flags[] = {KAFKA_FLAG(FIELD(choice.kafka))};
 static const struct setting reset_flags[] = {NEXT_FLAG(FIELD(next)),
-                                             PARTITION_FLAG(FIELD(choice.partition)),
+                                             ONE_PARTITION_FLAG(FIELD(choice.partition)),
                                              KAFKA_FLAG(FIELD(choice.kafka))};
 
 static void describe(struct json_object *out, const struct hr_group_info *group)

@@ -49,10 +49,9 @@ static enum hr_status find_message(const struct call *call, const struct offset_
     return HR_OK;
 }
 
-/* Iggy's protocol does not tell a partition's start, and holes put it below partition_start(). So
- * it is read, if it matters to a consumer that stands at `next`. */
-static enum hr_status find_range(const struct call *call, const struct hr_partition_info *partition,
-                                 uint64_t next, struct offset_range *out, struct hr_error *err)
+enum hr_status offsets_find_range(const struct call *call,
+                                  const struct hr_partition_info *partition, uint64_t next,
+                                  struct offset_range *out, struct hr_error *err)
 {
     *out = (struct offset_range){call_topic(call), partition->id, partition_start(partition),
                                  partition_end(partition)};
@@ -103,7 +102,7 @@ enum hr_status offsets_describe(const struct call *call, struct hr_consumer_ref 
             break;
         uint64_t next = status == HR_OK ? stored + 1 : 0;
         struct offset_range range;
-        status = find_range(call, at, next, &range, err);
+        status = offsets_find_range(call, at, next, &range, err);
         if (status != HR_OK)
             break;
         /* What retention has removed can no longer be read, and so is no lag. */
@@ -182,8 +181,8 @@ static enum hr_status find_next(const struct call *call, const struct hr_partiti
                                 struct position position, uint64_t *next, struct hr_error *err)
 {
     struct offset_range range;
-    enum hr_status status =
-        find_range(call, partition, position.from == HR_FROM_FIRST ? 0 : UINT64_MAX, &range, err);
+    enum hr_status status = offsets_find_range(
+        call, partition, position.from == HR_FROM_FIRST ? 0 : UINT64_MAX, &range, err);
     return status == HR_OK ? offsets_find(call, &range, position, next, err) : status;
 }
 
@@ -263,7 +262,7 @@ struct offset_flags {
      .help = "The offsets of this group: the topic's Iggy group, or else a Kafka group."}, \
     {"consumer", FIELD(consumer), .type = SETTING_TEXT, .value_name = "NAME", \
      .help = "The offsets of this single consumer."}, \
-    PARTITION_FLAG(FIELD(choice.partition)), KAFKA_FLAG(FIELD(choice.kafka))
+    ONE_PARTITION_FLAG(FIELD(choice.partition)), KAFKA_FLAG(FIELD(choice.kafka))
 
 static const struct setting owner_flags[] = {OWNER_FLAGS};
 static const struct setting set_flags[] = {NEXT_FLAG(FIELD(next)), OWNER_FLAGS};

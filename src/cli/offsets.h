@@ -20,6 +20,12 @@ struct offset_range {
     uint64_t start, end;
 };
 
+/* Iggy's protocol does not tell a partition's start, and holes put it below partition_start(). So
+ * it is read, if it matters to a consumer that stands at `next`. */
+MUST_USE enum hr_status offsets_find_range(const struct call *call,
+                                           const struct hr_partition_info *partition, uint64_t next,
+                                           struct offset_range *out, struct hr_error *err);
+
 /* The offset of the first message at or after a position. */
 MUST_USE enum hr_status offsets_find(const struct call *call, const struct offset_range *range,
                                      struct position position, uint64_t *out, struct hr_error *err);
@@ -49,7 +55,7 @@ MUST_USE enum hr_status offsets_parse_next(const char *next, struct position *ou
 #define NEXT_FLAG(offset) \
     {"next", offset, .type = SETTING_TEXT, .value_name = "POSITION", \
      SYNONYMS("to", "from", "offset"), .help = "The next message to read: " POSITION_HELP}
-#define PARTITION_FLAG(offset) \
+#define ONE_PARTITION_FLAG(offset) \
     {"partition", offset, .type = SETTING_COUNT, .letter = 'p', .max = UINT32_MAX, \
      .optional = true, .help = "This partition alone, and not all."}
 /* clang-format on */

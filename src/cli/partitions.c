@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/commands.h"
+#include "cli/offsets.h"
 #include "cli/topics.h"
 
 const struct field partition_columns[] = {
@@ -36,12 +37,27 @@ enum hr_status partition_check(uint64_t partition, uint64_t count, struct hr_err
                      partition, count, plural(count));
 }
 
-void partitions_append(struct json_object *array, const struct hr_partition_info *partitions)
+static bool may_have_holes(const struct hr_topic_info *topic)
 {
-    for (const struct hr_partition_info *at = partitions; at != NULL; at = at->next) {
+    struct hr_pairs options = topic->options;
+    for (struct hr_pair pair; hr_pairs_next(&options, &pair);)
+        if (bytes_equal((struct bytes){pair.key.data, pair.key.size},
+                        bytes_of_text("cleanup_policy")))
+            return true;
+    return false;
+}
+
+void partitions_append(const struct call *call, struct json_object *array,
+                       const struct hr_topic_info *topic)
+{
+    bool reads_starts = may_have_holes(topic);
+    for (const struct hr_partition_info *at = topic->partitions; at != NULL; at = at->next) {
+        struct offset_range range = {.start = partition_start(at)};
+        if (reads_starts && offsets_find_range(call, at, 0, &range, NULL) != HR_OK)
+            range.start = UINT64_MAX; /* shown as unknown */
         struct json_object *out = append_object(array);
         put_number(out, "id", at->id);
-        put_number(out, "start_offset", partition_start(at));
+        put_number(out, "start_offset", range.start);
         put_number(out, "end_offset", partition_end(at));
         put_number(out, "message_count", at->message_count);
         put_number(out, "size", at->size);
@@ -57,7 +73,7 @@ static enum hr_status list(struct call *call, struct hr_error *err)
     if (status != HR_OK)
         return status;
     struct json_object *rows = document_array();
-    partitions_append(rows, topic->partitions);
+    partitions_append(call, rows, topic);
     hr_info_free(topic);
     show_table(call, rows, partition_columns);
     return HR_OK;

@@ -130,7 +130,7 @@ static enum hr_status get(struct call *call, struct hr_error *err)
         return status;
     struct json_object *record = document_object();
     describe(record, call->stream.text, topic);
-    partitions_append(put_array(record, "partitions"), topic->partitions);
+    partitions_append(call, put_array(record, "partitions"), topic);
     hr_info_free(topic);
 
     struct field fields[ARRAY_LENGTH(topic_columns) + 2] = {0};

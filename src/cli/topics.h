@@ -7,7 +7,8 @@ extern const struct field topic_columns[], partition_columns[];
 
 void topics_append(struct json_object *array, const char *stream,
                    const struct hr_topic_info *topics);
-void partitions_append(struct json_object *array, const struct hr_partition_info *partitions);
+void partitions_append(const struct call *call, struct json_object *array,
+                       const struct hr_topic_info *topic);
 
 /* The offset that the next message will get, and that of the oldest one retained; but in a
  * partition with holes, as compaction leaves, that one lies lower. */

@@ -226,3 +226,4 @@ def test_an_iggy_group_goes_back_to_the_oldest_message_before_a_hole(headrace, c
     wait_until(lambda: list(kafka.records("shop.state")) == [1, 2, 5], "compaction")
     shown = headrace.json("group reset shop/state mailers --next earliest")
     assert rows(shown["partitions"], "stored_offset", "next_offset", "lag") == [(0, 1, 3)]
+    assert rows(headrace.json("partition list shop/state"), "start_offset") == [(1,)]

@@ -134,7 +134,7 @@ static PRINTF_LIKE(1) struct config_text text_of(const char *format, ...)
     struct config_text text;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text.text, sizeof text.text, format, arguments);
+    (void)vsnprintf(text.text, sizeof text.text, format, arguments);
     va_end(arguments);
     return text;
 }
