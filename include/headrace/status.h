@@ -73,7 +73,7 @@ enum hr_status {
     HR_INVALID_OPTION = 313,
     HR_OPTION_NOT_UPDATABLE = 314,
     HR_READ_ONLY_OPTION = 315,
-    HR_AGAINST_POLICY = 316, /* the topic's options rule it out */
+    HR_AGAINST_POLICY = 316, /* the topic's options rule it out, or a pinned cut does */
 
     /* Messages. */
     HR_BAD_MESSAGE_CHECKSUM = 400,
@@ -117,6 +117,13 @@ enum hr_status {
     HR_INVALID_ENCRYPTION_KEY = 701,
     HR_ENCRYPTION_UNAVAILABLE = 702, /* the server has no key of its own */
     HR_CANNOT_DECRYPT = 703,
+
+    /* Barrier groups and their cuts. */
+    HR_BARRIER_NOT_FOUND = 800,
+    HR_INVALID_BARRIER = 801, /* a definition that breaks a rule */
+    HR_CUT_NOT_FOUND = 802,
+    HR_CUT_UNUSABLE = 803,   /* it is partial, or not of this topic as it is now */
+    HR_BARRIER_FORMAT = 804, /* a record of the state topic does not match its layout */
 };
 
 /* Filled in by a call that fails, and left alone by one that succeeds. Holds no pointers. */

@@ -108,3 +108,10 @@ void buffer_end_sized32(struct buffer *b, size_t begun)
     if (!b->failed)
         store_u32(b->data + begun - 4, (uint32_t)(b->size - begun));
 }
+
+bool buffer_assign(struct buffer *b, struct bytes value)
+{
+    buffer_free(b);
+    buffer_put(b, value.data, value.size);
+    return !b->failed;
+}

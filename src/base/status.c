@@ -95,6 +95,11 @@ static const struct {
     {HR_INVALID_ENCRYPTION_KEY, "invalid_encryption_key"},
     {HR_ENCRYPTION_UNAVAILABLE, "encryption_unavailable"},
     {HR_CANNOT_DECRYPT, "cannot_decrypt"},
+    {HR_BARRIER_NOT_FOUND, "barrier_not_found"},
+    {HR_INVALID_BARRIER, "invalid_barrier"},
+    {HR_CUT_NOT_FOUND, "cut_not_found"},
+    {HR_CUT_UNUSABLE, "cut_unusable"},
+    {HR_BARRIER_FORMAT, "barrier_format"},
 };
 
 const char *hr_status_name(enum hr_status status)

@@ -15,6 +15,7 @@ enum scope {
 /* Any one right of a set is enough. Managing implies reading. */
 enum {
     NO_RIGHT_NEEDED = 0,
+    ROOT_ONLY = RIGHTS_ALL + 1, /* which cannot be granted */
     SERVER_READERS = RIGHT_MANAGE_SERVERS | RIGHT_READ_SERVERS,
     USER_READERS = RIGHT_MANAGE_USERS | RIGHT_READ_USERS,
     STREAM_READERS = RIGHT_MANAGE_STREAMS | RIGHT_READ_STREAMS,
@@ -66,6 +67,9 @@ static const struct rule {
     [ACTION_LEAVE_GROUP] = {"leave this group", SCOPE_GROUP, TOPIC_READERS, false},
     [ACTION_USE_KAFKA_GROUPS] = {"use Kafka groups", SCOPE_ANYWHERE, CONSUMERS, false},
     [ACTION_USE_OTHERS_KAFKA_GROUPS] = {"use another's group", SCOPE_SERVER, CONSUMERS, false},
+    [ACTION_MANAGE_BARRIERS] = {"manage barrier groups", SCOPE_SERVER, RIGHT_MANAGE_SERVERS, false},
+    [ACTION_ADD_TO_BARRIER] = {"manage barrier groups", SCOPE_TOPIC, RIGHT_MANAGE_SERVERS, false},
+    [ACTION_BACK_UP] = {"take backups, which only root may", SCOPE_SERVER, ROOT_ONLY, false},
     [ACTION_SEND] = {"send to this topic", SCOPE_TOPIC, TOPIC_MANAGERS | RIGHT_SEND, false},
     [ACTION_CONSUME] = {"consume this topic", SCOPE_TOPIC, CONSUMERS, false},
 };
@@ -112,6 +116,26 @@ static enum hr_status find(const struct catalog_state *state, enum scope scope,
     return access_find_group(out->topic, place->group, &out->group, err);
 }
 
+/* Only the server writes to the topic of the cuts: one bad record would break all its readers. */
+static enum hr_status spare_barrier_state(const struct catalog_state *state, enum action action,
+                                          const struct found *found, struct hr_error *err)
+{
+    bool deletes = action == ACTION_DELETE_TOPIC || action == ACTION_DELETE_STREAM;
+    bool alters = action == ACTION_SEND || action == ACTION_UPDATE_TOPIC ||
+                  action == ACTION_PURGE_TOPIC || action == ACTION_CREATE_PARTITIONS ||
+                  action == ACTION_DELETE_PARTITIONS || action == ACTION_DELETE_SEGMENTS ||
+                  action == ACTION_UPDATE_STREAM;
+    if (!deletes && !alters)
+        return HR_OK;
+    const struct topic *topic = found->topic != NULL ? found->topic : state_barrier_topic(state);
+    if (topic == NULL || topic->stream != found->stream || !topic_is_barrier_state(topic) ||
+        (deletes && state_count_barriers(state) == 0))
+        return HR_OK;
+    return error_set(err, HR_AGAINST_POLICY, KAFKA_STREAM_NAME "/" BARRIER_STATE_NAME " %s",
+                     deletes ? "holds the cuts: delete the barrier groups first"
+                             : "holds the cuts, and only the server changes it or its name");
+}
+
 enum hr_status access_check(const struct catalog_state *state, uint64_t session, enum action action,
                             const struct place *place, struct found *out, struct hr_error *err)
 {
@@ -129,9 +153,10 @@ enum hr_status access_check(const struct catalog_state *state, uint64_t session,
                                          out->topic != NULL ? out->topic->item.id : SCOPE_WHOLE);
     for (size_t i = 0; rule->scope == SCOPE_ANYWHERE && i < actor->permissions.grant_count; i++)
         rights |= actor->permissions.grants[i].rights;
+    rights |= actor->item.id == ROOT_USER_ID ? ROOT_ONLY : 0;
     if (rule->rights == NO_RIGHT_NEEDED || (rights & rule->rights) != 0 ||
         (rule->or_on_self && out->user == actor))
-        return HR_OK;
+        return spare_barrier_state(state, action, out, err);
     return error_set(err, HR_DENIED, "user '%.*s' may not %s", BYTES_TEXT(actor->item.name),
                      rule->verb);
 }

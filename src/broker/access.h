@@ -40,6 +40,9 @@ enum action {
     ACTION_LEAVE_GROUP,
     ACTION_USE_KAFKA_GROUPS,
     ACTION_USE_OTHERS_KAFKA_GROUPS, /* those whose members are another user's */
+    ACTION_MANAGE_BARRIERS,
+    ACTION_ADD_TO_BARRIER,
+    ACTION_BACK_UP,
     ACTION_SEND,
     ACTION_CONSUME,
     ACTION_COUNT,

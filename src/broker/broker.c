@@ -276,6 +276,8 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
         status = catalog_open(config->disk, config->logger, capacities, &broker->catalog, err);
     if (status == HR_OK)
         status = recover(broker, err);
+    if (status == HR_OK)
+        status = coordinator_start(&broker->coordinator, broker, err);
     if (status == HR_OK) {
         catalog_watch(broker->catalog, &broker->watcher);
         status = upkeep_start(broker, err);
@@ -313,6 +315,7 @@ static void release_partitions(const struct catalog_state *state)
 enum hr_status broker_close(struct broker *broker, struct hr_error *err)
 {
     upkeep_stop(broker);
+    coordinator_stop(&broker->coordinator);
     workers_stop(broker->hashers);
     workers_stop(broker->readers);
     workers_stop(broker->janitor);

@@ -71,12 +71,13 @@ struct broker_client {
     struct list link;
     const void *turn_group; /* only compared */
     uint32_t turn;
+    struct backup *backup;
 };
 
 void broker_connect(struct broker *broker, struct broker_client *client, enum transport transport,
                     const char *address);
 
-/* The client's calls must be done. Ends its session and its memberships. */
+/* The client's calls must be done. Ends its session, its memberships and its backup. */
 void broker_disconnect(struct broker_client *client);
 
 /* What every asynchronous request begins with. The caller fills in the first three fields, and

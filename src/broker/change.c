@@ -61,6 +61,18 @@ static enum hr_status check_partition_count(const struct broker_change *change,
                      IGGY_PARTITIONS_PER_REQUEST_MAX);
 }
 
+static enum hr_status check_not_reserved(const struct stream *stream, struct bytes name,
+                                         const struct topic_options *options, struct hr_error *err)
+{
+    struct bytes reserved = bytes_of_text(BARRIER_STATE_NAME);
+    if (bytes_equal(options->kafka_name, reserved) ||
+        (bytes_equal(name, reserved) &&
+         bytes_equal(stream->item.name, bytes_of_text(KAFKA_STREAM_NAME))))
+        return error_set(err, HR_INVALID_TOPIC_NAME,
+                         BARRIER_STATE_NAME " is created with the first barrier group");
+    return HR_OK;
+}
+
 /* Creates a topic, or updates `topic`. */
 static enum hr_status plan_topic(struct broker_change *change, struct txn *txn,
                                  struct stream *stream, const struct topic *topic,
@@ -72,6 +84,8 @@ static enum hr_status plan_topic(struct broker_change *change, struct txn *txn,
         status = change->adjust(change, &options, err);
     if (status == HR_OK)
         status = topic_options_check(&options, err);
+    if (status == HR_OK)
+        status = check_not_reserved(stream, change->name, &options, err);
     if (status == HR_OK && topic != NULL)
         return edit_update_topic(
             txn, topic, change->name.size > 0 ? change->name : topic->item.name, &options, err);

@@ -4,6 +4,7 @@
  * of clients or of fetches, a partition's, and then those of a log. */
 #pragma once
 
+#include "broker/barrier/coordinator.h"
 #include "broker/handover.h"
 #include "broker/kafka/roster.h"
 #include "broker/offset_log.h"
@@ -20,6 +21,7 @@ struct broker {
     struct store *store;
     struct offset_log offsets;
     struct roster roster;
+    struct coordinator coordinator;
     struct secrets secrets;
     struct upkeep upkeep;
     atomic_bool stopping;

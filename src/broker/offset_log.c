@@ -3,28 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "broker/offset_record.h"
 #include "log/cursor.h"
 #include "support/inbox.h"
 
 #define SEGMENT_BYTES (16 * MIB)
 #define COMPACT_BYTES_MIN (4 * MIB)
-
-/* Each record has a length, so that later formats can add fields. */
-static void put_record(struct buffer *out, uint64_t log_id, const struct consumer_key *key,
-                       struct stored_offset value)
-{
-    size_t record = buffer_begin_sized32(out);
-    buffer_put_u64(out, log_id);
-    buffer_put_u8(out, key->bytes[0]);
-    buffer_put_sized8(out, (struct bytes){key->bytes + 1, key->size - 1U});
-    buffer_put_u8(out, value.exists);
-    buffer_put_u64(out, value.next);
-    if (value.note != NULL) {
-        buffer_put_u32(out, (uint32_t)value.note->leader_epoch);
-        buffer_put_sized32(out, (struct bytes){value.note->metadata, value.note->size});
-    }
-    buffer_end_sized32(out, record);
-}
 
 static void describe_batch(struct log_append *append, const struct buffer *records, uint32_t count)
 {
@@ -69,8 +53,9 @@ enum hr_status offset_log_write(struct offset_log *offsets, struct offset_write 
         return error_set(write->err, HR_TOO_MANY_OFFSETS,
                          "a partition keeps the offsets of %d single consumers at most",
                          SINGLE_CONSUMERS_MAX);
+    partition_note_offsets(partition, store_generation(offsets->store));
     write->record = (struct buffer){0};
-    put_record(&write->record, partition->log_id, key, value);
+    offset_record_put(&write->record, partition->log_id, key, value);
     struct position *position = NULL;
     enum hr_status status = write->record.failed
                                 ? error_no_memory(write->err)
@@ -116,11 +101,7 @@ static enum hr_status write_snapshot(struct offset_log *offsets, struct partitio
         .append = {.executor = &inbox.executor, .done = note_done, .err = err}};
     struct buffer records = {0};
     pthread_mutex_lock(&partition->lock);
-    MAP_EACH (entry, &partition->positions) {
-        const struct position *position = CONTAINER_OF(entry, struct position, entry);
-        struct consumer_key key = position_key(position);
-        put_record(&records, partition->log_id, &key, position->stored);
-    }
+    offset_record_put_all(&records, partition);
     awaited.done = records.size == 0 || records.failed;
     if (!awaited.done) {
         describe_batch(&awaited.append, &records, (uint32_t)map_count(&partition->positions));
@@ -162,7 +143,8 @@ enum hr_status offset_log_open(struct offset_log *offsets, struct store *store,
 {
     struct log_config config = {
         .id = OFFSET_LOG_ID, .segment_bytes = SEGMENT_BYTES, .internal = true};
-    *offsets = (struct offset_log){.log = log_open(store, &config), .logger = logger};
+    *offsets =
+        (struct offset_log){.store = store, .log = log_open(store, &config), .logger = logger};
     return offsets->log != NULL ? HR_OK : error_no_memory(err);
 }
 
@@ -210,31 +192,20 @@ static bool still_exists(const struct replay *replay, const struct topic *topic,
     return key->bytes[0] != KEY_GROUP || state_group(topic, group) != NULL;
 }
 
-static enum hr_status replay_record(const struct replay *replay, struct bytes record,
+static enum hr_status replay_record(const struct replay *replay, const struct offset_record *record,
                                     struct hr_error *err)
 {
-    struct reader r = reader_of(record);
-    struct known_partition wanted = {.log_id = reader_u64(&r)};
-    struct consumer_key key = {.bytes = {reader_u8(&r)}};
-    struct bytes name = reader_sized8(&r);
-    struct stored_offset value = {.exists = reader_flag(&r)};
-    value.next = reader_u64(&r);
-    bool has_note = reader_has_more(&r);
-    int32_t leader_epoch = has_note ? (int32_t)reader_u32(&r) : 0;
-    struct bytes metadata = has_note ? reader_sized32(&r) : (struct bytes){0};
-    if (r.failed || name.size == 0)
-        return error_set(err, HR_DAMAGED, "a record is malformed");
-    key.size = (uint16_t)(1 + name.size);
-    memcpy(key.bytes + 1, name.data, name.size);
-
+    struct known_partition wanted = {.log_id = record->log_id};
+    struct stored_offset value = {.exists = record->exists, .next = record->next};
     const struct known_partition *known =
         bsearch(&wanted, replay->partitions, replay->count, sizeof wanted, compare_log_ids);
-    if (known == NULL || !still_exists(replay, known->topic, &key))
+    if (known == NULL || !still_exists(replay, known->topic, &record->key))
         return HR_OK;
-    if (has_note && (value.note = offset_note_new(leader_epoch, metadata)) == NULL)
+    if (record->has_note &&
+        (value.note = offset_note_new(record->leader_epoch, record->metadata)) == NULL)
         return error_no_memory(err);
     struct position *position = NULL;
-    enum hr_status status = position_find_or_add(known->partition, &key, &position, err);
+    enum hr_status status = position_find_or_add(known->partition, &record->key, &position, err);
     if (status == HR_OK && value.exists)
         stored_offset_assign(&position->stored, value);
     else if (status == HR_OK)
@@ -250,9 +221,10 @@ static enum hr_status replay_batch(const struct replay *replay, struct cursor *c
         return error_set(err, HR_UNSUPPORTED, "a batch has a newer format");
     struct bytes body = {0};
     enum hr_status status = cursor_read(cursor, 0, cursor->batch.body_size, &body, err);
-    for (struct reader r = reader_of(body); status == HR_OK && reader_has_more(&r);)
-        status = replay_record(replay, reader_sized32(&r), err);
-    return status;
+    struct reader records = reader_of(body);
+    for (struct offset_record record; status == HR_OK && offset_record_next(&records, &record);)
+        status = replay_record(replay, &record, err);
+    return records.failed ? error_set(err, HR_DAMAGED, "a record is malformed") : status;
 }
 
 static enum hr_status replay_all(struct offset_log *offsets, const struct replay *replay,

@@ -8,9 +8,8 @@
 #include "broker/partition.h"
 #include "catalog/catalog.h"
 
-enum { OFFSET_LOG_ID = 1 };
-
 struct offset_log {
+    struct store *store;
     struct log *log;
     const struct logger *logger;
     uint64_t snapshot_bytes; /* the maintenance thread's */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "broker/offset_record.h"
 
 struct consumer_key consumer_key_of_id(enum consumer_key_kind kind, uint32_t id)
 {
@@ -147,6 +148,16 @@ struct consumer_key position_key(const struct position *position)
     struct consumer_key key = {.size = position->key_size};
     memcpy(key.bytes, position->key, key.size);
     return key;
+}
+
+void partition_note_offsets(struct partition *partition, uint64_t generation)
+{
+    struct offsets_note *note = partition->offsets_note;
+    if (note == NULL || generation < note->generation)
+        return;
+    offset_record_put_all(&note->records, partition);
+    note->count = map_count(&partition->positions);
+    partition->offsets_note = NULL;
 }
 
 bool partition_list_add(struct partition_list *list, const struct topic *topic)

@@ -71,6 +71,13 @@ struct position {
     uint8_t key[];
 };
 
+/* A partition's positions as they were when the store reached a generation. */
+struct offsets_note {
+    uint64_t generation;
+    struct buffer records; /* see offset_record.h */
+    size_t count;
+};
+
 struct partition {
     atomic_uint references;
     uint32_t stream_id, topic_id, id;
@@ -82,6 +89,7 @@ struct partition {
     struct map positions;
     uint32_t single_count;
     uint64_t last_version;
+    struct offsets_note *offsets_note; /* that a cut is waiting for */
 };
 
 /* With `recover`, opens the log's files, and blocks. The caller gets one reference; NULL if out of
@@ -103,6 +111,9 @@ MUST_USE enum hr_status position_find_or_add(struct partition *partition,
                                              struct hr_error *err);
 void position_remove(struct partition *partition, struct position *position);
 struct consumer_key position_key(const struct position *position);
+
+/* Before a position changes: fills in the note, if there is one and it is due. */
+void partition_note_offsets(struct partition *partition, uint64_t generation);
 
 /* References to partitions, for work that must not keep the catalog locked. */
 struct partition_list {

@@ -37,9 +37,14 @@ static bool collect(struct pass *pass, const struct catalog_state *state)
     return true;
 }
 
+static enum hr_status trim_up_to_pin(struct log *log, uint64_t offset, struct hr_error *err)
+{
+    return log_trim(log, MIN(offset, log_state(log).pin), err);
+}
+
 static void report(const struct broker *broker, enum hr_status status, const struct hr_error *err)
 {
-    if (status != HR_OK && status != HR_PARTITION_NOT_FOUND)
+    if (status != HR_OK && status != HR_PARTITION_NOT_FOUND && status != HR_AGAINST_POLICY)
         logger_warn(broker->config.logger, "retention: %s", err->message);
 }
 
@@ -54,7 +59,7 @@ static void expire(const struct broker *broker, struct log *log, uint64_t expiry
     enum hr_status status =
         log_find(log, (struct seek){SEEK_APPEND_TIME, now_us - expiry_us}, &first_kept, &err);
     if (status == HR_OK)
-        status = log_trim(log, first_kept, &err);
+        status = trim_up_to_pin(log, first_kept, &err);
     report(broker, status, &err);
 }
 
@@ -100,7 +105,7 @@ static void shrink(const struct broker *broker, struct partition **partitions, s
     }
     for (size_t i = 0; found > 0 && i < count && !broker->stopping; i++) {
         struct hr_error err;
-        report(broker, log_trim(partitions[i]->log, starts[i], &err), &err);
+        report(broker, trim_up_to_pin(partitions[i]->log, starts[i], &err), &err);
     }
     free(starts);
     free(candidates);

@@ -4,7 +4,6 @@
 
 #include "broker/internal.h"
 #include "broker/view.h"
-#include "record/cipher.h"
 #include "record/gateway.h"
 
 static uint32_t choose_partition(struct topic *topic, struct partitioning partitioning)
@@ -106,12 +105,7 @@ static enum hr_status prepare_kafka(struct broker_send *send, struct hr_error *e
     if (status != HR_OK)
         return status;
     send->append.body = send->batch;
-    if (send->draft.is_encrypted)
-        cipher_reserve(&send->draft.extensions);
-    else
-        envelope->body_checksum = checksum(send->batch.data, send->batch.size);
-    envelope->extensions = buffer_bytes(&send->draft.extensions);
-    return send->draft.extensions.failed ? error_no_memory(err) : HR_OK;
+    return log_prepare_body(send->partition->log, &send->append, &send->draft.extensions, err);
 }
 
 void broker_send(struct broker_send *send)

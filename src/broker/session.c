@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "broker/barrier/backup.h"
 #include "broker/internal.h"
 #include "catalog/edit.h"
 
@@ -100,6 +101,7 @@ void broker_disconnect(struct broker_client *client)
     list_remove(&client->link);
     broker->client_count--;
     pthread_mutex_unlock(&broker->clients_lock);
+    broker_end_backup(client);
     end_session(client, false, NULL);
 }
 

@@ -51,6 +51,13 @@ static void compact_topics(struct task *task)
     chore->busy = false;
 }
 
+static void tend_barriers(struct task *task)
+{
+    struct chore *chore = CONTAINER_OF(task, struct chore, task);
+    coordinator_tick(&chore->broker->coordinator);
+    chore->busy = false;
+}
+
 static void free_idle_indexes(struct task *task)
 {
     struct chore *chore = CONTAINER_OF(task, struct chore, task);
@@ -100,6 +107,9 @@ static void tick(struct broker *broker, uint64_t now_us)
                       compact_topics);
     if (is_due(&upkeep->indexes, now_us, INDEX_IDLE_US))
         executor_post(janitor, &upkeep->indexes.task, free_idle_indexes);
+    if (broker->coordinator.has_groups && is_due(&upkeep->barriers, now_us, 0))
+        executor_post(workers_executor(broker->coordinator.thread), &upkeep->barriers.task,
+                      tend_barriers);
     roster_tick(&broker->roster, now_us);
     watch_lag(broker);
 }
@@ -122,7 +132,7 @@ static void *keep_time(void *argument)
 enum hr_status upkeep_start(struct broker *broker, struct hr_error *err)
 {
     struct upkeep *upkeep = &broker->upkeep;
-    upkeep->catalog.broker = upkeep->offsets.broker = broker;
+    upkeep->catalog.broker = upkeep->barriers.broker = upkeep->offsets.broker = broker;
     upkeep->retention.broker = upkeep->compaction.broker = upkeep->indexes.broker = broker;
     upkeep->catalog.job =
         (struct catalog_job){.plan = plan_token_sweep, .done = finish_catalog_chore};

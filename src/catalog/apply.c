@@ -443,10 +443,37 @@ static bool apply_kafka_group(struct edit *edit)
     group = put_item(&state->kafka_groups, group, edit->key[0], sizeof *group, &edit->body);
     if (group == NULL)
         return false;
-    struct bytes snapshot = reader_sized32(&edit->body);
-    buffer_free(&group->snapshot);
-    buffer_put(&group->snapshot, snapshot.data, snapshot.size);
-    return !group->snapshot.failed;
+    return buffer_assign(&group->snapshot, reader_sized32(&edit->body));
+}
+
+static bool apply_barrier(struct edit *edit)
+{
+    struct item_table *table = &edit->state->barriers;
+    struct reader *body = &edit->body;
+    struct reader name = *body;
+    struct barrier_entry *barrier = state_barrier(edit->state, reader_sized8(&name));
+    barrier = put_item(table, barrier, edit->key[0], sizeof *barrier, body);
+    if (barrier == NULL)
+        return false;
+    barrier->epoch_floor = (int64_t)reader_u64(body);
+    barrier->interval_us = reader_u64(body);
+    barrier->retained_cuts = reader_u32(body);
+    barrier->pins = reader_flag(body);
+    uint32_t count = reader_u32(body);
+    reader_require(body, count <= BARRIER_TOPICS_MAX);
+    struct arena arena = {0};
+    arena_free(barrier->members);
+    barrier->members =
+        body->failed ? NULL : arena_allocate(&arena, count * sizeof *barrier->members);
+    barrier->member_count = barrier->members != NULL ? count : 0;
+    for (uint32_t i = 0; i < barrier->member_count; i++) {
+        struct barrier_member *member = &barrier->members[i];
+        member->identity.stream_id = reader_u32(body);
+        member->identity.topic_id = reader_u32(body);
+        member->identity.created_op = reader_u64(body);
+        member->kafka_name = arena_bytes(&arena, reader_sized8(body));
+    }
+    return !arena.failed;
 }
 
 bool state_apply(struct catalog_state *state, const struct row *row,
@@ -458,6 +485,7 @@ bool state_apply(struct catalog_state *state, const struct row *row,
         [ROW_STREAM] = apply_stream,       [ROW_TOPIC] = apply_topic,
         [ROW_PARTITION] = apply_partition, [ROW_GROUP] = apply_group,
         [ROW_CHANGE] = apply_record,       [ROW_KAFKA_GROUP] = apply_kafka_group,
+        [ROW_BARRIER] = apply_barrier,
     };
     if (row->key.kind < ROW_HEAD || row->key.kind >= ARRAY_LENGTH(appliers))
         return false;
@@ -488,6 +516,10 @@ void state_free(struct catalog_state *state)
         free_user(state, user);
     for (struct kafka_group_entry *group; (group = first_item(&state->kafka_groups)) != NULL;)
         free_kafka_group(state, group);
+    for (struct barrier_entry *barrier; (barrier = first_item(&state->barriers)) != NULL;) {
+        arena_free(barrier->members);
+        free_item(&state->barriers, &barrier->item);
+    }
     for (size_t id = 0; id < RING_COUNT; id++)
         change_ring_free(&state->changes[id]);
 }

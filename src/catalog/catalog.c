@@ -1,5 +1,6 @@
 #include "catalog/catalog.h"
 
+#include <semaphore.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -151,6 +152,32 @@ void catalog_submit(struct catalog *catalog, struct catalog_job *job)
 {
     job->catalog = catalog;
     executor_post(workers_executor(catalog->thread), &job->task, run_submitted);
+}
+
+struct awaited_job {
+    struct task task;
+    struct catalog_job *job;
+    enum hr_status status;
+    sem_t done;
+};
+
+static void run_awaited(struct task *task)
+{
+    struct awaited_job *awaited = CONTAINER_OF(task, struct awaited_job, task);
+    awaited->status = catalog_run(awaited->job->catalog, awaited->job);
+    sem_post(&awaited->done);
+}
+
+enum hr_status catalog_run_and_wait(struct catalog *catalog, struct catalog_job *job)
+{
+    struct awaited_job awaited = {.job = job};
+    job->catalog = catalog;
+    sem_init(&awaited.done, 0, 0);
+    executor_post(workers_executor(catalog->thread), &awaited.task, run_awaited);
+    while (sem_wait(&awaited.done) != 0)
+        continue;
+    sem_destroy(&awaited.done);
+    return awaited.status;
 }
 
 const struct catalog_state *catalog_read_begin(struct catalog *catalog)

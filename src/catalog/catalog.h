@@ -45,6 +45,9 @@ void catalog_watch(struct catalog *catalog, struct catalog_watcher *watcher);
 /* Any thread. Jobs run in order; the caller keeps `job` until its `done`. */
 void catalog_submit(struct catalog *catalog, struct catalog_job *job);
 
+/* Submits a job and waits for it, without its `done`. Not on a loop or the catalog's thread. */
+MUST_USE enum hr_status catalog_run_and_wait(struct catalog *catalog, struct catalog_job *job);
+
 /* Runs a job now, and blocks. Only from another job's `done`, or before the first submit. */
 MUST_USE enum hr_status catalog_run(struct catalog *catalog, struct catalog_job *job);
 

@@ -3,6 +3,7 @@
  * none. Who may do what is not decided here. Running out of memory fails the transaction. */
 #pragma once
 
+#include "base/clock.h"
 #include "catalog/rows.h"
 
 enum {
@@ -67,6 +68,15 @@ void edit_resize_group(struct txn *txn, const struct group *group, uint32_t part
 typedef bool handover_test(void *context, const struct group *group, uint32_t partition);
 void edit_hand_over(struct txn *txn, const struct group *group, handover_test *is_ready,
                     void *context);
+
+#define BARRIER_INTERVAL_US_MIN SECOND_US
+#define BARRIER_INTERVAL_US_MAX (SECOND_US * 86400 * 365)
+
+/* Creates the group or replaces its definition, and creates the topic of the cuts if need be. The
+ * id and the floor are not read, nor are the members if there are too many. */
+MUST_USE enum hr_status edit_define_barrier(struct txn *txn, const struct barrier_entry *barrier,
+                                            struct hr_error *err);
+void edit_delete_barrier(struct txn *txn, const struct barrier_entry *barrier, int64_t last_epoch);
 
 /* Returns the new session's id. */
 uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id);

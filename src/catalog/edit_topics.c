@@ -123,7 +123,8 @@ void edit_delete_stream(struct txn *txn, const struct stream *stream)
 void edit_purge_stream(struct txn *txn, const struct stream *stream)
 {
     for (const struct topic *topic = NULL; (topic = state_next_topic(stream, topic)) != NULL;)
-        edit_purge_topic(txn, topic);
+        if (!topic_is_barrier_state(topic))
+            edit_purge_topic(txn, topic);
 }
 
 static enum hr_status check_topic_name(const struct stream *stream, const struct topic *renamed,

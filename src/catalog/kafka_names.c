@@ -28,7 +28,7 @@ enum hr_status kafka_name_choose(const struct catalog_state *state, struct topic
     }
     memcpy(at, topic->item.name.data, topic->item.name.size);
     *name = (struct bytes){(const uint8_t *)storage->text, size};
-    if (!kafka_name_is_valid(*name) || is_taken(state, topic))
+    if (!kafka_name_is_valid(*name) || is_taken(state, topic) || topic_is_barrier_state(topic))
         *name = (struct bytes){0};
     return HR_OK;
 }

@@ -131,11 +131,19 @@ void txn_put_topic(struct txn *txn, const struct topic *topic)
 
 void txn_put_partition(struct txn *txn, const struct topic *topic, uint32_t id, uint64_t created_us)
 {
+    txn_put_partition_entry(
+        txn, topic, id,
+        &(struct partition_entry){.log_id = txn->head.next_log_id++, .created_us = created_us});
+}
+
+void txn_put_partition_entry(struct txn *txn, const struct topic *topic, uint32_t id,
+                             const struct partition_entry *partition)
+{
     struct buffer *out = &txn->rows;
     size_t row = begin_row(
         txn, (struct row_key){ROW_PARTITION, {topic->stream->item.id, topic->item.id, id}});
-    buffer_put_u64(out, txn->head.next_log_id++);
-    buffer_put_u64(out, created_us);
+    buffer_put_u64(out, partition->log_id);
+    buffer_put_u64(out, partition->created_us);
     buffer_end_sized32(out, row);
 }
 
@@ -166,4 +174,24 @@ void txn_put_kafka_group(struct txn *txn, uint32_t id, struct bytes name, struct
     buffer_put_sized8(&txn->rows, name);
     buffer_put_sized32(&txn->rows, snapshot);
     buffer_end_sized32(&txn->rows, row);
+}
+
+void txn_put_barrier(struct txn *txn, const struct barrier_entry *barrier)
+{
+    struct buffer *out = &txn->rows;
+    size_t row = begin_row(txn, (struct row_key){ROW_BARRIER, {barrier->item.id}});
+    buffer_put_sized8(out, barrier->item.name);
+    buffer_put_u64(out, (uint64_t)barrier->epoch_floor);
+    buffer_put_u64(out, barrier->interval_us);
+    buffer_put_u32(out, barrier->retained_cuts);
+    buffer_put_u8(out, barrier->pins);
+    buffer_put_u32(out, barrier->member_count);
+    for (uint32_t i = 0; i < barrier->member_count; i++) {
+        const struct barrier_member *member = &barrier->members[i];
+        buffer_put_u32(out, member->identity.stream_id);
+        buffer_put_u32(out, member->identity.topic_id);
+        buffer_put_u64(out, member->identity.created_op);
+        buffer_put_sized8(out, member->kafka_name);
+    }
+    buffer_end_sized32(out, row);
 }

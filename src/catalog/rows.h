@@ -18,6 +18,7 @@ enum row_kind {
     ROW_GROUP = 8,
     ROW_CHANGE = 9,
     ROW_KAFKA_GROUP = 10,
+    ROW_BARRIER = 11,
 };
 
 struct row_key {
@@ -51,6 +52,9 @@ void txn_put_stream(struct txn *txn, const struct stream *stream);
 void txn_put_topic(struct txn *txn, const struct topic *topic);
 void txn_put_group(struct txn *txn, const struct group *group);
 void txn_put_kafka_group(struct txn *txn, uint32_t id, struct bytes name, struct bytes snapshot);
+void txn_put_barrier(struct txn *txn, const struct barrier_entry *barrier);
+void txn_put_partition_entry(struct txn *txn, const struct topic *topic, uint32_t id,
+                             const struct partition_entry *partition);
 
 /* With a new identity. */
 void txn_put_partition(struct txn *txn, const struct topic *topic, uint32_t id,

@@ -46,6 +46,32 @@ struct kafka_group_entry *state_kafka_group(const struct catalog_state *state,
     return find(&state->kafka_groups, group);
 }
 
+struct topic *state_topic_of(const struct catalog_state *state, struct topic_identity identity)
+{
+    const struct stream *stream = state_stream(state, (struct reference){.id = identity.stream_id});
+    struct topic *topic =
+        stream != NULL ? state_topic(stream, (struct reference){.id = identity.topic_id}) : NULL;
+    return topic != NULL && topic->created_op == identity.created_op ? topic : NULL;
+}
+
+struct topic *state_barrier_topic(const struct catalog_state *state)
+{
+    return state_topic_by_kafka_name(state, bytes_of_text(BARRIER_STATE_NAME));
+}
+
+struct barrier_entry *state_barrier(const struct catalog_state *state, struct bytes name)
+{
+    return name.size > 0 ? find(&state->barriers, (struct reference){.name = name}) : NULL;
+}
+
+uint32_t state_count_barriers(const struct catalog_state *state)
+{
+    uint32_t count = 0;
+    MAP_EACH (entry, &state->barriers.by_id)
+        count += CONTAINER_OF(entry, struct barrier_entry, item.by_id)->member_count > 0;
+    return count;
+}
+
 struct group *state_group(const struct topic *topic, struct reference group)
 {
     return find(&topic->groups, group);

@@ -7,12 +7,14 @@
 #include "base/list.h"
 #include "base/map.h"
 #include "catalog/change_log.h"
+#include "model/cuts.h"
 #include "model/permissions.h"
 #include "model/reference.h"
 #include "model/stream_key.h"
 #include "model/topic_options.h"
 
-enum { ROOT_USER_ID = 0, TOKEN_HASH_BYTES = 32, FIRST_PARTITION_LOG_ID = 16 };
+enum { ROOT_USER_ID = 0, TOKEN_HASH_BYTES = 32 };
+enum { OFFSET_LOG_ID = 1, FIRST_PARTITION_LOG_ID = 16 };
 
 #define NO_MEMBER UINT32_MAX
 
@@ -86,6 +88,25 @@ struct kafka_group_entry {
     struct buffer snapshot; /* the broker's: its members as of the last rebalance */
 };
 
+enum { BARRIERS_MAX = 100, BARRIER_TOPICS_MAX = 100, BARRIER_CUTS_MAX = 100 };
+
+struct barrier_member {
+    struct topic_identity identity;
+    struct bytes kafka_name; /* as of the definition */
+};
+
+/* A barrier group. One that was deleted stays, without members, so that its epochs are not reused.
+ */
+struct barrier_entry {
+    struct item item;
+    int64_t epoch_floor; /* the last epoch before its deletion, or 0 */
+    uint64_t interval_us;
+    uint32_t retained_cuts;
+    bool pins;
+    struct barrier_member *members; /* the start of an arena */
+    uint32_t member_count;
+};
+
 enum user_status { USER_ACTIVE = 1, USER_INACTIVE = 2 };
 
 enum scram_hash { SCRAM_SHA_256, SCRAM_SHA_512, SCRAM_HASH_COUNT };
@@ -151,7 +172,7 @@ struct catalog_head {
 
 struct catalog_state {
     struct catalog_head head;
-    struct item_table streams, users, kafka_groups;
+    struct item_table streams, users, kafka_groups, barriers;
     struct map kafka_names;    /* of topics */
     struct map tokens;         /* by hash */
     struct map sessions;       /* by id */
@@ -165,12 +186,29 @@ struct topic *state_topic(const struct stream *stream, struct reference topic);
 struct topic *state_topic_by_kafka_name(const struct catalog_state *state, struct bytes name);
 struct kafka_group_entry *state_kafka_group(const struct catalog_state *state,
                                             struct reference group);
+struct topic *state_topic_of(const struct catalog_state *state, struct topic_identity identity);
+struct topic *state_barrier_topic(const struct catalog_state *state);
+struct barrier_entry *state_barrier(const struct catalog_state *state, struct bytes name);
 struct group *state_group(const struct topic *topic, struct reference group);
 struct user *state_user(const struct catalog_state *state, struct reference user);
 struct session *state_session(const struct catalog_state *state, uint64_t id);
 struct token *state_token_by_hash(const struct catalog_state *state, const uint8_t *hash);
 struct token *state_token_by_name(const struct user *user, struct bytes name);
 const struct member *state_member(const struct group *group, uint64_t session);
+
+/* Of the barrier groups that have not been deleted. */
+uint32_t state_count_barriers(const struct catalog_state *state);
+
+static inline struct topic_identity topic_identity(const struct topic *topic)
+{
+    return (struct topic_identity){topic->stream->item.id, topic->item.id, topic->created_op};
+}
+
+/* No other topic can get that Kafka name. */
+static inline bool topic_is_barrier_state(const struct topic *topic)
+{
+    return bytes_equal(topic->options.kafka_name, bytes_of_text(BARRIER_STATE_NAME));
+}
 
 /* The one with the next higher id; with NULL, the first. */
 struct stream *state_next_stream(const struct catalog_state *state, const struct stream *after);

@@ -3,9 +3,11 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "base/checksum.h"
 #include "base/clock.h"
 #include "disk/reserve.h"
 #include "log/internal.h"
+#include "support/inbox.h"
 
 enum { RUN_BATCHES_MAX = 256 };
 
@@ -58,7 +60,8 @@ static bool fits(const struct log *log, const struct mark *end, const struct log
 static enum hr_status admit(struct log *log, const struct log_append *append, uint64_t end_offset)
 {
     const struct envelope *batch = &append->envelope;
-    if (append->keep_offset && (batch->base_offset < end_offset || batch->base_offset > INT64_MAX))
+    if ((append->keep_offset || append->is_copy) &&
+        (batch->base_offset < end_offset || batch->base_offset > INT64_MAX))
         return error_set(append->err, HR_INVALID_OFFSET,
                          "cannot append at offset %" PRIu64 " to a log that ends at %" PRIu64,
                          batch->base_offset, end_offset);
@@ -114,7 +117,7 @@ static bool may_join(struct log *log, const struct run *run, const struct log_ap
 {
     if (run->count == RUN_BATCHES_MAX || append->is_barrier || !fits(log, &run->after, append))
         return false;
-    uint64_t producer_id = append->envelope.producer_id;
+    uint64_t producer_id = append->is_copy ? 0 : append->envelope.producer_id;
     for (size_t i = run->count; producer_id != 0 && i-- > 0;)
         if (run->appends[i]->envelope.producer_id == producer_id)
             return producers_is_next(&run->appends[i]->envelope, &append->envelope) &&
@@ -134,10 +137,12 @@ static void fill_run(struct log *log, struct list *appends, struct run *run)
     do {
         list_shift(appends);
         struct envelope *batch = &append->envelope;
-        if (!append->keep_offset)
+        if (!append->keep_offset && !append->is_copy)
             batch->base_offset = run->after.offset;
-        batch->append_time_us = now_us;
-        batch->leader_epoch = log->store->config.leader_epoch;
+        if (!append->is_copy) {
+            batch->append_time_us = now_us;
+            batch->leader_epoch = log->store->config.leader_epoch;
+        }
         if (append->stamp != NULL)
             append->stamp(append);
         run->after = mark_after(run->after, batch);
@@ -152,8 +157,9 @@ static enum hr_status encrypt_run(struct log *log, const struct run *run, struct
 {
     enum hr_status status = HR_OK;
     for (size_t i = 0; log_is_encrypted(log) && status == HR_OK && i < run->count; i++)
-        status = cipher_encrypt(&log->cipher, &log->key, &run->appends[i]->envelope,
-                                (uint8_t *)run->appends[i]->body.data, err);
+        if (!run->appends[i]->is_copy)
+            status = cipher_encrypt(&log->cipher, &log->key, &run->appends[i]->envelope,
+                                    (uint8_t *)run->appends[i]->body.data, err);
     return status;
 }
 
@@ -194,6 +200,7 @@ static void publish_run(struct log *log, const struct run *run)
         if (run->appends[i]->envelope.producer_id != 0)
             producers_note(&log->producers, &run->appends[i]->envelope);
     pthread_mutex_lock(&log->lock);
+    log_note_boundary(log);
     bool behind =
         atomic_fetch_add(&store->unsynced_bytes, size) > store->config.limits.unsynced_bytes_max;
     log->written += size;
@@ -222,7 +229,7 @@ static bool finish_without_writing(struct log *log, struct list *appends)
     struct log_append *append = first_of(appends);
     uint64_t stored_at = UINT64_MAX;
     enum hr_status status = HR_OK;
-    if (!append->is_barrier && append->envelope.producer_id != 0)
+    if (!append->is_barrier && !append->is_copy && append->envelope.producer_id != 0)
         status = producers_judge(&log->producers, &append->envelope, append->not_before_us,
                                  &stored_at, append->err);
     if (!append->is_barrier && status == HR_OK && stored_at == UINT64_MAX)
@@ -348,4 +355,39 @@ void log_barrier(struct log *log, struct log_append *append)
 {
     append->is_barrier = true;
     enqueue(log, append);
+}
+
+struct awaited_append {
+    struct log_append append;
+    bool done;
+};
+
+static void note_done(struct log_append *append)
+{
+    CONTAINER_OF(append, struct awaited_append, append)->done = true;
+}
+
+enum hr_status log_append_and_wait(struct log *log, struct log_append *append)
+{
+    struct inbox inbox;
+    inbox_init(&inbox);
+    struct awaited_append awaited = {.append = *append};
+    awaited.append.executor = &inbox.executor;
+    awaited.append.done = note_done;
+    log_append(log, &awaited.append);
+    inbox_run_until(&inbox, &awaited.done);
+    inbox_destroy(&inbox);
+    append->envelope = awaited.append.envelope;
+    return awaited.append.status;
+}
+
+enum hr_status log_prepare_body(const struct log *log, struct log_append *append,
+                                struct buffer *extensions, struct hr_error *err)
+{
+    if (log_is_encrypted(log))
+        cipher_reserve(extensions);
+    else
+        append->envelope.body_checksum = checksum(append->body.data, append->body.size);
+    append->envelope.extensions = buffer_bytes(extensions);
+    return extensions->failed ? error_no_memory(err) : HR_OK;
 }

@@ -147,7 +147,7 @@ static enum hr_status rewrite_run(struct round *round, struct rewrite *rewrite,
     }
     uint64_t start = cursor.start;
     cursor_close(&cursor);
-    return status == HR_NOT_FOUND ? rewrite_commit(rewrite, start, err) : status;
+    return status == HR_NOT_FOUND ? rewrite_commit(rewrite, start, round->end, err) : status;
 }
 
 static enum hr_status rewrite_all(struct round *round, struct hr_error *err)
@@ -249,9 +249,11 @@ static enum hr_status plan(struct log *log, const struct compaction_policy *poli
     const struct compacted *compacted = &log->compacted;
     struct log_state state = log_state(log);
     *out_is_due =
+        state.pin >= compacted->end &&
         has_passed(compacted->tombstone_time_us, policy->tombstone_retention_us, policy->now_us);
     *out_end = compacted->end;
-    if (MAX(compacted->end, state.start) >= state.committed || policy->min_lag_us > policy->now_us)
+    if (MAX(compacted->end, state.start) >= MIN(state.committed, state.pin) ||
+        policy->min_lag_us > policy->now_us)
         return HR_OK;
     struct spot dirty;
     struct spot young;
@@ -260,6 +262,10 @@ static enum hr_status plan(struct log *log, const struct compaction_policy *poli
         status =
             locate(log, (struct seek){SEEK_APPEND_TIME, policy->now_us - policy->min_lag_us + 1},
                    &young, err);
+    if (status == HR_OK && young.offset > state.pin) {
+        status = locate(log, (struct seek){SEEK_OFFSET, state.pin}, &young, err);
+        young.offset = state.pin;
+    }
     if (status != HR_OK || young.offset <= MAX(compacted->end, state.start))
         return status;
     uint64_t dirty_bytes = young.bytes_before - MIN(young.bytes_before, dirty.bytes_before);

@@ -23,7 +23,7 @@ struct compaction_policy {
 };
 
 /* Makes a pass if one is due, for which it seals the active segment. After a failure, none is due
- * for some minutes. HR_CANCELLED, which is no failure, says that a stop or a trim cut it short.
- * Thread: one at a time for each log. Blocks. */
+ * for some minutes. HR_CANCELLED, which is no failure, says that a stop, a trim or a pin cut it
+ * short. Thread: one at a time for each log. Blocks. */
 MUST_USE enum hr_status log_compact(struct log *log, const struct compaction_policy *policy,
                                     struct hr_error *err);

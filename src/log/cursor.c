@@ -317,12 +317,9 @@ enum hr_status cursor_put(struct cursor *cursor, uint32_t from, uint32_t size, s
                                                                           err);
 }
 
-enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t size,
-                                 struct output *out, struct hr_error *err)
+static enum hr_status lend(struct cursor *cursor, uint32_t position, uint32_t size,
+                           struct output *out, struct hr_error *err)
 {
-    assert((uint64_t)from + size <= cursor->batch.body_size);
-    if (cursor->encrypted)
-        return put_copy(cursor, from, size, out, err);
     if (!cursor->checked && !is_trusted(cursor, true)) {
         enum hr_status status = verify(cursor, err);
         if (status != HR_OK)
@@ -331,8 +328,29 @@ enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t 
     struct source *loan = loan_new(cursor->scan.segment, &cursor->before, &cursor->next);
     if (loan == NULL)
         return error_no_memory(err);
-    output_put_extent(out, loan, body_position(cursor) + from, size);
+    output_put_extent(out, loan, position, size);
     return HR_OK;
+}
+
+enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, uint32_t size,
+                                 struct output *out, struct hr_error *err)
+{
+    assert((uint64_t)from + size <= cursor->batch.body_size);
+    return cursor->encrypted ? put_copy(cursor, from, size, out, err)
+                             : lend(cursor, body_position(cursor) + from, size, out, err);
+}
+
+enum hr_status cursor_put_stored(struct cursor *cursor, struct output *out, struct hr_error *err)
+{
+    uint32_t size = envelope_batch_size(&cursor->batch);
+    if (cursor->batch.body_size >= TRUSTED_BODY_BYTES_MIN)
+        return lend(cursor, cursor->before.position, size, out, err);
+    struct bytes stored = {0};
+    enum hr_status status = verify(cursor, err);
+    if (status == HR_OK)
+        status = scan_bytes(&cursor->scan, cursor->before.position, size, &stored, err);
+    buffer_put(&out->bytes, stored.data, stored.size);
+    return status;
 }
 
 void cursor_expect(struct cursor *cursor, uint64_t offset)

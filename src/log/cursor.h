@@ -56,6 +56,10 @@ MUST_USE enum hr_status cursor_put_extent(struct cursor *cursor, uint32_t from, 
 MUST_USE enum hr_status cursor_put(struct cursor *cursor, uint32_t from, uint32_t size,
                                    struct output *out, struct hr_error *err);
 
+/* The same for the whole batch as it is stored: with its envelope, and not decrypted. */
+MUST_USE enum hr_status cursor_put_stored(struct cursor *cursor, struct output *out,
+                                          struct hr_error *err);
+
 /* Says where this reader will go on, so that it then needs no search. */
 void cursor_expect(struct cursor *cursor, uint64_t offset);
 

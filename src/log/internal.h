@@ -87,6 +87,8 @@ struct log {
     struct list queue;                 /* appends to write */
     struct list waiters;               /* appends to sync */
     struct list watches;
+    struct list pins;
+    uint64_t boundary, boundary_generation;
     bool write_posted;
     bool deleted, offline;
     enum hr_status failure;
@@ -99,6 +101,7 @@ struct log {
 struct store {
     struct store_config config;
     struct file_cache files;
+    atomic_uint_fast64_t generation;
     atomic_uint_fast64_t unsynced_bytes;
     atomic_uint_fast64_t free_bytes; /* an estimate, corrected at every flush */
     /* A log has failed since the start. The journal may hold its only copy of acknowledged data, so
@@ -120,7 +123,7 @@ struct store {
 
     pthread_mutex_t lock; /* guards the rest */
     struct list queues[2];
-    pthread_cond_t wake[2];
+    pthread_cond_t wake[2], flushed;
     uint64_t queued_since_us, flushing_since_us; /* of the oldest write; 0 for none */
     bool flush_now, stopping;
     pthread_t threads[2];
@@ -132,6 +135,7 @@ uint64_t log_committed(const struct log *log);
 struct segment *log_last_segment(const struct log *log);
 MUST_USE bool log_add_segment(struct log *log, struct segment *segment);
 void log_recount(struct log *log);
+void log_note_boundary(struct log *log);
 MUST_USE enum hr_status log_failure(const struct log *log, struct hr_error *err);
 struct sync_point log_sync_point(const struct log *log);
 void log_wake_watches(struct log *log);

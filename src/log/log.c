@@ -25,6 +25,7 @@ struct log *log_create(struct store *store, const struct log_config *config)
     list_init(&log->queue);
     list_init(&log->waiters);
     list_init(&log->watches);
+    list_init(&log->pins);
     atomic_init(&log->knows_producers, true);
     log->producers_cache.due_written = BYTES_BETWEEN_CACHES;
     log->requests[SYNC_COMMIT].log = log->requests[SYNC_FLUSH].log = log;
@@ -154,6 +155,52 @@ void log_unwatch(struct log *log, struct log_watch *watch)
     pthread_mutex_unlock(&log->lock);
 }
 
+void log_note_boundary(struct log *log)
+{
+    uint64_t generation = store_generation(log->store);
+    if (log->boundary_generation != generation)
+        log->boundary = log->end;
+    log->boundary_generation = generation;
+}
+
+uint64_t log_boundary(struct log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    log_note_boundary(log);
+    uint64_t boundary = log->boundary;
+    pthread_mutex_unlock(&log->lock);
+    return boundary;
+}
+
+void log_pin(struct log *log, struct log_pin *pin, uint64_t offset)
+{
+    pthread_mutex_lock(&log->lock);
+    pin->offset = offset;
+    list_append(&log->pins, &pin->link);
+    pthread_mutex_unlock(&log->lock);
+}
+
+void log_unpin(struct log *log, struct log_pin *pin)
+{
+    pthread_mutex_lock(&log->lock);
+    list_remove(&pin->link);
+    pthread_mutex_unlock(&log->lock);
+}
+
+struct log_survey log_survey(struct log *log)
+{
+    pthread_mutex_lock(&log->sync_lock);
+    struct log_state state = log_state(log);
+    struct log_survey survey = {.start = state.start, .bytes = state.bytes};
+    pthread_mutex_lock(&log->lock);
+    for (size_t i = 0; i < log->segment_count; i++)
+        if (log->segments[i]->revision > 0)
+            survey.rewritten_end = log->segments[i]->end.offset;
+    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->sync_lock);
+    return survey;
+}
+
 struct segment *log_last_segment(const struct log *log)
 {
     return log->segment_count > 0 ? log->segments[log->segment_count - 1] : NULL;
@@ -227,8 +274,12 @@ struct log_state log_state(struct log *log)
         .records = log->records - MIN(log->records, log->start.skipped_records),
         .bytes = log->bytes - MIN(log->bytes, log->start.skipped_bytes),
         .segments = (uint32_t)log->segment_count,
+        .pin = LOG_NO_PIN,
+        .deleted = log->deleted,
         .offline = log->offline,
     };
+    LIST_EACH (link, &log->pins)
+        state.pin = MIN(state.pin, CONTAINER_OF(link, struct log_pin, link)->offset);
     pthread_mutex_unlock(&log->lock);
     return state;
 }

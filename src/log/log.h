@@ -56,6 +56,8 @@ struct log_state {
     uint64_t start, committed, durable, end;
     uint64_t records, bytes;
     uint32_t segments;
+    uint64_t pin; /* the lowest */
+    bool deleted;
     bool offline; /* then the rest is unknown */
 };
 
@@ -66,6 +68,7 @@ struct log_append {
     struct envelope envelope;
     struct bytes body; /* a log with a key encrypts it in place, and needs cipher_reserve() */
     bool keep_offset;  /* which must not be below the end */
+    bool is_copy;      /* of a stored batch of this log: all of it is kept, its seal too */
     bool durable;      /* wait for the sync, even in a log that is not persisted */
     /* For a batch with a producer: if an earlier attempt may have been stored, a time before that.
      * A repeat is not stored again, and succeeds with the first base offset; see producers.h. */
@@ -91,6 +94,14 @@ struct log_append {
  * and a reference to the log until `done`. A deleted log answers HR_PARTITION_NOT_FOUND. */
 void log_append(struct log *log, struct log_append *append);
 
+/* The same for a thread that may block. It needs no executor and no `done`. */
+MUST_USE enum hr_status log_append_and_wait(struct log *log, struct log_append *append);
+
+/* For a batch that needs no extensions of its own: gives it its checksum, or room for its seal in
+ * `extensions`, which is empty and must last until the append is done. */
+MUST_USE enum hr_status log_prepare_body(const struct log *log, struct log_append *append,
+                                         struct buffer *extensions, struct hr_error *err);
+
 /* Like an append with no batch: done once all that was queued before it is durable. */
 void log_barrier(struct log *log, struct log_append *append);
 
@@ -105,6 +116,31 @@ struct log_watch {
 void log_watch(struct log *log, struct log_watch *watch);
 void log_unwatch(struct log *log, struct log_watch *watch);
 
+/* Where the log ended at some moment since the store's generation last rose, such that every batch
+ * below it had been written before that rise, and none above it could be read or was acknowledged.
+ */
+uint64_t log_boundary(struct log *log);
+
+#define LOG_NO_PIN UINT64_MAX
+
+struct log_pin {
+    uint64_t offset;
+    struct list link; /* the log's own */
+};
+
+/* Until log_unpin(), no trim passes the offset, and no record from there on supersedes another. The
+ * caller keeps the pin, and a reference to the log. */
+void log_pin(struct log *log, struct log_pin *pin, uint64_t offset);
+void log_unpin(struct log *log, struct log_pin *pin);
+
+struct log_survey {
+    uint64_t start, bytes;
+    uint64_t rewritten_end; /* compaction has changed nothing from here on */
+};
+
+/* Waits for a trim or rewrite that began too early to see a new pin. Blocks. */
+struct log_survey log_survey(struct log *log);
+
 /* Makes all that is written durable. Blocks. */
 MUST_USE enum hr_status log_sync(struct log *log, struct hr_error *err);
 
@@ -114,7 +150,7 @@ MUST_USE enum hr_status log_find(struct log *log, struct seek seek, uint64_t *ou
                                  struct hr_error *err);
 
 /* Durably raises the start, at most to the committed offset, and removes the segments that lie
- * wholly below it. Blocks. */
+ * wholly below it. HR_AGAINST_POLICY if that would pass a pin. Blocks. */
 MUST_USE enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err);
 
 struct segment_summary {

@@ -162,7 +162,8 @@ static void swap_in(struct rewrite *rewrite, size_t first)
     index_save(rewrite->segment, 1);
 }
 
-enum hr_status rewrite_commit(struct rewrite *rewrite, uint64_t start, struct hr_error *err)
+enum hr_status rewrite_commit(struct rewrite *rewrite, uint64_t start, uint64_t horizon,
+                              struct hr_error *err)
 {
     struct log *log = rewrite->log;
     if (rewrite->segment == NULL || rewrite->segment->end.offset != rewrite->end)
@@ -172,7 +173,8 @@ enum hr_status rewrite_commit(struct rewrite *rewrite, uint64_t start, struct hr
         return status;
     size_t first = 0;
     pthread_mutex_lock(&log->sync_lock);
-    status = find_run(rewrite, &first, err);
+    status = log_state(log).pin < horizon ? error_set(err, HR_CANCELLED, "it was pinned meanwhile")
+                                          : find_run(rewrite, &first, err);
     if (status == HR_OK)
         status = log_save_producers(log, UINT64_MAX, err);
     if (status == HR_OK)

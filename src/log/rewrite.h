@@ -32,9 +32,10 @@ MUST_USE enum hr_status rewrite_add(struct rewrite *rewrite, struct envelope bat
                                     struct buffer *extensions, struct bytes body,
                                     struct hr_error *err);
 
-/* `start` is the log's as it was when the run was read; no record below it was added. HR_CANCELLED
- * if a trim has taken part of the run since. */
-MUST_USE enum hr_status rewrite_commit(struct rewrite *rewrite, uint64_t start,
+/* `start` is the log's as it was when the run was read; no record below it was added. None from
+ * `horizon` on has superseded another. HR_CANCELLED if a trim has taken part of the run since, or a
+ * pin has come below that. */
+MUST_USE enum hr_status rewrite_commit(struct rewrite *rewrite, uint64_t start, uint64_t horizon,
                                        struct hr_error *err);
 
 /* Follows every choice. Without a commit, the log is as it was. */

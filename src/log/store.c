@@ -163,8 +163,30 @@ void store_flush(struct store *store)
     atomic_fetch_add(&store->flushes_finished, 1);
     pthread_mutex_lock(&store->lock);
     store->flushing_since_us = 0;
+    pthread_cond_broadcast(&store->flushed);
     pthread_mutex_unlock(&store->lock);
     pthread_mutex_unlock(&store->flush_lock);
+}
+
+/* By the thread, so that this flush stands in for its next one. */
+void store_await_flush(struct store *store)
+{
+    uint64_t begun = atomic_load(&store->flushes_begun);
+    flush_soon(store);
+    pthread_mutex_lock(&store->lock);
+    while (atomic_load(&store->flushes_finished) <= begun)
+        pthread_cond_wait(&store->flushed, &store->lock);
+    pthread_mutex_unlock(&store->lock);
+}
+
+uint64_t store_generation(struct store *store)
+{
+    return atomic_load(&store->generation);
+}
+
+void store_raise_generation(struct store *store)
+{
+    atomic_fetch_add(&store->generation, 1);
 }
 
 enum hr_status store_drain_journal(struct store *store, struct hr_error *err)
@@ -253,6 +275,7 @@ enum hr_status store_open(const struct store_config *config, struct store **out,
     pthread_mutex_init(&store->sync_all_lock, NULL);
     pthread_mutex_init(&store->flush_lock, NULL);
     pthread_mutex_init(&store->lock, NULL);
+    pthread_cond_init(&store->flushed, NULL);
     for (size_t i = 0; i < ARRAY_LENGTH(store->queues); i++) {
         list_init(&store->queues[i]);
         pthread_cond_init(&store->wake[i], NULL);
@@ -354,6 +377,7 @@ void store_close(struct store *store)
     file_cache_destroy(&store->files);
     for (size_t i = 0; i < ARRAY_LENGTH(store->wake); i++)
         pthread_cond_destroy(&store->wake[i]);
+    pthread_cond_destroy(&store->flushed);
     pthread_mutex_destroy(&store->lock);
     pthread_mutex_destroy(&store->flush_lock);
     pthread_mutex_destroy(&store->commit_lock);

@@ -59,6 +59,14 @@ void store_commit(struct store *store);
 /* Syncs every log that has changed, and records how far. Blocks. */
 void store_flush(struct store *store);
 
+/* Has the store's thread flush now, and waits until all that was written before the call is synced,
+ * or has failed to be. */
+void store_await_flush(struct store *store);
+
+/* Raising it begins a cut: see log_boundary(). */
+uint64_t store_generation(struct store *store);
+void store_raise_generation(struct store *store);
+
 struct store_lag {
     uint64_t unsynced_bytes;
     uint64_t oldest_us; /* how long the oldest write has waited for a flush to finish */

@@ -130,7 +130,12 @@ enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err)
     pthread_mutex_lock(&log->sync_lock);
     struct log_state state = log_state(log);
     offset = MIN(offset, state.committed);
-    if (offset > state.start) {
+    if (offset > MAX(state.start, state.pin)) {
+        status =
+            error_set(&cause, HR_AGAINST_POLICY,
+                      "a cut or a running backup pins the partition from offset %" PRIu64 " on",
+                      MAX(state.start, state.pin));
+    } else if (offset > state.start) {
         /* Synced first, so that the start never points at data that a power loss could remove. */
         status = log_seal_below(log, offset, &cause);
         struct log_start start;

@@ -3,13 +3,6 @@
 
 #include "broker/kafka/roster.h"
 
-bool text_assign(struct buffer *text, struct bytes value)
-{
-    buffer_free(text);
-    buffer_put(text, value.data, value.size);
-    return !text->failed;
-}
-
 static void free_fields(struct kafka_member *member)
 {
     struct buffer *owned[] = {&member->id,   &member->instance_id, &member->client_id,
@@ -25,7 +18,8 @@ struct kafka_member *member_add(struct map *members, struct bytes id)
     if (member == NULL)
         return NULL;
     member->heard_us = clock_steady_us();
-    if (text_assign(&member->id, id) && map_add(members, &member->entry, buffer_bytes(&member->id)))
+    if (buffer_assign(&member->id, id) &&
+        map_add(members, &member->entry, buffer_bytes(&member->id)))
         return member;
     free_fields(member);
     return NULL;

@@ -125,8 +125,8 @@ static void begin_generation(struct kafka_group *group)
         return;
     }
     group->generation = group->generation < INT32_MAX ? group->generation + 1 : 1;
-    text_assign(&group->protocol_name,
-                group->leader != NULL ? choose_protocol(group) : (struct bytes){0});
+    buffer_assign(&group->protocol_name,
+                  group->leader != NULL ? choose_protocol(group) : (struct bytes){0});
     enter_state(group, group->leader != NULL ? GROUP_SYNCING : GROUP_EMPTY);
     MAP_EACH (entry, &group->members) {
         struct kafka_member *member = member_of(entry);
@@ -303,11 +303,11 @@ static void update(struct kafka_group *group, struct kafka_member *member,
     member->heard_us = clock_steady_us();
     member->is_restored = false;
     if (member->instance_id.size == 0)
-        text_assign(&member->instance_id, join->claim.instance_id);
-    text_assign(&member->client_id, join->client_id);
-    text_assign(&member->host,
-                (struct bytes){(const uint8_t *)address, port ? (size_t)(port - address) : 0});
-    text_assign(&group->protocol_type, join->protocol_type);
+        buffer_assign(&member->instance_id, join->claim.instance_id);
+    buffer_assign(&member->client_id, join->client_id);
+    buffer_assign(&member->host,
+                  (struct bytes){(const uint8_t *)address, port ? (size_t)(port - address) : 0});
+    buffer_assign(&group->protocol_type, join->protocol_type);
 }
 
 /* It keeps its assignment. A leader that cannot be told to skip its task is not told that it leads.
@@ -413,7 +413,7 @@ static enum hr_status assign(struct kafka_group *group, const struct group_meeti
             item->name.size > 0 ? member_of(map_find(&group->members, item->name)) : NULL;
         if (item->bytes.size > KAFKA_MEMBER_BYTES_MAX)
             return HR_TOO_LARGE;
-        if (member != NULL && !text_assign(&member->assignment, item->bytes))
+        if (member != NULL && !buffer_assign(&member->assignment, item->bytes))
             return HR_NO_MEMORY;
     }
     enter_state(group, GROUP_STABLE);

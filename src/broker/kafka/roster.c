@@ -22,7 +22,7 @@ enum hr_status roster_add(struct roster *roster, struct bytes name, struct kafka
     struct kafka_group *group = calloc(1, sizeof *group);
     if (group == NULL)
         return HR_NO_MEMORY;
-    if (!text_assign(&group->name, name) ||
+    if (!buffer_assign(&group->name, name) ||
         !map_add(&roster->groups, &group->entry, buffer_bytes(&group->name))) {
         buffer_free(&group->name);
         free(group);

@@ -79,9 +79,6 @@ static inline struct kafka_member *member_of(struct map_entry *entry)
     return entry != NULL ? CONTAINER_OF(entry, struct kafka_member, entry) : NULL;
 }
 
-/* False if out of memory, which leaves it empty. */
-bool text_assign(struct buffer *text, struct bytes value);
-
 /* NULL if out of memory. */
 MUST_USE struct kafka_member *member_add(struct map *members, struct bytes id);
 void member_free(struct map *members, struct kafka_member *member);

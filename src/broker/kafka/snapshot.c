@@ -8,7 +8,7 @@ static void put_text(struct buffer *out, const struct buffer *text)
 
 static void read_text(struct reader *r, struct buffer *text)
 {
-    reader_require(r, text_assign(text, reader_sized32(r)));
+    reader_require(r, buffer_assign(text, reader_sized32(r)));
 }
 
 void group_encode(const struct kafka_group *group, struct buffer *out)
@@ -35,6 +35,8 @@ void group_encode(const struct kafka_group *group, struct buffer *out)
 
 bool group_decode(struct kafka_group *group, struct bytes snapshot)
 {
+    if (snapshot.size == 0) /* as in a restored catalog */
+        return true;
     struct reader r = reader_of(snapshot);
     bool is_stable = reader_flag(&r);
     group->generation = (int32_t)reader_u32(&r);

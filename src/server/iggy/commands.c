@@ -37,6 +37,16 @@ static const struct command commands[] = {
     {"delete Kafka group",   IGGY_OP_READ, EXTENSION_DELETE_KAFKA_GROUP,   .handle = handle_delete_kafka_group},
     {"commit Kafka offsets", IGGY_OP_READ, EXTENSION_COMMIT_KAFKA_OFFSETS, .handle = handle_commit_kafka_offsets},
 
+    {"define barrier",    IGGY_OP_READ, EXTENSION_DEFINE_BARRIER,    .handle = handle_barrier},
+    {"delete barrier",    IGGY_OP_READ, EXTENSION_DELETE_BARRIER,    .handle = handle_barrier},
+    {"describe barriers", IGGY_OP_READ, EXTENSION_DESCRIBE_BARRIERS, .handle = handle_barrier},
+    {"trigger barrier",   IGGY_OP_READ, EXTENSION_TRIGGER_BARRIER,   .handle = handle_barrier},
+    {"list cuts",         IGGY_OP_READ, EXTENSION_LIST_CUTS,         .handle = handle_barrier},
+    {"locate cut",        IGGY_OP_READ, EXTENSION_LOCATE_CUT,        .handle = handle_barrier},
+    {"begin backup",      IGGY_OP_READ, EXTENSION_BEGIN_BACKUP,      .handle = handle_begin_backup},
+    {"read backup",       IGGY_OP_READ, EXTENSION_READ_BACKUP,       .handle = handle_read_backup},
+    {"end backup",        IGGY_OP_READ, EXTENSION_END_BACKUP,        .handle = handle_end_backup},
+
     {"ping",   IGGY_OP_READ, IGGY_PING, .handle = handle_ping,   .before_login = true},
     {"logout", IGGY_OP_LOGOUT,          .handle = handle_logout, .before_login = true},
     {"login",  IGGY_OP_LOGIN,           .handle = handle_login,  .before_login = true, .holds_secret = true},

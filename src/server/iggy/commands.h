@@ -51,6 +51,11 @@ void handle_get_kafka_group(struct request *request);
 void handle_delete_kafka_group(struct request *request);
 void handle_commit_kafka_offsets(struct request *request);
 
+void handle_barrier(struct request *request);
+void handle_begin_backup(struct request *request);
+void handle_read_backup(struct request *request);
+void handle_end_backup(struct request *request);
+
 void show_route(struct request *request, const struct view *view);
 void show_stats(struct request *request, const struct view *view);
 void show_cluster(struct request *request, const struct view *view);

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "broker/barrier/backup.h"
+#include "broker/barrier/barriers.h"
 #include "broker/change.h"
 #include "broker/changes.h"
 #include "broker/fetch.h"
@@ -69,6 +71,8 @@ struct request {
         struct broker_fetch fetch;
         struct broker_commit commit_offset;
         struct changes_request changes;
+        struct broker_barrier barrier;
+        struct broker_backup backup;
         struct group_deletion kafka_deletion;
         struct group_commit kafka_commit;
     };

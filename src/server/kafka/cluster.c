@@ -78,6 +78,7 @@ static void describe_found(struct kafka_request *request, const struct view *vie
     struct kafka_int32s replicas = {(int32_t *)&this_node, 1};
     out->authorized_operations =
         in->include_topic_operations ? allowed_operations(view) : KAFKA_OPERATIONS_UNTOLD;
+    out->is_internal = topic_is_barrier_state(view->found.topic);
     if (!KAFKA_FILL(request, out->partitions, view->found.topic->partition_count))
         return;
     for (size_t i = 0; i < out->partitions.count; i++)

@@ -22,7 +22,11 @@ static enum hr_status put_stored(struct broker_poll *poll, struct cursor *cursor
     enum hr_status status =
         cursor_put(cursor, KAFKA_PREFIX_BYTES, batch->body_size - KAFKA_PREFIX_BYTES, poll->out,
                    &poll->call.err);
-    portion->count = batch->record_count;
+    /* From inside a compacted batch there may be nothing left, so another must be sure to follow.
+     */
+    bool may_be_past_all =
+        portion->from_offset > batch->base_offset && batch->record_count < batch->offset_span;
+    portion->count = may_be_past_all ? 0 : batch->record_count;
     if (status != HR_OK)
         out->size = start;
     return status;
