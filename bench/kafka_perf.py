@@ -58,11 +58,11 @@ class Case:
 
 
 CASES = (
-    Case("defaults", 1024, 400_000),
-    Case("small", 100, 2_000_000),
-    Case("batched", 1024, 1_000_000, (LARGE_BATCHES,)),
-    Case("lz4", 1024, 400_000, (LARGE_BATCHES, "compression.type=lz4")),
-    Case("synced", 1024, 400_000, (LARGE_BATCHES,), {"flush.messages": "1"}),
+    Case("defaults", 1024, 300_000),
+    Case("small", 100, 1_000_000),
+    Case("batched", 1024, 500_000, (LARGE_BATCHES,)),
+    Case("lz4", 1024, 250_000, (LARGE_BATCHES, "compression.type=lz4")),
+    Case("synced", 1024, 250_000, (LARGE_BATCHES,), {"flush.messages": "1"}),
 )
 
 
@@ -231,10 +231,10 @@ def parse_arguments() -> argparse.Namespace:
     names = [case.name for case in CASES]
     add("--only", action="append", choices=names, help="measure only this; may be repeated")
     add("--rounds", type=int, default=5, help="runs of each measurement (default: 5)")
-    add("--warm-ups", type=int, default=2, help="rounds before those, not counted (default: 2)")
+    add("--warm-ups", type=int, default=3, help="rounds before those, not counted (default: 3)")
     add("--scale", type=float, default=1, help="multiplies the records of a run (default: 1)")
     add("--share-cores", action="store_true", help="let the tools and servers use both cores")
-    add("--dir", type=Path, default=BUILD, help="where to write, 1 GB at a time (default: build)")
+    add("--dir", type=Path, default=BUILD, help="where to write, 0.5 GB at a time (default: build)")
     add("--json", action="store_true", help="print every round's figures as JSON")
     options = parser.parse_args()
     if not 1 <= options.rounds <= 99 or not 0 <= options.warm_ups <= 99:
