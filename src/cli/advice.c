@@ -181,6 +181,9 @@ void advice_explain(const struct call *call, struct hr_error *err)
     case HR_INVALID_PASSWORD:
         explain_limit(call, "a password has 3 to 100 bytes", err);
         break;
+    case HR_UNKNOWN_COMMAND:
+        explain_limit(call, "Iggy 0.9 lacks this, so it needs a Headrace server", err);
+        break;
     default:
         for (size_t i = 0; i < ARRAY_LENGTH(standing_advice); i++)
             if (standing_advice[i].status == err->status)

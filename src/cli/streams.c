@@ -134,6 +134,9 @@ static enum hr_status create(struct call *call, struct hr_error *err)
     explicit_bzero(&flags->key, sizeof flags->key);
     if (status == HR_OK)
         command_confirm(call, &id, "Created the stream %s.", call->operands[0]);
+    if (status == HR_UNKNOWN_OPTION) /* the key is the only one */
+        return error_set(err, HR_UNSUPPORTED,
+                         "Iggy 0.9 has no keys for streams, so that needs a Headrace server");
     return status;
 }
 

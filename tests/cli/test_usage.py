@@ -2,13 +2,15 @@
 
 import re
 import socket
+from contextlib import closing
 
 import pytest
 
 from harness import CHECKOUT, keys
 from harness.command import Headrace, finish
 from harness.connection import LOOPBACK
-from harness.protocol import Command
+from harness.protocol import HEADER_BYTES, Command, Status
+from harness.proxy import SIZE, Proxy
 from harness.wire import identifiers, permissions, s8, u32, u64
 
 NOUNS = "stream", "topic", "partition", "group", "offset", "user", "token", "client"
@@ -209,3 +211,20 @@ def test_output_that_cannot_be_written_is_a_failure(headrace, client, topic):
     for words in ("stats", "consume shop/events --until end"):
         with open("/dev/full", "w") as full, headrace.start(words, stdout=full) as process:
             assert "standard output" in finish(process, 1).errors
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [("changes", Status.INVALID_COMMAND), ("stream create a --random-key", Status.UNKNOWN_OPTION)],
+)
+def test_what_iggy_lacks_is_said_to_need_headrace(server, tmp_path, command, status):
+    def answer_as_iggy(frame: bytearray) -> bytes:
+        if b"+headrace" in frame:  # the login's, which then announces no extension
+            return frame.replace(b"+headrace", b"+upstream")
+        frame[SIZE], frame[216:220] = u32(HEADER_BYTES), u32(status)
+        return frame[:HEADER_BYTES]
+
+    with closing(Proxy(server)) as proxy:
+        proxy.change = answer_as_iggy
+        headrace = Headrace(f"iggy://iggy:iggy@{proxy.address}", tmp_path)
+        assert "needs a Headrace server" in headrace.refusal(command)
