@@ -89,6 +89,15 @@ class Command(Enum):
     GET_KAFKA_GROUP = 10006, 2
     DELETE_KAFKA_GROUP = 10007, 2
     COMMIT_KAFKA_OFFSETS = 10008, 2
+    DEFINE_BARRIER = 10009, 2
+    DELETE_BARRIER = 10010, 2
+    DESCRIBE_BARRIERS = 10011, 2
+    TRIGGER_BARRIER = 10012, 2
+    LIST_CUTS = 10013, 2
+    LOCATE_CUT = 10014, 2
+    BEGIN_BACKUP = 10015, 2
+    READ_BACKUP = 10016, 2
+    END_BACKUP = 10017, 2
 
     def __init__(self, code: int, operation: int):
         self.code = code
@@ -140,6 +149,11 @@ class Status(IntEnum):
     PARTITION_NOT_OWNED = 5009
     OUT_OF_SEQUENCE = 20001
     KEY_REQUIRED = 20003
+    AGAINST_POLICY = 20005
+    BARRIER_NOT_FOUND = 20006
+    INVALID_BARRIER = 20007
+    CUT_NOT_FOUND = 20008
+    CUT_UNUSABLE = 20009
 
 
 # On these an SDK resends or reconnects by itself, so none may answer a lasting condition.

@@ -286,3 +286,11 @@ struct stored_offset rig_offset(struct broker_rig *rig, const char *topic, uint3
     assert_ok(broker_get_offset(&rig->client, &seat, &reading, &err));
     return reading.stored;
 }
+
+enum hr_status rig_barrier(struct broker_rig *rig, struct broker_barrier *request)
+{
+    request->call = new_call(rig);
+    request->group = bytes_of_text("g");
+    broker_barrier(request);
+    return await(rig, &request->call);
+}

@@ -2,6 +2,7 @@
  * topics are in the stream "s". A message is a number, and a payload that follows from it. */
 #pragma once
 
+#include "broker/barrier/barriers.h"
 #include "broker/change.h"
 #include "broker/consume.h"
 #include "rig/sim_disk.h"
@@ -59,6 +60,9 @@ enum hr_status rig_commit(struct broker_rig *rig, const char *topic, uint32_t pa
                           uint32_t consumer, struct stored_offset value);
 struct stored_offset rig_offset(struct broker_rig *rig, const char *topic, uint32_t partition,
                                 uint32_t consumer);
+
+/* On the group "g". The caller frees the request's arena. */
+enum hr_status rig_barrier(struct broker_rig *rig, struct broker_barrier *request);
 
 /* As assert_status(), with the rig's error. */
 #define assert_rig(rig, call, expected) assert_status_of((rig)->err, call, expected)
