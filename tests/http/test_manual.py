@@ -36,6 +36,9 @@ def test_the_curl_examples(stranger, client):
     replies = [parse(line) for line in printed.splitlines() if line]
     schemas = ["StreamDetails", "TopicDetails", "Confirmations", "PolledMessages"]
     schemas += ["Confirmations", "PolledMessages", "ChangePage", "StreamDetails"]
+    (listed,) = replies[10]
+    replies[10] = listed
+    schemas += ["BarrierGroup", "Cut", "Cut", "LocatedCut"]
     for reply, name in zip(replies, schemas, strict=True):
         stranger.contract.validate(reply, {"$ref": f"#/components/schemas/{name}"})
     assert payloads(replies[3]) == payloads(replies[5]) == [b"hello"]
@@ -43,6 +46,8 @@ def test_the_curl_examples(stranger, client):
     assert [record["name"] for record in replies[6]["records"]] == ["shop", "orders"]
     assert replies[7]["options"]["encryption_key_source"]["value"] == "stream"
     assert client.offset(("shop", "orders"), "billing").stored == 0
+    assert [(c["consumer_id"], c["next_offset"]) for c in listed["consumers"]] == [("billing", 1)]
+    assert replies[11]["partitions"] == [{"partition_id": 0, "next_offset": 2, "start_offset": 0}]
 
 
 def test_the_example_of_a_refusal(api):

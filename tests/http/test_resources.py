@@ -31,6 +31,8 @@ def test_every_operation_of_the_document_is_served(api, stranger):
         ("POST", f"{topic}/consumer-groups", {"name": "g"}),
         ("POST", f"{topic}/messages", {"messages": [{"payload": "YQ=="}]}),
         ("PUT", f"{topic}/consumer-offsets", {"offset": 0}),
+        ("PUT", "/barriers/b", {"topics": [{"stream": "s", "topic": "t"}]}),
+        ("POST", "/barriers/b/cuts"),
         ("POST", "/users", {"username": "ann", "password": "one"}),
         ("PUT", "/users/ann", {}),
         ("PUT", "/users/ann/permissions", {}),
@@ -40,7 +42,7 @@ def test_every_operation_of_the_document_is_served(api, stranger):
         api.do(*step)
     names = {"stream_id": "s", "topic_id": "t", "group_id": "g", "user_id": "ann", "name": "k"}
     names |= {"client_id": api.get("/clients")[0]["client_id"], "scope": "topic"}
-    names |= {"partition_id": 0, "consumer_id": 0, "fsync": "fsync=true"}
+    names |= {"partition_id": 0, "consumer_id": 0, "fsync": "fsync=true", "group": "b"}
     queries = {
         "delete_partitions": {"partitions_count": 1},
         "delete_segments": {"segments_count": 1},

@@ -1,6 +1,7 @@
 /* One request, from its first line until its reply has gone. Thread: the front end's. */
 #pragma once
 
+#include "broker/barrier/barriers.h"
 #include "broker/change.h"
 #include "broker/changes.h"
 #include "broker/fetch.h"
@@ -83,6 +84,7 @@ struct http_request {
         struct http_poll polling;
         struct broker_commit commit;
         struct http_changes changes;
+        struct broker_barrier barrier;
     };
 
     bool url_is_too_long;

@@ -10,12 +10,14 @@
 #define READ(what, function, shape) \
     .handle = http_read, .action = (what), .show = (function), .output = (shape)
 #define CHANGE(what) .handle = http_change, .action = (what)
+#define CUTS(what) .handle = http_barrier, .verb = (what)
 
 #define USER "/users/{user_id}"
 #define TOKENS "/personal-access-tokens"
 #define STREAM "/streams/{stream_id}"
 #define TOPIC STREAM "/topics/{topic_id}"
 #define GROUPS TOPIC "/consumer-groups"
+#define BARRIER "/barriers/{group}"
 
 /* Searched in order, so a fixed word comes before a parameter in its place. */
 // clang-format off
@@ -131,6 +133,21 @@ const struct http_route http_routes[] = {
      READ(ACTION_READ_GROUP, http_show_found, &http_group_details)},
     {"DELETE", GROUPS "/{group_id}", "delete_consumer_group", "Delete a consumer group",
      CHANGE(ACTION_DELETE_GROUP)},
+
+    {"GET", "/barriers", "get_barriers", "List barrier groups",
+     CUTS(BARRIER_DESCRIBE), .output = ARRAY_OF(&http_barrier_group)},
+    {"GET", BARRIER, "get_barrier", "Read a barrier group",
+     CUTS(BARRIER_DESCRIBE), .output = &http_barrier_group},
+    {"PUT", BARRIER, "define_barrier", "Create a barrier group, or replace its definition",
+     CUTS(BARRIER_DEFINE), .input = &http_barrier_input, .output = &http_barrier_group},
+    {"DELETE", BARRIER, "delete_barrier", "Delete a barrier group and its cuts",
+     CUTS(BARRIER_DELETE)},
+    {"POST", BARRIER "/cuts", "trigger_barrier", "Take a cut, and answer once it is on disk",
+     CUTS(BARRIER_TRIGGER), .output = &http_cut, .status = MHD_HTTP_CREATED},
+    {"GET", BARRIER "/cuts", "get_cuts", "List the retained cuts, oldest first, partial ones too",
+     CUTS(BARRIER_LIST), .query = &http_cuts_query, .output = ARRAY_OF(&http_cut)},
+    {"GET", TOPIC "/cuts/{group}", "locate_cut", "Read a topic's offsets in a complete cut",
+     CUTS(BARRIER_LOCATE), .query = &http_locate_query, .output = &http_located_cut},
 };
 // clang-format on
 

@@ -15,6 +15,7 @@ struct http_route {
     const char *summary;
     void (*handle)(struct http_request *request);
     enum action action; /* for the handlers that serve several routes */
+    enum barrier_verb verb;
     /* For the read handler: writes the reply while the catalog holds still. */
     enum hr_status (*show)(struct http_request *request, const struct view *view);
     const struct shape *query, *input, *output;
@@ -50,6 +51,7 @@ void http_logout(struct http_request *request);
 void http_read(struct http_request *request);
 void http_change(struct http_request *request);
 void http_get_changes(struct http_request *request);
+void http_barrier(struct http_request *request);
 
 void http_send(struct http_request *request);
 void http_flush(struct http_request *request);

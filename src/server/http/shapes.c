@@ -185,4 +185,56 @@ const struct shape http_offset_input = SHAPE_OF_OBJECT("OffsetUpdate",
     NULLABLE("partition_id", &shape_u32, "0 by default."), U64("offset"));
 const struct shape http_offset = SHAPE_OF_OBJECT("ConsumerOffset",
     U32("partition_id"), U64("current_offset"), U64("stored_offset"));
+
+/* Barrier groups and cuts */
+
+static const struct shape epoch = {SHAPE_INTEGER, .max = INT64_MAX};
+const struct shape http_cut_status = SHAPE_OF_WORDS("complete", "partial");
+const struct shape http_consumer_kind = SHAPE_OF_WORDS("consumer", "consumer_group", "kafka_group");
+
+#define NAME_OR_ID(key) REQUIRED(key, EITHER(&shape_text, &shape_u32), "Its name or its id.")
+static const struct shape topic_reference =
+    SHAPE_OF_OBJECT("TopicReference", NAME_OR_ID("stream"), NAME_OR_ID("topic"));
+const struct shape http_barrier_input = SHAPE_OF_OBJECT("BarrierDefinition",
+    REQUIRED("topics", ARRAY_OF(&topic_reference)),
+    NULLABLE("interval", EITHER(&shape_u64, &shape_text),
+             "Between cuts: microseconds, or text such as 30s. None by default."),
+    OPTIONAL("retained_cuts", &shape_u32, "100 by default, and at most."),
+    OPTIONAL("pin", &shape_bool, "Keep the messages that the retained cuts need."));
+
+#define NAMES_NOW NULLABLE("stream", &shape_text), \
+    NULLABLE("topic", &shape_text, "Its name now; null if it has been deleted."), TEXT("kafka_name")
+static const struct shape barrier_topic = SHAPE_OF_OBJECT("BarrierTopic", NAMES_NOW);
+const struct shape http_barrier_group = SHAPE_OF_OBJECT("BarrierGroup",
+    TEXT("name"), REQUIRED("topics", ARRAY_OF(&barrier_topic)),
+    NULLABLE("interval", &shape_u64, "In microseconds."), U32("retained_cuts"),
+    REQUIRED("pin", &shape_bool), NULLABLE("last_epoch", &epoch),
+    NULLABLE("last_complete_epoch", &epoch), U32("cuts_count"));
+
+#define POSITION U32("partition_id"), \
+    REQUIRED("next_offset", &shape_u64, "The next to read: what is below it is inside the cut.")
+static const struct shape cut_partition = SHAPE_OF_OBJECT("CutPartition", POSITION);
+static const struct shape cut_topic =
+    SHAPE_OF_OBJECT("CutTopic", NAMES_NOW, REQUIRED("partitions", ARRAY_OF(&cut_partition)));
+static const struct shape missing_partition =
+    SHAPE_OF_OBJECT("MissingPartition", TEXT("kafka_name"), U32("partition_id"));
+static const struct shape cut_consumer = SHAPE_OF_OBJECT("CutConsumer",
+    TEXT("kafka_name"), U32("partition_id"), REQUIRED("kind", &http_consumer_kind),
+    NAME_OR_ID("consumer_id"), REQUIRED("next_offset", &shape_u64, "The next that it would read."));
+const struct shape http_cut = SHAPE_OF_OBJECT("Cut",
+    REQUIRED("epoch", &epoch), TIME("triggered_at"), TIME("completed_at"),
+    REQUIRED("status", &http_cut_status), REQUIRED("topics", ARRAY_OF(&cut_topic)),
+    REQUIRED("missing", ARRAY_OF(&missing_partition)),
+    OPTIONAL("consumers", ARRAY_OF(&cut_consumer), "If they were asked for."));
+const struct shape http_cuts_query = SHAPE_OF_OBJECT(NULL,
+    OPTIONAL("from_epoch", &epoch, "A long list ends early: ask again from the next epoch."),
+    OPTIONAL("count", &shape_u32, "At most this many cuts."),
+    OPTIONAL("consumers", &shape_bool, "Add the offsets that consumers had stored at each cut."));
+
+const struct shape http_locate_query =
+    SHAPE_OF_OBJECT(NULL, OPTIONAL("epoch", &epoch, "The newest complete cut by default."));
+static const struct shape located_partition = SHAPE_OF_OBJECT("LocatedPartition",
+    POSITION, REQUIRED("start_offset", &shape_u64, "Where the partition begins now."));
+const struct shape http_located_cut = SHAPE_OF_OBJECT("LocatedCut",
+    REQUIRED("epoch", &epoch), REQUIRED("partitions", ARRAY_OF(&located_partition)));
 // clang-format on

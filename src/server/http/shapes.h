@@ -22,6 +22,9 @@ extern const struct shape http_stream, http_stream_details, http_stream_input, h
 extern const struct shape http_send_query, http_send_input, http_confirmations, http_poll_query,
     http_polled, http_offset_query, http_offset_input, http_partition_query, http_offset;
 
+extern const struct shape http_barrier_group, http_barrier_input, http_cut, http_cut_status,
+    http_consumer_kind, http_cuts_query, http_locate_query, http_located_cut;
+
 #define HTTP_WAIT_PARAMETER       \
     OPTIONAL("wait", &shape_text, \
              "How long to wait if there is nothing to read, such as 500ms or 30s; 5m at most.")
