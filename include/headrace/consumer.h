@@ -10,6 +10,7 @@
 #ifndef HEADRACE_CONSUMER_H
 #define HEADRACE_CONSUMER_H
 
+#include <headrace/cuts.h>
 #include <headrace/messages.h>
 
 #ifdef __cplusplus
@@ -62,6 +63,10 @@ struct hr_consumer_options {
     bool commit_each_batch;      /* after the last message of each reply */
     uint64_t commit_every;       /* after every so many messages; off by default */
     uint64_t commit_interval_us; /* a second by default; HR_UNLIMITED */
+
+    /* In place of `from` and of `stop_at_end`; see hr_consumer_seek_to_cut() and the next. If both
+     * ask for the latest cut of one group, they get the same. */
+    const struct hr_cut_ref *from_cut, *until_cut;
 };
 
 /* Checks that the topic exists, and creates and joins the group. Waits for the server. The client
@@ -77,8 +82,8 @@ HR_API enum hr_status hr_consumer_close(struct hr_consumer *consumer, struct hr_
 
 /* The next message, in order within its partition. It is a view into a reply, and lasts until the
  * next of these calls or the close. Waits up to `timeout_us`, which may be 0, as it must in a
- * callback, or HR_UNLIMITED; then gives HR_NO_MESSAGE. With `stop_at_end`, it ends in
- * HR_END_REACHED.
+ * callback, or HR_UNLIMITED; then gives HR_NO_MESSAGE. With `stop_at_end` or a cut to stop at,
+ * it ends in HR_END_REACHED.
  *
  * Any other error, such as a deleted topic or a server that has been away for the request timeout,
  * loses nothing: call again to try again. */
@@ -110,6 +115,29 @@ HR_API enum hr_status hr_consumer_store(struct hr_consumer *consumer, uint32_t p
 /* Makes `offset` the next to be read from one of its partitions; else HR_PARTITION_NOT_OWNED. */
 HR_API enum hr_status hr_consumer_seek(struct hr_consumer *consumer, uint32_t partition,
                                        uint64_t offset, struct hr_error *err);
+
+/* The next three wait for the server, and fail as hr_cut_locate() does. `out_epoch` may be NULL. */
+
+/* Makes the messages after the cut the next to be read: in a group also those of other members'
+ * partitions, when it is next given them. If some of them have been removed, it gives
+ * HR_CUT_UNUSABLE and moves nothing. */
+HR_API enum hr_status hr_consumer_seek_to_cut(struct hr_consumer *consumer, struct hr_cut_ref cut,
+                                              int64_t *out_epoch, struct hr_error *err);
+
+/* Holds back all that follows the cut, also in partitions that it is given later. Once those that
+ * it has are read that far, hr_consumer_next() gives HR_END_REACHED. This replaces any earlier end,
+ * so a later cut lets it go on from there. */
+HR_API enum hr_status hr_consumer_stop_at_cut(struct hr_consumer *consumer, struct hr_cut_ref cut,
+                                              int64_t *out_epoch, struct hr_error *err);
+
+/* Stores the cut as the position in each partition that it has, also if that is lower than before.
+ * It does not move the consumer. Where the cut is at offset 0 nothing has been read, and so the
+ * stored offset is deleted. If one partition fails, the others are still stored. */
+HR_API enum hr_status hr_consumer_commit_cut(struct hr_consumer *consumer, struct hr_cut_ref cut,
+                                             int64_t *out_epoch, struct hr_error *err);
+
+/* Takes away the end at which it would stop, or has stopped. Does not wait. */
+HR_API void hr_consumer_read_on(struct hr_consumer *consumer);
 
 /* The last offset of a partition that this consumer has handed out, and the last that it has stored
  * or found stored. False if there is none. */

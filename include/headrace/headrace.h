@@ -32,6 +32,7 @@
 #include <headrace/changes.h>
 #include <headrace/client.h>
 #include <headrace/consumer.h>
+#include <headrace/cuts.h>
 #include <headrace/kafka_groups.h>
 #include <headrace/messages.h>
 #include <headrace/mirror.h>

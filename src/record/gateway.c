@@ -5,42 +5,18 @@
 #include "base/text.h"
 #include "model/pairs.h"
 
-#define VALUE "kafka.value"
-#define TIME "kafka.ts"
-#define WRAPPED "kafka.envelope"
-#define ONE "\x01"
-
 enum {
     PREFIX_BYTES = sizeof GATEWAY_PREFIX - 1,
     PAIR_OVERHEAD_BYTES = 10,
-    HAS_KEY = 1,
-    HAS_VALUE = 2,
     FEW_HEADERS = 16,
 };
 
-static bool is(struct bytes bytes, const char *text)
-{
-    return bytes_equal(bytes, bytes_of_text(text));
-}
-
 /* Message to record. */
-
-static bool next_wrapped_header(struct reader *r, struct bytes *name, struct bytes *value)
-{
-    if (!reader_has_more(r))
-        return false;
-    *name = reader_sized32(r);
-    bool has_value = reader_flag(r);
-    *value = reader_sized32(r);
-    if (!has_value)
-        *value = (struct bytes){0};
-    return !r->failed;
-}
 
 bool gateway_header_next(struct record_headers *headers, struct bytes *name, struct bytes *value)
 {
     if (headers->form == HEADERS_WRAPPED)
-        return next_wrapped_header(&headers->encoded, name, value);
+        return carried_record_next_wrapped(&headers->encoded, name, value);
     size_t skipped = headers->form == HEADERS_PREFIXED ? PREFIX_BYTES : 0;
     for (struct pair pair; pairs_next(&headers->encoded, &pair);) {
         struct bytes key = pair.key.bytes;
@@ -54,47 +30,6 @@ bool gateway_header_next(struct record_headers *headers, struct bytes *name, str
     return false;
 }
 
-static bool unwrap(struct bytes payload, struct record *out)
-{
-    struct reader r = reader_of(payload);
-    uint8_t flags = reader_u8(&r);
-    struct bytes key = reader_sized32(&r);
-    struct bytes value = reader_sized32(&r);
-    uint32_t count = reader_u32(&r);
-    out->key = (flags & HAS_KEY) != 0 ? key : (struct bytes){0};
-    out->value = (flags & HAS_VALUE) != 0 ? value : (struct bytes){0};
-    out->headers = (struct record_headers){HEADERS_WRAPPED, r};
-    for (struct bytes name; count > 0 && next_wrapped_header(&r, &name, &value);)
-        count--;
-    return count == 0 && reader_finish(&r);
-}
-
-/* False unless the message has the marker, and keeps to what that promises. */
-static bool read_marked(const struct iggy_message *message, struct record *out)
-{
-    bool is_marked = false;
-    bool is_wrapped = false;
-    struct reader pairs = reader_of(message->headers);
-    out->headers.form = HEADERS_PREFIXED;
-    for (struct pair pair; pairs_next(&pairs, &pair);) {
-        struct bytes value = pair.value.bytes;
-        if (is(pair.key.bytes, GATEWAY_MARKER)) {
-            is_marked = is(value, ONE);
-        } else if (is(pair.key.bytes, GATEWAY_KEY)) {
-            out->key = value;
-        } else if (is(pair.key.bytes, VALUE)) {
-            reader_require(&pairs, is(value, "null") || is(value, "empty"));
-            out->value = (struct bytes){is(value, "null") ? NULL : value.data, 0};
-        } else if (is(pair.key.bytes, TIME)) {
-            reader_require(&pairs, value.size == sizeof(int64_t));
-            out->time_ms = pairs.failed ? 0 : (int64_t)load_u64(value.data);
-        } else if (is(pair.key.bytes, WRAPPED)) {
-            is_wrapped = true;
-        }
-    }
-    return is_marked && !pairs.failed && (!is_wrapped || unwrap(message->payload, out));
-}
-
 void gateway_read(const struct iggy_message *message, uint64_t origin_time_us,
                   uint64_t append_time_us, struct record *out)
 {
@@ -104,11 +39,16 @@ void gateway_read(const struct iggy_message *message, uint64_t origin_time_us,
                            .value = message->payload,
                            .headers = {HEADERS_IGGY, reader_of(message->headers)},
                            .encoded = message->frame};
-    if (message->headers.size == 0)
+    struct carried_record carried;
+    if (message->headers.size == 0 ||
+        !carried_record_read(message->headers, message->payload, &carried))
         return;
-    struct record marked = *out;
-    if (read_marked(message, &marked))
-        *out = marked;
+    out->key = carried.key;
+    out->value = carried.value;
+    out->time_ms = carried.has_time ? carried.time_ms : out->time_ms;
+    out->headers.form = HEADERS_PREFIXED;
+    if (carried.is_wrapped)
+        out->headers = (struct record_headers){HEADERS_WRAPPED, carried.wrapped_headers};
 }
 
 bool gateway_marks_first(struct bytes frames)
@@ -116,7 +56,7 @@ bool gateway_marks_first(struct bytes frames)
     struct reader r = reader_of(frames);
     struct iggy_message first;
     return iggy_message_next(&r, &first) && first.headers.size > 0 &&
-           read_marked(&first, &(struct record){0});
+           carried_record_read(first.headers, first.payload, &(struct carried_record){0});
 }
 
 /* Record to message. */
@@ -164,7 +104,7 @@ static bool fits_iggy_headers(const struct record *record, size_t used)
     if (record->key.data != NULL && !fits_a_pair(record->key))
         return false;
     used += record->key.data != NULL ? pair_size(strlen(GATEWAY_KEY), record->key.size) : 0;
-    used += record->value.size == 0 ? pair_size(strlen(VALUE), strlen("empty")) : 0;
+    used += record->value.size == 0 ? pair_size(strlen(GATEWAY_VALUE), strlen("empty")) : 0;
     size_t count = 0;
     struct record_headers headers = record->headers;
     for (struct bytes name, value; record_next_header(&headers, &name, &value); count++) {
@@ -182,8 +122,8 @@ static void put_pair(struct buffer *out, const char *key, uint8_t kind, struct b
 
 static void put_wrapped(struct buffer *out, const struct record *record)
 {
-    buffer_put_u8(out, (record->key.data != NULL ? HAS_KEY : 0) |
-                           (record->value.data != NULL ? HAS_VALUE : 0));
+    buffer_put_u8(out, (record->key.data != NULL ? WRAPPED_HAS_KEY : 0) |
+                           (record->value.data != NULL ? WRAPPED_HAS_VALUE : 0));
     buffer_put_sized32(out, record->key);
     buffer_put_sized32(out, record->value);
     size_t count_at = out->size;
@@ -211,7 +151,7 @@ static void put_headers(struct buffer *out, const struct record *record)
     if (record->key.data != NULL)
         put_pair(out, GATEWAY_KEY, VALUE_RAW, record->key);
     if (record->value.size == 0)
-        put_pair(out, VALUE, VALUE_RAW,
+        put_pair(out, GATEWAY_VALUE, VALUE_RAW,
                  bytes_of_text(record->value.data != NULL ? "empty" : "null"));
 }
 
@@ -230,8 +170,9 @@ void gateway_put(struct buffer *frames, const struct record *record, struct u128
 {
     uint32_t time_delta_us = 0;
     bool time_fits = fit_time(record->time_ms, origin_time_us, &time_delta_us);
-    bool is_plain = fits_iggy_headers(record, pair_size(strlen(GATEWAY_MARKER), 1) +
-                                                  (time_fits ? 0 : pair_size(strlen(TIME), 8)));
+    bool is_plain =
+        fits_iggy_headers(record, pair_size(strlen(GATEWAY_MARKER), 1) +
+                                      (time_fits ? 0 : pair_size(strlen(GATEWAY_TIME), 8)));
     size_t start = frames->size;
     buffer_put_zeros(frames, IGGY_MESSAGE_HEADER_BYTES);
     if (!is_plain)
@@ -242,15 +183,15 @@ void gateway_put(struct buffer *frames, const struct record *record, struct u128
         buffer_put_u8(frames, 0);
     size_t payload_end = frames->size;
 
-    put_pair(frames, GATEWAY_MARKER, VALUE_RAW, bytes_of_text(ONE));
+    put_pair(frames, GATEWAY_MARKER, VALUE_RAW, bytes_of_text(GATEWAY_ONE));
     if (is_plain)
         put_headers(frames, record);
     else
-        put_pair(frames, WRAPPED, VALUE_RAW, bytes_of_text(ONE));
+        put_pair(frames, GATEWAY_WRAPPED, VALUE_RAW, bytes_of_text(GATEWAY_ONE));
     uint8_t time[sizeof(int64_t)];
     store_u64(time, (uint64_t)record->time_ms);
     if (!time_fits)
-        put_pair(frames, TIME, VALUE_I64, (struct bytes){time, sizeof time});
+        put_pair(frames, GATEWAY_TIME, VALUE_I64, (struct bytes){time, sizeof time});
     if (frames->failed)
         return;
     uint8_t *frame = frames->data + start;

@@ -2,12 +2,9 @@
  * docs/kafka.md lists them. */
 #pragma once
 
+#include "model/carried_record.h"
 #include "model/iggy_batch.h"
 #include "record/records.h"
-
-#define GATEWAY_MARKER "kafka.v"
-#define GATEWAY_KEY "kafka.key"
-#define GATEWAY_PREFIX "kafka.h." /* of a record's headers */
 
 /* A message that breaks the conventions is read like one that has never heard of them. */
 void gateway_read(const struct iggy_message *message, uint64_t origin_time_us,

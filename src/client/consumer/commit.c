@@ -117,6 +117,12 @@ void commit_advance(struct hr_consumer *consumer, uint64_t now_us)
 static enum hr_status call_store(struct hr_consumer *consumer, uint32_t partition, uint64_t next,
                                  struct hr_error *err)
 {
+    if (next == 0) {
+        struct hr_consumer_ref own = {consumer->own_ref, consumer->is_in_group};
+        enum hr_status status =
+            hr_offset_delete(&consumer->client, consumer->topic_ref, own, partition, err);
+        return status == HR_OFFSET_NOT_FOUND ? HR_OK : status;
+    }
     struct request request;
     request_init(&request, &store_kind);
     ask_store(consumer, partition, next, &request);
@@ -214,7 +220,31 @@ enum hr_status commit_all(struct hr_consumer *consumer, bool handed_out, struct 
     return result;
 }
 
-static enum hr_status check_may_store(const struct hr_consumer *consumer, struct hr_error *err)
+enum hr_status commit_location(struct hr_consumer *consumer,
+                               const struct hr_cut_location_info *location, struct hr_error *err)
+{
+    enum hr_status result = HR_OK;
+    pthread_mutex_lock(&consumer->lock);
+    MAP_EACH (entry, &consumer->places) {
+        struct place *place = CONTAINER_OF(entry, struct place, entry);
+        wait_for_store(consumer, place);
+        if (list_is_empty(&place->link))
+            continue;
+        uint64_t next = location_offset(location, place->id);
+        place->done = MIN(place->done, next); /* or the next commit would undo it */
+        struct hr_error cause;
+        enum hr_status status = store_and_wait(consumer, place, next, false, &cause);
+        if (result == HR_OK && status != HR_OK && err != NULL)
+            *err = cause;
+        result = result == HR_OK ? status : result;
+        if (status == HR_NOT_CONNECTED || status == HR_TIMEOUT)
+            break;
+    }
+    pthread_mutex_unlock(&consumer->lock);
+    return result;
+}
+
+enum hr_status commit_check(const struct hr_consumer *consumer, struct hr_error *err)
 {
     if (consumer == NULL)
         return error_null_argument(err);
@@ -226,14 +256,14 @@ static enum hr_status check_may_store(const struct hr_consumer *consumer, struct
 
 enum hr_status hr_consumer_commit(struct hr_consumer *consumer, struct hr_error *err)
 {
-    enum hr_status status = check_may_store(consumer, err);
+    enum hr_status status = commit_check(consumer, err);
     return status == HR_OK ? commit_all(consumer, true, err) : status;
 }
 
 enum hr_status hr_consumer_store(struct hr_consumer *consumer, uint32_t partition, uint64_t offset,
                                  struct hr_error *err)
 {
-    enum hr_status status = check_may_store(consumer, err);
+    enum hr_status status = commit_check(consumer, err);
     if (status != HR_OK)
         return status;
     if (offset == UINT64_MAX)

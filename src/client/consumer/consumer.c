@@ -16,6 +16,10 @@ static enum hr_status complete(struct hr_consumer_options *options, struct hr_er
         return error_set(err, HR_INVALID_ARGUMENT, "a group chooses its members' partitions");
     if (options->position != 0 && options->from != HR_FROM_OFFSET && options->from != HR_FROM_TIME)
         return error_set(err, HR_INVALID_ARGUMENT, "position needs HR_FROM_OFFSET or HR_FROM_TIME");
+    if (options->from_cut != NULL && (options->from != HR_FROM_OFFSET || options->position != 0))
+        return error_set(err, HR_INVALID_ARGUMENT, "from_cut takes the place of from and position");
+    if (options->until_cut != NULL && options->stop_at_end)
+        return error_set(err, HR_INVALID_ARGUMENT, "until_cut takes the place of stop_at_end");
     options->ignore_stored &= options->from != HR_FROM_NEXT;
     options->batch_length = argument_or(options->batch_length, 1000);
     options->poll_interval_us = argument_or(options->poll_interval_us, 50 * MILLISECOND_US);
@@ -87,7 +91,10 @@ enum hr_status hr_consumer_create(struct hr_client *client, struct hr_topic_ref 
         consumer != NULL ? runtime_check_may_wait(runtime, err) : error_no_memory(err);
     if (status == HR_OK)
         status = read_arguments(consumer, topic, options, err);
+    if (status == HR_OK)
+        status = consumer_locate_ends(consumer, client, err);
     if (status != HR_OK) {
+        hr_info_free(consumer != NULL ? consumer->from_cut : NULL);
         free(consumer);
         return status;
     }
@@ -176,6 +183,8 @@ enum hr_status hr_consumer_close(struct hr_consumer *consumer, struct hr_error *
     for (struct map_entry *entry; (entry = map_shift(&consumer->places)) != NULL;)
         free(CONTAINER_OF(entry, struct place, entry));
     hr_polled_free(consumer->polled);
+    hr_info_free(consumer->from_cut);
+    hr_info_free(consumer->until_cut);
     pthread_cond_destroy(&consumer->changed);
     pthread_mutex_destroy(&consumer->lock);
     free(consumer);
@@ -187,7 +196,8 @@ enum hr_status hr_consumer_close(struct hr_consumer *consumer, struct hr_error *
 
 static bool is_last_of_reply(const struct hr_consumer *consumer)
 {
-    return consumer->polled_place->handed_out == consumer->polled->end_offset;
+    const struct place *place = consumer->polled_place;
+    return place->handed_out == MIN(consumer->polled->end_offset, place->end);
 }
 
 static void finish_processing(struct hr_consumer *consumer)
@@ -221,17 +231,20 @@ static const struct hr_polled_message *take_message(struct hr_consumer *consumer
     const struct hr_polled_message *message =
         consumer->polled_seeks == place->seeks ? skip_early(consumer, place) : NULL;
     if (message == NULL || message->offset >= place->end) {
+        if (message != NULL)
+            place->next = message->offset; /* to be read again, should the end move */
         hr_polled_free(consumer->polled);
         consumer->polled = NULL;
         return NULL;
     }
     enum hr_commit_policy policy = consumer->options.commit;
+    uint64_t polled_end = MIN(consumer->polled->end_offset, place->end);
     place->handed_out = message->offset + 1;
     consumer->is_processing = policy != HR_COMMIT_POLLED;
     if (policy == HR_COMMIT_DELIVERED)
         finish_processing(consumer);
-    else if (policy == HR_COMMIT_POLLED && place->done != consumer->polled->end_offset)
-        commit_note(consumer, place, consumer->polled->end_offset, true);
+    else if (policy == HR_COMMIT_POLLED && place->done != polled_end)
+        commit_note(consumer, place, polled_end, true);
     return message;
 }
 
@@ -345,16 +358,8 @@ enum hr_status hr_consumer_seek(struct hr_consumer *consumer, uint32_t partition
     pthread_mutex_lock(&consumer->lock);
     struct place *place = place_find(consumer, partition);
     bool is_own = place != NULL && !list_is_empty(&place->link);
-    if (is_own) {
-        uint64_t due = place->done > place->settled ? MIN(place->done, offset) : 0;
-        place_move(place, offset);
-        place->done = due; /* what was processed before it is still to be stored */
-        place->is_pinned = true;
-        place->settled = 0; /* the stored offset follows it back */
-        consumer->is_ended = false;
-        consumer->is_fetch_stale |= consumer->fetch != NULL;
-        consumer_wake(consumer);
-    }
+    if (is_own)
+        place_seek(consumer, place, offset);
     pthread_mutex_unlock(&consumer->lock);
     return is_own ? HR_OK
                   : error_set(err, HR_PARTITION_NOT_OWNED,

@@ -276,7 +276,7 @@ static void after_fetch(struct hr_consumer *consumer, struct errand *errand,
         if (errand->polled->answer.count > 0)
             take_messages(consumer, errand);
         else
-            consumer->is_ended = consumer->options.stop_at_end;
+            consumer->is_ended = consumer->has_end;
     }
 }
 
@@ -292,7 +292,7 @@ static void fetch(struct hr_consumer *consumer)
     if (errand == NULL)
         return;
     struct request *request = &errand->request;
-    uint64_t wait_us = consumer->has_version && !consumer->options.stop_at_end ? FETCH_WAIT_US : 0;
+    uint64_t wait_us = consumer->has_version && !consumer->has_end ? FETCH_WAIT_US : 0;
     errand->count = (uint32_t)consumer->options.batch_length;
     struct iggy_poll_query query = {
         .target = consumer->target, .from = POLL_FROM_OFFSET, .count = errand->count};
@@ -334,7 +334,7 @@ static void after_poll(struct hr_consumer *consumer, struct errand *errand,
         bool has_shrunk = place->next > errand->polled->answer.newest_offset + 1;
         consumer->must_verify |= has_shrunk;
         consumer->must_sync |= has_shrunk && place->has_read; /* before it grows back */
-        if (consumer->options.stop_at_end)
+        if (consumer->has_end)
             place->end = place->next;
         read_later(consumer, place);
     }
@@ -348,11 +348,11 @@ static void poll_in_turn(struct hr_consumer *consumer, uint64_t now_us)
     LIST_EACH (link, &consumer->assigned)
         if (is_unfinished(place_of(link)) && count++ == 0)
             first = place_of(link);
-    if (first == NULL && consumer->options.stop_at_end) {
+    if (first == NULL && consumer->has_end) {
         consumer->is_ended = true;
     } else if (first == NULL) {
         consumer->resume_us = consumer->sync_us;
-    } else if (consumer->empty_polls >= count && !consumer->options.stop_at_end) {
+    } else if (consumer->empty_polls >= count && !consumer->has_end) {
         consumer->empty_polls = 0;
         consumer->resume_us = clock_after(now_us, consumer->options.poll_interval_us);
     } else {
@@ -434,6 +434,13 @@ static void on_wake(struct task *task)
     pthread_mutex_lock(&consumer->lock);
     consumer->is_posted = false;
     consumer_advance(consumer);
+}
+
+void consumer_look_again(struct hr_consumer *consumer)
+{
+    consumer->is_ended = false;
+    consumer->is_fetch_stale |= consumer->fetch != NULL;
+    consumer_wake(consumer);
 }
 
 void consumer_wake(struct hr_consumer *consumer)

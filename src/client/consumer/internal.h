@@ -52,11 +52,14 @@ struct hr_consumer {
     struct iggy_target target;
     bool has_offsets, is_in_group;
     char names[3][NAME_BYTES_MAX + 1];
+    const struct hr_cut_location_info *from_cut; /* or NULL */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     struct map places;
     struct list assigned; /* the one that was read last comes last */
+    bool has_end;         /* at `until_cut`, or if that is NULL where each partition ends */
+    const struct hr_cut_location_info *until_cut;
 
     struct hr_polled *polled; /* only the caller's thread frees it */
     struct place *polled_place;
@@ -140,6 +143,9 @@ void errand_poll(struct hr_consumer *consumer, struct place *place, struct iggy_
 /* Has the runtime's thread call consumer_advance(). Any thread. */
 void consumer_wake(struct hr_consumer *consumer);
 
+/* After the caller has moved a position or an end. Any thread. */
+void consumer_look_again(struct hr_consumer *consumer);
+
 /* Whether the caller has anything to come back for. */
 bool consumer_has_news(const struct hr_consumer *consumer);
 
@@ -159,6 +165,12 @@ struct place *place_find_or_add(struct hr_consumer *consumer, uint32_t id);
 /* Moves it, and forgets what has been read. */
 void place_move(struct place *place, uint64_t next);
 
+/* Moves it for the caller. Any thread. */
+void place_seek(struct hr_consumer *consumer, struct place *place, uint64_t next);
+
+/* Gives it the consumer's end. */
+void place_set_end(const struct hr_consumer *consumer, struct place *place);
+
 /* Holds their stores back, which could undo those of another member. Any thread. */
 void places_note_rejoin(struct hr_consumer *consumer);
 
@@ -175,3 +187,23 @@ void commit_advance(struct hr_consumer *consumer, uint64_t now_us);
 
 /* Stores what has been handed out, or else what is done, and waits. Takes the lock itself. */
 enum hr_status commit_all(struct hr_consumer *consumer, bool handed_out, struct hr_error *err);
+
+/* Stores a cut in the assigned places, and waits. Takes the lock itself. */
+enum hr_status commit_location(struct hr_consumer *consumer,
+                               const struct hr_cut_location_info *location, struct hr_error *err);
+
+/* Whether this thread may store offsets for the consumer, which may be NULL. Needs no lock. */
+enum hr_status commit_check(const struct hr_consumer *consumer, struct hr_error *err);
+
+/* cuts.c; these need no lock. */
+
+/* Finds the cuts that its options name, before it starts. */
+enum hr_status consumer_locate_ends(struct hr_consumer *consumer, struct hr_client *client,
+                                    struct hr_error *err);
+
+/* 0 in a partition that is younger than the location. */
+uint64_t location_offset(const struct hr_cut_location_info *location, uint32_t id);
+
+/* Fails if some of what followed the cut in this partition has been removed. */
+enum hr_status location_check_retained(const struct hr_cut_location_info *location, uint32_t id,
+                                       struct hr_error *err);

@@ -23,8 +23,8 @@ struct place *place_find_or_add(struct hr_consumer *consumer, uint32_t id)
     place = malloc(sizeof *place);
     if (place == NULL)
         return NULL;
-    *place = (struct place){
-        .id = id, .needs = consumer->options.stop_at_end ? NEED_END : 0, .end = UINT64_MAX};
+    *place = (struct place){.id = id};
+    place_set_end(consumer, place);
     list_init(&place->link);
     if (map_add(&consumer->places, &place->entry, MAP_KEY(place->id)))
         return place;
@@ -40,6 +40,24 @@ void place_move(struct place *place, uint64_t next)
     place->last_time_us = place->skip_before_us = 0;
     place->handed_out = place->done = 0;
     place->seeks++;
+}
+
+void place_seek(struct hr_consumer *consumer, struct place *place, uint64_t next)
+{
+    uint64_t due = place->done > place->settled ? MIN(place->done, next) : 0;
+    place_move(place, next);
+    place->done = due; /* what was processed before it is still to be stored */
+    place->is_pinned = true;
+    place->settled = 0; /* the stored offset follows it back */
+    consumer_look_again(consumer);
+}
+
+void place_set_end(const struct hr_consumer *consumer, struct place *place)
+{
+    const struct hr_cut_location_info *cut = consumer->until_cut;
+    place->end = cut != NULL ? location_offset(cut, place->id) : UINT64_MAX;
+    place->needs &= ~(unsigned)NEED_END;
+    place->needs |= consumer->has_end && cut == NULL ? NEED_END : 0;
 }
 
 void places_note_rejoin(struct hr_consumer *consumer)
@@ -131,7 +149,7 @@ static uint64_t end_of(const struct hr_polled *polled)
 static void take_end(struct hr_consumer *consumer, struct errand *errand,
                      const struct hr_error *error)
 {
-    if (!is_answered(consumer, errand, error))
+    if (!is_answered(consumer, errand, error) || !(errand->place->needs & NEED_END))
         return;
     errand->place->end = end_of(errand->polled);
     errand->place->needs &= ~(unsigned)NEED_END;
@@ -196,6 +214,17 @@ static void take_verdict(struct hr_consumer *consumer, struct errand *errand,
     place->needs &= ~(unsigned)NEED_START;
 }
 
+static void start_at_cut(struct hr_consumer *consumer, struct place *place)
+{
+    struct hr_error error;
+    if (location_check_retained(consumer->from_cut, place->id, &error) != HR_OK) {
+        consumer_fail(consumer, &error);
+        return;
+    }
+    place_move(place, location_offset(consumer->from_cut, place->id));
+    place->is_pinned = place->next > 0;
+}
+
 /* False if the start needs no question. */
 static bool ask_start(struct hr_consumer *consumer, struct place *place)
 {
@@ -207,7 +236,9 @@ static bool ask_start(struct hr_consumer *consumer, struct place *place)
     }
     /* A partition that was added later has nothing from before the consumer's time. */
     enum hr_poll_from from = place->id < consumer->initial_count ? options->from : HR_FROM_FIRST;
-    if (from == HR_FROM_TIME) {
+    if (consumer->from_cut != NULL) {
+        start_at_cut(consumer, place);
+    } else if (from == HR_FROM_TIME) {
         probe(consumer, place, POLL_FROM_TIME, options->position, take_time);
     } else if (from == HR_FROM_LAST || from == HR_FROM_END) {
         probe(consumer, place, POLL_FROM_LAST, 0, start_by_end);
