@@ -234,7 +234,9 @@ void log_recount(struct log *log)
         const struct mark *end = &log->segments[i]->end;
         log->records += end->records;
         log->bytes += end->position - SEGMENT_HEADER_BYTES;
-        log->append_time_us = MAX(log->append_time_us, end->append_time_us);
+        /* True only in recovery. Later, appends read it without the lock that is held here. */
+        if (end->append_time_us > log->append_time_us)
+            log->append_time_us = end->append_time_us;
     }
 }
 
