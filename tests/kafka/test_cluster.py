@@ -1,14 +1,18 @@
 """Frames, ApiVersions, Metadata and the names of topics."""
 
+import random
 import re
+import socket
 import struct
+from contextlib import closing, suppress
 
 import pytest
 
-from harness import MIB
+from harness import FULL, MIB
 from harness.connection import LOOPBACK
-from harness.kafka_batch import encode_batch
-from harness.kafka_client import VERSIONS, Code, api_key, only
+from harness.kafka_batch import Record, encode_batch
+from harness.kafka_client import VERSIONS, Code, KafkaClient, api_key, only
+from harness.kafka_groups import subscription
 from harness.wire import TopicPath, permissions
 
 
@@ -166,3 +170,43 @@ def test_metadata_tells_a_client_what_it_may_do(server, client, connect):
     server.settings["kafka.anonymous_user"] = "writer"
     server.restart()
     assert operations() == {4, 8}  # write and describe
+
+
+def test_requests_with_a_byte_changed_do_no_harm(server, connect, kafka, events):
+    """Each is answered or hung up on, and the server's fixture judges how it ends."""
+    partitions = [{"partition_index": 0}]
+    topics = [{"name": events, "partitions": partitions}]
+    member = {"group_id": "g", "member_id": "m", "group_instance_id": "i"}
+    batch = encode_batch([Record(b"v", b"k", ((b"h", b"1"),))], "lz4")
+    requests = {
+        "Produce": {
+            "acks": 1,
+            "topic_data": [{"name": events, "partition_data": [{"records": batch}]}],
+        },
+        "Fetch": {"topics": [{"topic": events, "partitions": [{"partition_max_bytes": 99}]}]},
+        "ListOffsets": {"topics": topics},
+        "OffsetForLeaderEpoch": {"topics": [{"topic": events, "partitions": [{}]}]},
+        "DeleteRecords": {"topics": topics},
+        "Metadata": {"topics": [{"name": events}]},
+        "JoinGroup": member
+        | {"member_id": "", "session_timeout_ms": 6000, "protocol_type": "consumer"}
+        | {"protocols": [{"name": "range", "metadata": subscription(events)}]},
+        "SyncGroup": member | {"assignments": [{"member_id": "m", "assignment": b"a"}]},
+        "LeaveGroup": {"group_id": "g", "members": [{"group_instance_id": "i"}]},
+        "OffsetCommit": {"group_id": "tool", "topics": topics},
+        "OffsetDelete": {"group_id": "g", "topics": topics},
+        "OffsetFetch": {"groups": [{"group_id": "tool", "topics": None}]},
+        "DescribeGroups": {"groups": ["g", ""]},
+    }
+    dice, scribe, answered = random.Random(1), connect(), 0
+    for _ in range(3000 if FULL else 300):
+        name = dice.choice(list(requests))
+        request = bytearray(scribe.encode(name, dice.choice(VERSIONS[name]), **requests[name]))
+        request[dice.randrange(8, len(request))] = dice.choice([0, 1, 2, 0x7F, 0x80, 0xFF])
+        with closing(KafkaClient(server.kafka_port)) as stranger, suppress(ConnectionError):
+            stranger.write_frame(request)
+            stranger.socket.shutdown(socket.SHUT_WR)  # which ends any wait
+            assert stranger.read_frame()[:4] == request[4:8]
+            answered += 1
+    assert answered > 100
+    kafka.append(events, batch)
