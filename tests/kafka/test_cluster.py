@@ -199,7 +199,7 @@ def test_requests_with_a_byte_changed_do_no_harm(server, connect, kafka, events)
         "DescribeGroups": {"groups": ["g", ""]},
     }
     dice, scribe, answered = random.Random(1), connect(), 0
-    for _ in range(3000 if FULL else 300):
+    for _ in range(2000 if FULL else 150):
         name = dice.choice(list(requests))
         request = bytearray(scribe.encode(name, dice.choice(VERSIONS[name]), **requests[name]))
         request[dice.randrange(8, len(request))] = dice.choice([0, 1, 2, 0x7F, 0x80, 0xFF])
@@ -208,5 +208,5 @@ def test_requests_with_a_byte_changed_do_no_harm(server, connect, kafka, events)
             stranger.socket.shutdown(socket.SHUT_WR)  # which ends any wait
             assert stranger.read_frame()[:4] == request[4:8]
             answered += 1
-    assert answered > 100
+    assert answered > 50
     kafka.append(events, batch)

@@ -1,5 +1,6 @@
 """Classic groups, one call at a time."""
 
+import socket
 import time
 
 import pytest
@@ -170,6 +171,16 @@ def test_a_join_that_is_sent_again_replaces_the_first(connect, member):
     assert abandoned.receive().error_code == Code.REBALANCE_IN_PROGRESS
     assert ids_in(leader.join()) == ids_of(leader, newcomer)
     assert newcomer.receive_joined().error_code == Code.NONE
+
+
+def test_a_join_stops_waiting_when_its_connection_ends(member):
+    """Even if that is before the connection's first request has been logged in."""
+    assemble(member())
+    for instance in "abcde":
+        leaving = member(instance=instance)
+        leaving.send_join()
+        leaving.kafka.socket.shutdown(socket.SHUT_WR)
+        assert leaving.receive_joined().error_code == Code.COORDINATOR_NOT_AVAILABLE
 
 
 def test_members_that_fall_silent(kafka, member):

@@ -483,11 +483,11 @@ enum hr_status kafka_group_heartbeat(struct broker_client *client, const struct 
 
 static enum hr_status leave_group(struct kafka_group *group, const struct group_claim *claim)
 {
-    struct kafka_member *member = NULL;
+    if (group == NULL)
+        return HR_NOT_A_MEMBER;
     bool has_id = claim->member_id.size > 0;
-    if (group != NULL)
-        member = has_id ? member_of(map_find(&group->newcomers, claim->member_id))
-                        : member_of_instance(group, claim->instance_id);
+    struct kafka_member *member = has_id ? member_of(map_find(&group->newcomers, claim->member_id))
+                                         : member_of_instance(group, claim->instance_id);
     if (member != NULL && has_id) {
         member_free(&group->newcomers, member);
         return HR_OK;

@@ -96,6 +96,7 @@ void kafka_join_group(struct kafka_request *request)
     join->needs_known_id = request->dialect.version >= KNOWN_ID_VERSION;
     join->can_skip_assignment = request->dialect.version >= SKIP_ASSIGNMENT_VERSION;
     kafka_group_join(join);
+    kafka_peer_limit_wait(request, UINT64_MAX);
 }
 
 static void after_sync(struct broker_call *call)
@@ -121,6 +122,7 @@ void kafka_sync_group(struct kafka_request *request)
     sync->protocol_type = in->protocol_type;
     sync->protocol_name = in->protocol_name;
     kafka_group_sync(sync);
+    kafka_peer_limit_wait(request, UINT64_MAX);
 }
 
 void kafka_heartbeat(struct kafka_request *request)

@@ -99,9 +99,11 @@ static void stop_waiting(void *context)
 void kafka_peer_limit_wait(struct kafka_request *request, uint64_t deadline_us)
 {
     struct kafka_peer *peer = request->peer;
-    if (peer->base.input_ended || peer->base.connection == NULL ||
-        (peer->timer == NULL &&
-         timer_open(peer->base.front->loop, stop_waiting, peer, &peer->timer, NULL) != HR_OK))
+    bool is_leaving = peer->base.input_ended || peer->base.connection == NULL;
+    if (!is_leaving && deadline_us == UINT64_MAX)
+        return;
+    if (is_leaving || (peer->timer == NULL && timer_open(peer->base.front->loop, stop_waiting, peer,
+                                                         &peer->timer, NULL) != HR_OK))
         request->stop_waiting(request);
     else
         timer_start_at(peer->timer, deadline_us);

@@ -94,7 +94,8 @@ void kafka_answer_bare(struct kafka_request *request, struct bytes token);
 /* The request's reply is ready to go, in its turn. */
 void kafka_peer_answered(struct kafka_peer *peer);
 
-/* Has the request's `stop_waiting` called at this time of the steady clock, at the latest. */
+/* For every request that has begun to wait. Has its `stop_waiting` called when its connection ends,
+ * as it may have during the login, or at this time of the steady clock (UINT64_MAX: never). */
 void kafka_peer_limit_wait(struct kafka_request *request, uint64_t deadline_us);
 
 /* apis.c: decodes the request, sees that its client is logged in, and runs its handler. */
