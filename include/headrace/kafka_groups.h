@@ -83,6 +83,12 @@ HR_API enum hr_status hr_kafka_group_commit(struct hr_client *client, const char
                                             const struct hr_kafka_offset *offsets, size_t count,
                                             struct hr_error *err);
 
+#define HR_KAFKA_NAME_CAPACITY 250
+
+/* The name that Kafka clients know a topic by, terminated; empty if it has none. */
+HR_API enum hr_status hr_topic_kafka_name(struct hr_client *client, struct hr_topic_ref topic,
+                                          char out[HR_KAFKA_NAME_CAPACITY], struct hr_error *err);
+
 #ifdef __cplusplus
 }
 #endif

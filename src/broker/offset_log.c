@@ -201,8 +201,9 @@ static enum hr_status replay_record(const struct replay *replay, const struct of
         bsearch(&wanted, replay->partitions, replay->count, sizeof wanted, compare_log_ids);
     if (known == NULL || !still_exists(replay, known->topic, &record->key))
         return HR_OK;
-    if (record->has_note &&
-        (value.note = offset_note_new(record->leader_epoch, record->metadata)) == NULL)
+    if (record->has_note)
+        value.note = offset_note_new(record->leader_epoch, record->metadata);
+    if (record->has_note && value.note == NULL)
         return error_no_memory(err);
     struct position *position = NULL;
     enum hr_status status = position_find_or_add(known->partition, &record->key, &position, err);

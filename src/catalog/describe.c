@@ -35,13 +35,9 @@ void describe_topic(struct description *out, const struct topic *topic)
     describe_partitions(out, topic);
     out->body.created_at = topic->created_us;
     out->body.name = topic->item.name;
-    /* A default Kafka name changes with the stream's name, which writes no record of the topic. */
-    struct topic_options options = topic->options;
-    if (!options.is_set[TOPIC_KAFKA_NAME])
-        options.kafka_name.size = 0;
-    topic_options_encode(&options, true, &out->storage);
+    topic_options_encode(&topic->options, true, &out->storage);
     size_t set_size = out->storage.size;
-    topic_options_encode(&options, false, &out->storage);
+    topic_options_encode(&topic->options, false, &out->storage);
     struct reader both = reader_of(buffer_bytes(&out->storage));
     out->body.options = reader_bytes(&both, set_size);
     out->body.derived_options = reader_rest(&both);

@@ -5,6 +5,7 @@
 
 #include "cli/assignments.h"
 #include "cli/commands.h"
+#include <headrace/kafka_groups.h>
 
 const struct field topic_columns[] = {
     {"id", "id", AS_NUMBER},
@@ -22,18 +23,6 @@ const struct field topic_columns[] = {
 /* In the order of enum hr_durability, from 1. */
 static const char *const durability_names[] = {"replicated", "persisted", NULL};
 
-/* NULL if it has none. */
-static struct json_object *kafka_name_of(const struct hr_topic_info *topic)
-{
-    struct hr_pairs both[] = {topic->options, topic->default_options};
-    for (size_t i = 0; i < ARRAY_LENGTH(both); i++)
-        for (struct hr_pair pair; hr_pairs_next(&both[i], &pair);)
-            if (bytes_equal((struct bytes){pair.key.data, pair.key.size},
-                            bytes_of_text("kafka_name")))
-                return document_option(pair.value);
-    return NULL;
-}
-
 static void describe(struct json_object *out, const char *stream, const struct hr_topic_info *topic)
 {
     struct hr_ref name = hr_by_name(topic->name);
@@ -41,7 +30,6 @@ static void describe(struct json_object *out, const char *stream, const struct h
     put_text(out, "stream", stream);
     put_text(out, "name", topic->name);
     put_text(out, "path", name_path(hr_by_name(stream), &name).text);
-    put(out, "kafka_name", kafka_name_of(topic));
     put_number(out, "partition_count", topic->partition_count);
     put_number(out, "message_count", topic->message_count);
     put_number(out, "size", topic->size);
@@ -123,13 +111,17 @@ static enum hr_status list(struct call *call, struct hr_error *err)
 static enum hr_status get(struct call *call, struct hr_error *err)
 {
     const struct hr_topic_info *topic;
+    char kafka_name[HR_KAFKA_NAME_CAPACITY] = "";
     enum hr_status status = resolve_stream(call, err);
+    if (status == HR_OK && (hr_client_features(call->client) & HR_FEATURE_KAFKA_GROUPS) != 0)
+        status = hr_topic_kafka_name(call->client, call_topic(call), kafka_name, err);
     if (status == HR_OK)
         status = hr_topic_get(call->client, call_topic(call), &topic, err);
     if (status != HR_OK)
         return status;
     struct json_object *record = document_object();
     describe(record, call->stream.text, topic);
+    put(record, "kafka_name", kafka_name[0] != '\0' ? json_object_new_string(kafka_name) : NULL);
     partitions_append(call, put_array(record, "partitions"), topic);
     hr_info_free(topic);
 

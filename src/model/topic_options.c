@@ -341,13 +341,12 @@ static struct value canonical(const struct rule *rule, uint64_t number, uint8_t 
 void topic_options_encode(const struct topic_options *options, bool set, struct buffer *block)
 {
     for (enum topic_option option = 0; option < TOPIC_OPTION_COUNT; option++) {
-        bool is_name = option == TOPIC_KAFKA_NAME && options->kafka_name.size > 0;
-        if (options->is_set[option] != set || (!set && rules[option].is_ours && !is_name))
+        if (options->is_set[option] != set || (!set && rules[option].is_ours))
             continue;
         uint8_t storage[8];
         struct value key = {VALUE_STRING, bytes_of_text(rules[option].key)};
         struct value value = canonical(&rules[option], topic_options_get(options, option), storage);
-        if (is_name)
+        if (option == TOPIC_KAFKA_NAME)
             value.bytes = options->kafka_name;
         pairs_put(block, (struct pair){key, value});
     }

@@ -65,8 +65,7 @@ bool topic_options_equal(const struct topic_options *a, const struct topic_optio
 MUST_USE enum hr_status topic_options_apply(struct topic_options *options, struct bytes block,
                                             bool creating, struct hr_error *err);
 
-/* Writes the pairs of the options that are set, or else of Iggy's that are at their defaults, and
- * of the Kafka name. */
+/* Writes the pairs of the options that are set, or else of Iggy's that are at their defaults. */
 void topic_options_encode(const struct topic_options *options, bool set, struct buffer *block);
 
 struct option_description {

@@ -33,7 +33,6 @@ DEFAULTS = canonical(
         "preallocate_segments": False,
     }
 )
-NAMED = canonical({"kafka_name": "shop.events"})
 CHOSEN = {
     "compression_algorithm": "gzip",
     "message_expiry": 7 * 24 * 3600 * SECOND_US,
@@ -62,7 +61,7 @@ def test_defaults_are_reported_apart_from_choices(client):
     topic = client.topic(client.make_topic(durability="persisted"))
 
     assert topic.explicit == {"durability": typed("persisted")}
-    assert topic.defaulted == NAMED | {k: DEFAULTS[k] for k in DEFAULTS.keys() - {"durability"}}
+    assert topic.defaulted == {k: DEFAULTS[k] for k in DEFAULTS.keys() - {"durability"}}
     assert (topic.expiry, topic.compression, topic.max_size) == (U64_MAX, 1, U64_MAX)
 
 
@@ -72,7 +71,7 @@ def test_every_option_can_be_chosen_and_survives_a_restart(server, client):
 
     topic = server.login().topic(path)
 
-    assert (topic.explicit, topic.defaulted) == (canonical(CHOSEN), NAMED)
+    assert (topic.explicit, topic.defaulted) == (canonical(CHOSEN), {})
     assert (topic.expiry, topic.max_size) == (CHOSEN["message_expiry"], CHOSEN["max_topic_size"])
     assert topic.compression == 2
 
@@ -102,7 +101,7 @@ def test_expiry_and_size_take_the_spellings_of_the_sdk(client):
 def test_zero_asks_for_the_default(client):
     topic = client.topic(client.make_topic(message_expiry=0, max_topic_size=0, segment_size=0))
 
-    assert (topic.explicit, topic.defaulted) == ({}, DEFAULTS | NAMED)
+    assert (topic.explicit, topic.defaulted) == ({}, DEFAULTS)
     assert (topic.expiry, topic.max_size) == (U64_MAX, U64_MAX)
 
 

@@ -53,4 +53,5 @@ def test_topic_get_shows_the_kafka_name(headrace, client):
     headrace("topic create shop/orders")
     assert "kafka name  shop.orders\n" in headrace("topic get shop/orders").text
     headrace("topic update shop/orders --option kafka_name=sales")
-    assert [topic["kafka_name"] for topic in headrace.json("topic list")] == [None, "sales"]
+    assert headrace.json("topic get shop/orders")["kafka_name"] == "sales"
+    assert headrace.json("topic get", "shop/no spaces")["kafka_name"] is None

@@ -20,7 +20,6 @@ from harness.waiting import DEADLINE_SECONDS
 from headrace import (
     AutoLogin,
     GlobalPermissions,
-    HeaderKey,
     IggyClient,
     IggyError,
     IggyExpiry,
@@ -42,7 +41,6 @@ SEEDS = [int(SEED)] if SEED else range(8 if FULL else 1)
 ROUNDS, OPERATIONS_PER_ROUND = 12, 250
 PASSWORD = "secret"
 LOST = "disconnected", "not_connected"
-DEFAULT_KAFKA_NAME = HeaderKey.String("kafka_name")  # which the change log leaves out
 
 STREAM, USER = ("stream_id",), ("user_id",)
 TOPIC = (*STREAM, "topic_id")
@@ -230,8 +228,7 @@ async def picture_of_server(iggy: IggyClient) -> dict:
         picture[Group.Streams, s.id] = [s.name, s.created_at, s.options, s.derived_options]
         for t in await iggy.get_topics(s.id):
             ids = s.id, t.id
-            derived = {k: v for k, v in t.derived_options.items() if k != DEFAULT_KAFKA_NAME}
-            picture[Group.Topics, *ids] = [t.name, t.created_at, t.options, derived]
+            picture[Group.Topics, *ids] = [t.name, t.created_at, t.options, t.derived_options]
             picture[Group.Partitions, *ids] = [t.partitions_count]
             for g in await iggy.get_consumer_groups(*ids):
                 picture[Group.ConsumerGroups, *ids, g.id] = [g.name]

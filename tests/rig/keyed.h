@@ -5,7 +5,7 @@
 #include "record/compression.h"
 #include "rig/log_rig.h"
 
-enum { KEYED_NO_KEY = 0, KEYED_AS_IGGY = CODEC_ZSTD + 1, KEYED_FORMS };
+enum { KEYED_NO_KEY = 0, KEYED_AS_IGGY = CODEC_ZSTD + 1, KEYED_FORMS = KEYED_AS_IGGY + 1 };
 
 struct keyed {
     uint32_t key;

@@ -81,7 +81,9 @@ static enum hr_status describe(struct broker_client *client, const struct captur
     size_t count = capture->target_count + (ledger != NULL);
     struct backup *backup = client->backup =
         calloc(1, sizeof *backup + count * sizeof *backup->logs);
-    if (backup == NULL || (backup->by_id = calloc(count + 1, sizeof(struct backup_log *))) == NULL)
+    if (backup != NULL)
+        backup->by_id = calloc(count + 1, sizeof(struct backup_log *));
+    if (backup == NULL || backup->by_id == NULL)
         return error_no_memory(err);
     struct buffer *out = &backup->description;
     buffer_put_u128(out, capture->change_log_id);

@@ -64,9 +64,10 @@ static bool list_topics(struct capture *capture, const struct catalog_state *sta
     capture->cut.topics = arena_allocate(capture->arena, count * sizeof *capture->cut.topics);
     const struct topic *topic = NULL;
     for (size_t i = 0; i < count && !capture->arena->failed; i++) {
-        const struct barrier_member *member = barrier != NULL ? &barrier->members[i] : NULL;
-        topic = member != NULL ? state_topic_of(state, member->identity)
-                               : state_next_topic_anywhere(state, topic);
+        static const struct barrier_member unnamed;
+        const struct barrier_member *member = barrier != NULL ? &barrier->members[i] : &unnamed;
+        topic = barrier != NULL ? state_topic_of(state, member->identity)
+                                : state_next_topic_anywhere(state, topic);
         add_topic(capture, member, topic);
     }
     capture->targets =

@@ -81,3 +81,30 @@ enum hr_status hr_kafka_group_commit(struct hr_client *client, const char *group
     }
     return admin_finish(&call);
 }
+
+static enum hr_status decode_name(struct request *request, struct reader *body, struct frame *frame,
+                                  struct hr_error *err)
+{
+    (void)frame;
+    struct admin_call *call = admin_call_of(request);
+    if (body->left == 0)
+        return admin_report_missing(call, err);
+    struct bytes name = reader_sized8(body);
+    reader_require(body, name.size < HR_KAFKA_NAME_CAPACITY);
+    if (!body->failed)
+        *(char *)mempcpy(call->result, name.data, name.size) = '\0';
+    return HR_OK;
+}
+
+enum hr_status hr_topic_kafka_name(struct hr_client *client, struct hr_topic_ref topic,
+                                   char out[HR_KAFKA_NAME_CAPACITY], struct hr_error *err)
+{
+    struct admin_call call;
+    begin(&call, client, "get topic", EXTENSION_GET_KAFKA_NAME, err);
+    admin_require(&call, out != NULL, "`out` is NULL");
+    call.missing = HR_TOPIC_NOT_FOUND;
+    call.kind.decode = decode_name;
+    call.result = out;
+    admin_put_topic(&call, topic);
+    return admin_finish(&call);
+}

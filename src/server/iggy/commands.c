@@ -68,6 +68,7 @@ static const struct command commands[] = {
     READ("get group",   IGGY_GET_GROUP,   ACTION_READ_GROUP,   "STG", show_group),
     READ("get groups",  IGGY_GET_GROUPS,  ACTION_READ_TOPIC,   "ST",  show_groups),
     READ("sync group",  IGGY_SYNC_GROUP,  ACTION_READ_GROUP,   "STG", show_assignment),
+    READ("kafka name",  EXTENSION_GET_KAFKA_NAME, ACTION_DESCRIBE_TOPIC, "ST", show_kafka_name),
     READ("route",       EXTENSION_ROUTE,  ACTION_SEND,         "ST",  show_route),
 
     CHANGE("delete stream",     IGGY_OP_DELETE_STREAM,      ACTION_DELETE_STREAM,     "S"),

@@ -68,6 +68,7 @@ void show_tokens(struct request *request, const struct view *view);
 void show_stream(struct request *request, const struct view *view);
 void show_streams(struct request *request, const struct view *view);
 void show_topic(struct request *request, const struct view *view);
+void show_kafka_name(struct request *request, const struct view *view);
 void show_topics(struct request *request, const struct view *view);
 void show_group(struct request *request, const struct view *view);
 void show_groups(struct request *request, const struct view *view);

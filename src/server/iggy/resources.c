@@ -165,6 +165,11 @@ void show_topic(struct request *request, const struct view *view)
     put_topic(&request->reply.bytes, view->found.topic, true);
 }
 
+void show_kafka_name(struct request *request, const struct view *view)
+{
+    buffer_put_sized8(&request->reply.bytes, view->found.topic->options.kafka_name);
+}
+
 void show_topics(struct request *request, const struct view *view)
 {
     buffer_put_u32(&request->reply.bytes, item_table_count(&view->found.stream->topics));

@@ -36,6 +36,7 @@ enum extension_code {
     EXTENSION_BEGIN_BACKUP = 10015,
     EXTENSION_READ_BACKUP = 10016,
     EXTENSION_END_BACKUP = 10017,
+    EXTENSION_GET_KAFKA_NAME = 10018,
 };
 
 enum { FETCH_ENTRY_BYTES = 12 }; /* a u32 partition and a u64 offset */
