@@ -45,8 +45,10 @@ from headrace._changes import (
 from headrace._client import IggyClient
 from headrace._config import AutoLogin, TcpConfig, TcpReconnectionConfig
 from headrace._consumer import IggyConsumer
+from headrace._cut_reader import CutReader, RecordFetcher
+from headrace._cuts import BarrierCut, BarrierGroup, BarrierTopic, CutConsumer, CutLocation
 from headrace._encryption import OptionKey, StreamOptions, encryption_key_fingerprint
-from headrace._errors import IggyError, OptionError, ProducerSendError
+from headrace._errors import BarrierFormatError, IggyError, OptionError, ProducerSendError
 from headrace._headers import HeaderKey, HeaderValue, UserHeaders
 from headrace._info import (
     CacheMetrics,
@@ -116,6 +118,10 @@ __all__ = [
     "AutoLogin",
     "BackgroundProducerConfig",
     "BackpressureMode",
+    "BarrierCut",
+    "BarrierFormatError",
+    "BarrierGroup",
+    "BarrierTopic",
     "CacheMetrics",
     "CacheMetricsKey",
     "ClientInfo",
@@ -125,6 +131,9 @@ __all__ = [
     "ConsumerGroupDetails",
     "ConsumerGroupInfo",
     "ConsumerGroupMember",
+    "CutConsumer",
+    "CutLocation",
+    "CutReader",
     "DirectProducerConfig",
     "Durability",
     "GlobalPermissions",
@@ -190,6 +199,7 @@ __all__ = [
     "QuicReconnectionConfig",
     "RawPersonalAccessToken",
     "ReceiveMessage",
+    "RecordFetcher",
     "SendMessage",
     "SendMessagesConfirmation",
     "SendMessagesResponse",

@@ -18,6 +18,7 @@ from headrace._changes import (
     checked_query,
 )
 from headrace._checks import ref, text, topic_ref, u32
+from headrace._cuts import EPOCH_MAX, BarrierCut, BarrierGroup, CutLocation, cut_ref, member_ref
 from headrace._encryption import StreamOptions, stream_pairs
 from headrace._headers import HeaderValue
 from headrace._options import Durability, TopicOptions, option_pairs
@@ -26,6 +27,7 @@ from headrace._session import Session
 from headrace._variants import Consumer, IggyExpiry, MaxTopicSize
 
 _SCOPES = {"topic": 1, "stream": 2, "user": 3}  # enum hr_option_scope
+_count = checks.between(1, checks.U32_MAX)
 
 
 def _status_code(status: info.UserStatus | None) -> int:
@@ -365,3 +367,68 @@ class Administration:
         topic, whose = topic_ref(stream_id, topic_id), opts.consumer_ref(consumer)
         partition = u32(partition_id, "partition_id")
         return self._session.call(native.offset_delete, topic, whose, partition)
+
+    # Barrier groups and their cuts. All but locate_cut() need `manage_servers`.
+
+    def define_barrier(
+        self,
+        group: str,
+        topics: Iterable[str | tuple[str | int, str | int]],
+        *,
+        interval: timedelta | None = None,
+        retained_cuts: int = 100,
+        pin: bool = False,
+    ) -> Awaitable[BarrierGroup]:
+        """Creates a group, or replaces its definition and keeps its cuts.
+
+        A topic is "STREAM/TOPIC" or (stream, topic). Without `interval`, cuts are only triggered.
+        With `pin`, retention and compaction spare what the retained cuts need.
+        """
+        return self._session.fetch(
+            BarrierGroup._from,
+            native.barrier_define,
+            text(group, "group"),
+            tuple(map(member_ref, topics)),
+            opts.period_us(interval, "interval"),
+            _count(retained_cuts, "retained_cuts"),
+            checks.flag(pin, "pin"),
+        )
+
+    def get_barrier(self, group: str) -> Awaitable[BarrierGroup | None]:
+        return self._session.find(
+            lambda rows: BarrierGroup._from(rows[0]), native.barrier_describe, text(group, "group")
+        )
+
+    def get_barriers(self) -> Awaitable[list[BarrierGroup]]:
+        return self._session.fetch(BarrierGroup._from_all, native.barrier_describe, None)
+
+    def delete_barrier(self, group: str) -> Awaitable[None]:
+        return self._session.call(native.barrier_delete, text(group, "group"))
+
+    def trigger_barrier(self, group: str) -> Awaitable[BarrierCut]:
+        """Takes a cut, and resolves once it is on disk. It may be partial: see `is_complete`."""
+        return self._session.fetch(BarrierCut._from, native.barrier_trigger, text(group, "group"))
+
+    def get_cuts(
+        self, group: str, *, from_epoch: int = 0, count: int | None = None, consumers: bool = False
+    ) -> Awaitable[list[BarrierCut]]:
+        """The retained cuts, oldest first and partial ones too, and if asked their `consumers`."""
+        return self._session.fetch(
+            BarrierCut._from_all,
+            native.cut_list,
+            text(group, "group"),
+            checks.between(0, EPOCH_MAX)(from_epoch, "from_epoch"),
+            checks.optional(_count)(count, "count") or 0,
+            checks.flag(consumers, "consumers"),
+        )
+
+    def locate_cut(
+        self, stream: str | int, topic: str | int, cut: BarrierCut | str, epoch: int | None = None
+    ) -> Awaitable[CutLocation]:
+        """Where a cut lies in a topic, also after a rename. It needs only the right to poll that.
+
+        `cut` is a BarrierCut, or a group's name: that means its cut of `epoch`, by default the
+        newest complete one. The cut must be complete, and still retained.
+        """
+        arguments = cut_ref(cut, epoch), topic_ref(stream, topic)
+        return self._session.fetch(CutLocation._from, native.cut_locate, *arguments)

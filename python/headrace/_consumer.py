@@ -4,14 +4,16 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from types import TracebackType
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 from headrace import _bridge, _native
 from headrace import _checks as checks
 from headrace._checks import Ref
+from headrace._cuts import BarrierCut, cut_ref
 from headrace._native import ReceiveMessage
 from headrace._session import Session, ignoring, leave_block
 
+T = TypeVar("T")
 Callback = Callable[[ReceiveMessage], Awaitable[object]]
 
 
@@ -109,12 +111,12 @@ class IggyConsumer:
         """Stores the offsets of all messages handed out so far."""
         return self._change_offset(self._native.commit)
 
-    def _change_offset(self, job: Callable[[], None]) -> Awaitable[None]:
+    def _change_offset(self, job: Callable[[], T]) -> Awaitable[T]:
         """One at a time, so that a store which was overtaken sees that it would go back."""
 
-        def alone() -> None:
+        def alone() -> T:
             with self._storing:
-                job()
+                return job()
 
         return self._session.run(alone)
 
@@ -122,10 +124,43 @@ class IggyConsumer:
         """Makes `offset` the next to be read from one of the consumer's partitions."""
         self._native.seek(checks.u32(partition_id, "partition_id"), checks.u64(offset, "offset"))
 
+    # Cuts. Each call takes one as `IggyClient.locate_cut()` does, and resolves to its epoch.
+
+    def seek_to_cut(self, cut: BarrierCut | str, epoch: int | None = None) -> Awaitable[int]:
+        """Makes the messages after the cut the next to be read. Fails if some have been removed."""
+        point = cut_ref(cut, epoch)
+        return self._session.run(lambda: self._native.seek_to_cut(*point))
+
+    def stop_at_cut(self, cut: BarrierCut | str, epoch: int | None = None) -> Awaitable[int]:
+        """Makes iterating and consume_messages() end at the cut, and hold back what follows it.
+
+        After a later cut, or read_on(), they can go on from there.
+        """
+        point = cut_ref(cut, epoch)
+        return self._session.run(lambda: self._native.stop_at_cut(*point))
+
+    def commit_cut(self, cut: BarrierCut | str, epoch: int | None = None) -> Awaitable[int]:
+        """Stores the cut as the position in the consumer's partitions, also if that goes back.
+
+        It does not move the consumer. Where the cut is at offset 0, the stored offset is deleted.
+        """
+        point = cut_ref(cut, epoch)
+
+        def job() -> int:
+            committed = self._native.commit_cut(*point)
+            self._deleted.clear()
+            return committed
+
+        return self._change_offset(job)
+
+    def read_on(self) -> None:
+        """Undoes stop_at_cut()."""
+        self._native.read_on()
+
     # Messages
 
     def iter_messages(self) -> AsyncIterator[ReceiveMessage]:
-        """Ends at a shutdown. After an error or a cancellation it goes on where it was."""
+        """Ends at a shutdown or a cut. After an error or a cancellation it goes on where it was."""
         return self
 
     def __aiter__(self) -> Self:
@@ -147,7 +182,7 @@ class IggyConsumer:
     def consume_messages(
         self, callback: Callback, shutdown_event: asyncio.Event | None = None
     ) -> Awaitable[None]:
-        """Awaits `callback` for each message, until the event is set or the consumer is shut down.
+        """Awaits `callback` for each message, until the event, a shutdown or a cut to stop at.
 
         An exception in the callback ends it, and that message is the next to be handed out.
         """
@@ -163,7 +198,12 @@ class IggyConsumer:
             while self._closing is None and not event.is_set() and not stopped.done():
                 if _native.turn_is_over():
                     await asyncio.sleep(0)
-                elif (message := self._native.next()) is None:
+                    continue
+                try:
+                    message = self._native.next()
+                except StopAsyncIteration:
+                    return
+                if message is None:
                     await self._wait_unless(stopped)
                 else:
                     await self._process(callback, message)

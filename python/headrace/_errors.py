@@ -99,6 +99,10 @@ class OptionError(IggyError):
         return _OPTION_KINDS.get(self.code, "unknown")
 
 
+class BarrierFormatError(IggyError):
+    """A record of the topic that publishes cuts does not match its layout."""
+
+
 class ProducerSendError(IggyError):
     """Messages that a producer could not deliver. `__cause__` is the first reason.
 
@@ -127,6 +131,8 @@ def library_error(status: str, code: int, explanation: str) -> IggyError:
     code = code or _CODES.get(status, _UNSPECIFIED)
     words = _WORDS.get(code)
     family = OptionError if code in _OPTION_KINDS else IggyError
+    if status == "barrier_format":
+        family = BarrierFormatError
     error = family(f"{explanation} [Iggy error {code}: {words}]" if words else explanation)
     error.code, error.status, error.explanation = code, status, explanation
     return error

@@ -1,6 +1,7 @@
 #include "consumer.h"
 
 #include "client.h"
+#include "cuts.h"
 #include "message.h"
 #include "port.h"
 #include "process.h"
@@ -137,6 +138,10 @@ static PyObject *consumer_next(PyObject *object, PyObject *Py_UNUSED(none))
     struct hr_error error;
     const struct hr_polled_message *message;
     enum hr_status status = hr_consumer_next(core->consumer, 0, &message, &error);
+    if (status == HR_END_REACHED) {
+        PyErr_SetNone(PyExc_StopAsyncIteration);
+        return NULL;
+    }
     if (status != HR_OK)
         return status == HR_NO_MESSAGE ? Py_NewRef(Py_None) : raise_error(&error);
     ((struct consumer *)object)->last_partition = message->partition;
@@ -254,6 +259,52 @@ static PyObject *consumer_commit(PyObject *object, PyObject *Py_UNUSED(none))
     return call_end_none(&call, status);
 }
 
+/* Cuts */
+
+typedef enum hr_status cut_action(struct hr_consumer *consumer, struct hr_cut_ref cut,
+                                  int64_t *out_epoch, struct hr_error *err);
+
+static PyObject *act_on_cut(PyObject *object, PyObject *args, cut_action *action)
+{
+    struct hr_cut_ref cut;
+    struct core *core = to_cut(args, &cut) ? core_of(object) : NULL;
+    if (core == NULL)
+        return NULL;
+    struct call call = {0};
+    int64_t epoch = 0;
+    pthread_rwlock_rdlock(&core->in_use);
+    call_begin(&call);
+    enum hr_status status = action(core->consumer, cut, &epoch, &call.error);
+    pthread_rwlock_unlock(&core->in_use);
+    return call_end(&call, status) ? PyLong_FromLongLong(epoch) : NULL;
+}
+
+static PyObject *consumer_seek_to_cut(PyObject *object, PyObject *args)
+{
+    return act_on_cut(object, args, hr_consumer_seek_to_cut);
+}
+
+static PyObject *consumer_stop_at_cut(PyObject *object, PyObject *args)
+{
+    return act_on_cut(object, args, hr_consumer_stop_at_cut);
+}
+
+static PyObject *consumer_commit_cut(PyObject *object, PyObject *args)
+{
+    return act_on_cut(object, args, hr_consumer_commit_cut);
+}
+
+static PyObject *consumer_read_on(PyObject *object, PyObject *Py_UNUSED(none))
+{
+    struct core *core = core_of(object);
+    if (core == NULL)
+        return NULL;
+    hr_consumer_read_on(core->consumer);
+    Py_RETURN_NONE;
+}
+
+/* Ending */
+
 static PyObject *consumer_close(PyObject *object, PyObject *port)
 {
     PyObject *token;
@@ -279,6 +330,12 @@ static PyMethodDef methods[] = {
     {"last_stored", consumer_last_stored, METH_O, "last_stored($self, partition, /)\n--\n\n"},
     {"store", consumer_store, METH_VARARGS, "store($self, partition, offset, /)\n--\n\n"},
     {"commit", consumer_commit, METH_NOARGS, "commit($self, /)\n--\n\n"},
+    {"seek_to_cut", consumer_seek_to_cut, METH_VARARGS,
+     "seek_to_cut($self, group, epoch, /)\n--\n\n"},
+    {"stop_at_cut", consumer_stop_at_cut, METH_VARARGS,
+     "stop_at_cut($self, group, epoch, /)\n--\n\n"},
+    {"commit_cut", consumer_commit_cut, METH_VARARGS, "commit_cut($self, group, epoch, /)\n--\n\n"},
+    {"read_on", consumer_read_on, METH_NOARGS, "read_on($self, /)\n--\n\n"},
     {"close", consumer_close, METH_O, "close($self, port, /)\n--\n\n"},
     {0},
 };

@@ -238,6 +238,17 @@ PyObject *receive_message_from(const struct hr_polled_message *message)
     return (PyObject *)self;
 }
 
+bool receive_message_view(PyObject *object, struct hr_polled_message *out)
+{
+    if (!Py_IS_TYPE(object, native.receive_message))
+        return PyErr_BadArgument();
+    const struct receive_message *self = (struct receive_message *)object;
+    *out = self->fields;
+    out->payload = PyBytes_AsString(self->payload);
+    out->headers.encoded = self->headers != NULL ? PyBytes_AsString(self->headers) : NULL;
+    return true;
+}
+
 static const struct hr_polled_message *fields_of(PyObject *object)
 {
     return &((struct receive_message *)object)->fields;

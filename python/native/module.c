@@ -1,6 +1,7 @@
 #include "changes.h"
 #include "client.h"
 #include "consumer.h"
+#include "cuts.h"
 #include "process.h"
 #include "ready.h"
 
@@ -60,6 +61,8 @@ static bool fill(PyObject *module)
            add_type(module, &producer_spec, &native.producer) &&
            add_type(module, &consumer_spec, &native.consumer) &&
            add_type(module, &mirror_spec, &native.mirror) &&
+           add_type(module, &cut_cache_spec, &native.cut_cache) &&
+           PyModule_AddFunctions(module, cut_functions) == 0 &&
            PyModule_AddFunctions(module, change_functions) == 0 &&
            PyModule_AddFunctions(module, admin_functions) == 0 &&
            PyModule_AddFunctions(module, user_functions) == 0 &&

@@ -16,13 +16,13 @@
 /* Written once, by the import. */
 struct native {
     PyTypeObject *send_message, *receive_message, *ready, *port, *client, *producer, *consumer,
-        *mirror;
+        *mirror, *cut_cache;
     PyObject *library_error, *encode_headers, *decode_headers; /* functions of the package */
 };
 
 extern struct native native;
 extern PyType_Spec send_message_spec, receive_message_spec, ready_spec, port_spec, client_spec,
-    producer_spec, consumer_spec, mirror_spec;
+    producer_spec, consumer_spec, mirror_spec, cut_cache_spec;
 
 #define FINAL_TYPE (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE)
 #define INTERNAL_TYPE (FINAL_TYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION)
