@@ -56,6 +56,7 @@ if(HEADRACE_SERVER)
     headrace_room(log USES record disk support)
     headrace_room(catalog USES model disk support PRIVATE PkgConfig::sqlite)
     headrace_room(broker USES log catalog PRIVATE PkgConfig::sodium PkgConfig::openssl)
+    headrace_room(maintenance USES log catalog)
     headrace_room(json USES model PkgConfig::json)
     headrace_room(server USES broker json wire net PRIVATE PkgConfig::microhttpd)
 

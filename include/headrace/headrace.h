@@ -29,6 +29,7 @@
 #define HEADRACE_HEADRACE_H
 
 #include <headrace/admin.h>
+#include <headrace/backup.h>
 #include <headrace/changes.h>
 #include <headrace/client.h>
 #include <headrace/consumer.h>

@@ -7,7 +7,6 @@
 #include "log/cursor.h"
 #include "support/inbox.h"
 
-#define SEGMENT_BYTES (16 * MIB)
 #define COMPACT_BYTES_MIN (4 * MIB)
 
 static void describe_batch(struct log_append *append, const struct buffer *records, uint32_t count)
@@ -142,7 +141,7 @@ enum hr_status offset_log_open(struct offset_log *offsets, struct store *store,
                                const struct logger *logger, struct hr_error *err)
 {
     struct log_config config = {
-        .id = OFFSET_LOG_ID, .segment_bytes = SEGMENT_BYTES, .internal = true};
+        .id = OFFSET_LOG_ID, .segment_bytes = OFFSET_SEGMENT_BYTES, .internal = true};
     *offsets =
         (struct offset_log){.store = store, .log = log_open(store, &config), .logger = logger};
     return offsets->log != NULL ? HR_OK : error_no_memory(err);

@@ -42,6 +42,12 @@ static const struct setting shared_rows[] = {
 const struct settings_table call_shared_flags = {
     .rows = shared_rows, .row_count = ARRAY_LENGTH(shared_rows), .flags_only = true};
 
+/* The first is --json. */
+static size_t shared_row_count(const struct command *command)
+{
+    return command->is_local ? 1 : ARRAY_LENGTH(shared_rows);
+}
+
 static void print_help(const struct command *command, const char *title)
 {
     (void)printf("%s.\n\nUsage: %s%s%s [FLAG]...\n\n", command->summary, title,
@@ -62,7 +68,9 @@ static void print_help(const struct command *command, const char *title)
                              stdout);
     }
     (void)puts("\nFlags of every command:");
-    settings_print_flags(&call_shared_flags, stdout);
+    struct settings_table shared = call_shared_flags;
+    shared.row_count = shared_row_count(command);
+    settings_print_flags(&shared, stdout);
 }
 
 /* `form` is the operand's word in the synopsis, without brackets. */
@@ -140,6 +148,8 @@ static enum hr_status perform(const struct command *command, const char *title,
     enum hr_status status = read_operands(command, title, &call, err);
     if (status == HR_OK && command->check != NULL)
         status = command->check(&call, err);
+    if (status == HR_OK && command->is_local)
+        return command->run(&call, err);
     if (status == HR_OK)
         status = connection_prepare(&values->connection, err);
     if (status == HR_OK)
@@ -175,7 +185,7 @@ int call_main(const struct command *command, const char *title, int argc, char *
     const char **operands = calloc((size_t)argc, sizeof(char *));
     struct settings_table table = {.command = title,
                                    .rows = rows,
-                                   .row_count = command->flag_count + ARRAY_LENGTH(shared_rows),
+                                   .row_count = command->flag_count + shared_row_count(command),
                                    .flags_only = true};
     struct settings_input input = {argv + 1, environ, NULL, operands};
     enum settings_request request;

@@ -43,6 +43,7 @@ struct command {
     size_t flags_size;   /* of their struct */
     command_step *check; /* optional; runs before connecting */
     bool creates;        /* so its last operand cannot be an id */
+    bool is_local;       /* it has no client, and of the shared flags only --json */
 
     const struct command *verbs;        /* ends with an empty row */
     int (*main)(int argc, char **argv); /* reads its own arguments; returns an enum command_exit */

@@ -24,6 +24,8 @@ static const struct command *const commands[] = {
     &token_command,
     &client_command,
     &changes_command,
+    &backup_command,
+    &restore_command,
     &stats_command,
     &ping_command,
     &bench_command,

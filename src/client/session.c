@@ -8,6 +8,7 @@
 #include "client/session_internal.h"
 #include "wire/iggy/client_codec.h"
 #include "wire/iggy/codes.h"
+#include "wire/iggy/extensions.h"
 
 enum {
     COPIED_TAIL_BYTES_MAX = 16 * KIB, /* below it, a copy costs less than a system call */
@@ -274,6 +275,22 @@ static void describe(struct hr_error *err, enum hr_status status)
         *at = ' ';
 }
 
+/* Replies may come out of order, but the oldest request is the likeliest. */
+static struct request *find_request(struct session *session, uint64_t number)
+{
+    LIST_EACH (link, &session->sent)
+        if (request_of(link)->number == number)
+            return request_of(link);
+    return NULL;
+}
+
+static bool may_be_oversized(struct session *session, const uint8_t *header)
+{
+    const struct request *request = find_request(session, iggy_reply_header_decode(header).number);
+    return request != NULL && request->kind->code == EXTENSION_READ_BACKUP &&
+           iggy_frame_size(header) <= IGGY_FRAME_BYTES_MAX + BACKUP_REPLY_EXTRA_BYTES;
+}
+
 size_t session_measure(void *context, const uint8_t *header)
 {
     struct session *session = context;
@@ -286,20 +303,12 @@ size_t session_measure(void *context, const uint8_t *header)
         session->cause.code = iggy_code_of_status(session->cause.status);
         return 0;
     }
-    if (kind != IGGY_FRAME_REPLY || size < IGGY_HEADER_BYTES || size > IGGY_FRAME_BYTES_MAX) {
+    if (kind != IGGY_FRAME_REPLY || size < IGGY_HEADER_BYTES ||
+        (size > IGGY_FRAME_BYTES_MAX && !may_be_oversized(session, header))) {
         link_drop(session, HR_MALFORMED, "its reply is not a frame of Iggy's protocol 0.11");
         return 0;
     }
     return size;
-}
-
-/* Replies may come out of order, but the oldest request is the likeliest. */
-static struct request *find_request(struct session *session, uint64_t number)
-{
-    LIST_EACH (link, &session->sent)
-        if (request_of(link)->number == number)
-            return request_of(link);
-    return NULL;
 }
 
 static void handle_refusal(struct request *request, uint32_t code, struct bytes explanation)

@@ -23,6 +23,7 @@
 struct posix_disk {
     struct disk disk;
     int root, lock;
+    int access; /* O_RDWR or O_RDONLY */
     uint64_t page_bytes;
     atomic_bool lacks_cachestat;
 };
@@ -55,7 +56,7 @@ static ssize_t count_or_errno(ssize_t count)
 static int posix_open(struct disk *disk, const char *path, enum disk_mode mode,
                       struct disk_file **out)
 {
-    int flags = O_RDWR | O_CLOEXEC | (mode != DISK_EXISTING ? O_CREAT : 0) |
+    int flags = posix_of(disk)->access | O_CLOEXEC | (mode != DISK_EXISTING ? O_CREAT : 0) |
                 (mode == DISK_CREATE_EMPTY ? O_TRUNC : 0);
     int fd = or_errno(openat(posix_of(disk)->root, path, flags, 0600));
     if (fd < 0)
@@ -304,31 +305,43 @@ static int make_dirs(const char *dir)
     return 0;
 }
 
-static enum hr_status open_and_lock(struct posix_disk *disk, const char *dir, struct hr_error *err)
+static enum hr_status open_and_lock(struct posix_disk *disk, const char *dir, const char *noun,
+                                    struct hr_error *err)
 {
-    int result = make_dirs(dir);
+    bool writes = disk->access == O_RDWR;
+    int result = writes ? make_dirs(dir) : 0;
     if (result < 0)
-        return error_system(err, -result, "create the data directory %s", dir);
+        return error_system(err, -result, "create %s %s", noun, dir);
     disk->root = open_dir(AT_FDCWD, dir);
     if (disk->root < 0)
-        return error_system(err, -disk->root, "open the data directory %s", dir);
-    disk->lock = openat(disk->root, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (disk->lock >= 0 && flock(disk->lock, LOCK_EX | LOCK_NB) == 0)
+        return error_system(err, -disk->root, "open %s %s", noun, dir);
+    disk->lock =
+        openat(disk->root, DISK_LOCK_NAME, disk->access | (writes ? O_CREAT : 0) | O_CLOEXEC, 0600);
+    if (disk->lock >= 0 ? flock(disk->lock, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0
+                        : !writes && errno == ENOENT)
         return HR_OK;
     if (errno == EWOULDBLOCK)
-        return error_set(err, HR_IN_USE, "the data directory %s is in use by another server", dir);
-    return error_system(err, errno, "lock the data directory %s", dir);
+        return error_set(err, HR_IN_USE, "%s %s is in use by another server, backup or restore",
+                         noun, dir);
+    return error_system(err, errno, "lock %s %s", noun, dir);
 }
 
 enum hr_status disk_posix_open(const char *dir, struct disk **out, struct hr_error *err)
+{
+    return disk_posix_open_as(dir, "the data directory", DISK_READ_WRITE, out, err);
+}
+
+enum hr_status disk_posix_open_as(const char *dir, const char *noun, enum disk_access access,
+                                  struct disk **out, struct hr_error *err)
 {
     struct posix_disk *disk = calloc(1, sizeof *disk);
     if (disk == NULL)
         return error_no_memory(err);
     disk->disk.ops = &posix_ops;
     disk->root = disk->lock = -1;
+    disk->access = access == DISK_READ_WRITE ? O_RDWR : O_RDONLY;
     disk->page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
-    enum hr_status status = open_and_lock(disk, dir, err);
+    enum hr_status status = open_and_lock(disk, dir, noun, err);
     if (status == HR_OK)
         *out = &disk->disk;
     else

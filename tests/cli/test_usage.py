@@ -59,7 +59,7 @@ def test_every_example_in_the_help_works(headrace, client, name):
 
 
 @WITH_A_KEY
-@pytest.mark.parametrize("page", ["command-line.md", "changes.md", "encryption.md"])
+@pytest.mark.parametrize("page", ["command-line.md", "backups.md", "changes.md", "encryption.md"])
 def test_the_manual_shows_what_its_examples_print(headrace, page):
     def settled(text: str) -> list[str]:
         text = re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z|[\da-f]{16,}|mc1_\S{59}", "*", text)

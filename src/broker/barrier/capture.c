@@ -77,9 +77,12 @@ static bool list_topics(struct capture *capture, const struct catalog_state *sta
 
 static void aim(struct capture *capture, struct target *target, struct partition *partition)
 {
-    /* The point will not lie below the present end. */
-    bool pins = capture->is_for_backup || capture->barrier->pins;
-    hold_take(&target->hold, partition, pins ? log_state(partition->log).end : LOG_NO_PIN);
+    /* The point will not lie below the present end. A backup needs the batch just before it too,
+     * which compaction could else drop with an expired tombstone. */
+    uint64_t pin = 0;
+    if (!capture->is_for_backup)
+        pin = capture->barrier->pins ? log_state(partition->log).end : LOG_NO_PIN;
+    hold_take(&target->hold, partition, pin);
     target->point.log_id = partition->log_id;
     target->offsets.generation = store_generation(capture->broker->store) + 1;
     pthread_mutex_lock(&partition->lock);

@@ -163,6 +163,7 @@ static enum hr_status send_and_wait(struct admin_call *call)
     request_init(&call->request, &call->kind);
     call->request.tail = buffer_bytes(&call->body);
     call->request.may_repeat &= !call->is_change;
+    call->request.is_impatient = call->is_impatient;
     if (call->wait_us > 0)
         call->request.answer_us =
             clock_after(session_timeout_us(call->client->session), call->wait_us);

@@ -17,6 +17,7 @@ struct admin_call {
     struct buffer body;     /* wiped at the end */
     uint64_t wait_us;       /* that the server may hold it, on top of the timeout */
     bool is_change;         /* though it travels as a read, so it is never repeated */
+    bool is_impatient;      /* as in a request */
     enum hr_status missing; /* what an empty reply or Iggy's bare "not found" means, or HR_OK */
 
     enum hr_status status;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "server/iggy/commands.h"
 #include "wire/iggy/codes.h"
+#include "wire/iggy/extensions.h"
 
 static void log_refusal(struct request *request, enum hr_status status)
 {
@@ -40,7 +41,8 @@ void request_answer(struct request *request, enum hr_status status)
     const struct iggy_request_header *header = &request->header;
     if (status == HR_OK && reply->bytes.failed)
         status = error_no_memory(&request->call.err);
-    if (status == HR_OK && output_size(reply) > IGGY_FRAME_BYTES_MAX)
+    size_t extra = header->code == EXTENSION_READ_BACKUP ? BACKUP_REPLY_EXTRA_BYTES : 0;
+    if (status == HR_OK && output_size(reply) > IGGY_FRAME_BYTES_MAX + extra)
         status = error_set(&request->call.err, HR_TOO_LARGE, "the reply would not fit in a frame");
     if (status == HR_UNAUTHENTICATED)
         front_peer_set_logged_in(&request->peer->base, false);

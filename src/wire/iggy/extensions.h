@@ -39,6 +39,10 @@ enum extension_code {
     EXTENSION_GET_KAFKA_NAME = 10018,
 };
 
+/* By which a reply to EXTENSION_READ_BACKUP may pass a frame's limit: the largest batch fills its
+ * request, and is stored behind an envelope. */
+enum { BACKUP_REPLY_EXTRA_BYTES = 64 << 10 };
+
 enum { FETCH_ENTRY_BYTES = 12 }; /* a u32 partition and a u64 offset */
 
 enum { KAFKA_OFFSET_ENTRY_BYTES = 12, KAFKA_OFFSETS_PER_REQUEST_MAX = 100000 };

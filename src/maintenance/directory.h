@@ -1,0 +1,21 @@
+/* Taking over a directory that a user has named, without touching one that holds other things. */
+#pragma once
+
+#include "disk/disk.h"
+
+struct directory_use {
+    const char *noun;                  /* "the backup", for errors */
+    bool (*accepts)(const char *name); /* NULL for nothing */
+};
+
+/* Creates it if need be, and locks it. HR_IN_USE if another process has it, or if it holds a file
+ * that is not accepted. Close `*out` with disk_posix_close(). */
+MUST_USE enum hr_status directory_claim(const char *dir, const struct directory_use *use,
+                                        struct disk **out, struct hr_error *err);
+
+/* Refuses as that would, and changes nothing. */
+MUST_USE enum hr_status directory_inspect(const char *dir, const struct directory_use *use,
+                                          struct hr_error *err);
+
+/* Whether the name says nothing of what a directory is used for. */
+bool directory_ignores(const char *name);
