@@ -121,6 +121,31 @@ static void explain_user(const struct call *call, struct hr_error *err)
     explain_missing("user", &call->item, "", &nearest, err);
 }
 
+static void explain_barrier(const struct call *call, struct hr_error *err)
+{
+    struct nearest nearest = {.typed = call->barrier};
+    const struct hr_barrier_info *barriers = NULL;
+    if (call->barrier != NULL) {
+        (void)hr_barrier_describe(call->client, NULL, &barriers, NULL);
+        error_format(err, err->status, "there is no barrier group \"%s\"", call->barrier);
+    }
+    for (const struct hr_barrier_info *at = barriers; at != NULL; at = at->next)
+        nearest_offer(&nearest, at->name);
+    if (nearest.likely)
+        advice_add(err, "did you mean \"%s\"?", nearest.name);
+    else
+        advice_add(err, "see `headrace barrier list`, or create it with `headrace barrier define`");
+    hr_info_free(barriers);
+}
+
+static void explain_cut(const struct call *call, struct hr_error *err)
+{
+    const char *group = call->barrier != NULL ? call->barrier : "GROUP";
+    advice_add(err,
+               "see `headrace barrier list %s`, or take a cut with `headrace barrier trigger %s`",
+               group, group);
+}
+
 static void explain_taken(const char *noun, struct hr_error *err)
 {
     error_format(err, err->status,
@@ -158,6 +183,13 @@ void advice_explain(const struct call *call, struct hr_error *err)
         break;
     case HR_USER_NOT_FOUND:
         explain_user(call, err);
+        break;
+    case HR_BARRIER_NOT_FOUND:
+        explain_barrier(call, err);
+        break;
+    case HR_CUT_NOT_FOUND:
+    case HR_CUT_UNUSABLE:
+        explain_cut(call, err);
         break;
     case HR_STREAM_EXISTS:
         explain_taken("stream", err);

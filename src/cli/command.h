@@ -22,6 +22,7 @@ struct call {
     /* What the operands name, and so what an error is about. `item` is a GROUP or a USER. */
     struct name stream, topic, item;
     bool is_about_kafka; /* `item` is a Kafka group */
+    const char *barrier; /* the barrier group that an error is about, or NULL */
 };
 
 /* HR_INVALID_ARGUMENT makes it a usage error. */

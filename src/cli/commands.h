@@ -5,7 +5,7 @@
 
 extern const struct command produce_command, consume_command;
 extern const struct command stream_command, topic_command, partition_command;
-extern const struct command group_command, offset_command;
+extern const struct command group_command, offset_command, barrier_command;
 extern const struct command backup_command, restore_command;
 extern const struct command user_command, token_command;
 extern const struct command client_command, changes_command, stats_command, ping_command,

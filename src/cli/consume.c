@@ -15,11 +15,10 @@
 #define BATCH_LENGTH UINT64_C(10000)
 
 struct consume {
-    char *from, *group, *consumer_name, *key_separator;
-    unsigned until;
+    char *from, *until, *group, *consumer_name, *key_separator;
     uint64_t partition, count;
 
-    struct position position;
+    struct position position, last; /* the second is only ever a cut */
     struct hr_consumer_ref owner;
     struct stop_signal stop;
     struct hr_consumer *consumer;
@@ -34,9 +33,9 @@ static const struct setting flags[] = {
     {"from", FIELD(from), "earliest", .type = SETTING_TEXT, .value_name = "POSITION",
      SYNONYMS("offset", "since", "from-beginning", "o"),
      .help = "Where to begin in each partition that has no stored offset: " POSITION_HELP},
-    {"until", FIELD(until), .type = SETTING_CHOICE, .choices = (const char *const[]){"end", NULL},
-     .optional = true, SYNONYMS("exit", "e"),
-     .help = "Stop after the messages that are there now, instead of waiting for more."},
+    {"until", FIELD(until), .type = SETTING_TEXT, .value_name = "end|cut:GROUP[:EPOCH]",
+     SYNONYMS("exit", "e"),
+     .help = "Stop after the messages that are there now, or at a cut, instead of waiting for more."},
     {"count", FIELD(count), .type = SETTING_COUNT, .letter = 'n', .optional = true, .min = 1,
      SYNONYMS("num", "max-messages", "limit", "c"), .help = "Stop after this many messages."},
     {"partition", FIELD(partition), .type = SETTING_COUNT, .letter = 'p', .max = UINT32_MAX,
@@ -51,6 +50,16 @@ static const struct setting flags[] = {
 };
 /* clang-format on */
 
+static enum hr_status parse_until(struct consume *consume, struct hr_error *err)
+{
+    if (consume->until == NULL || strcmp(consume->until, "end") == 0)
+        return HR_OK;
+    if (strncmp(consume->until, POSITION_CUT, strlen(POSITION_CUT)) == 0)
+        return position_parse(consume->until, "--until", &consume->last, err);
+    return error_set(err, HR_INVALID_ARGUMENT,
+                     "--until: expected end or cut:GROUP[:EPOCH], not \"%.64s\"", consume->until);
+}
+
 static enum hr_status check(struct call *call, struct hr_error *err)
 {
     struct consume *consume = call->flags;
@@ -62,6 +71,8 @@ static enum hr_status check(struct call *call, struct hr_error *err)
         return error_set(err, HR_INVALID_ARGUMENT,
                          "--json shows the key by itself; leave out --key-separator");
     enum hr_status status = position_parse(consume->from, "--from", &consume->position, err);
+    if (status == HR_OK)
+        status = parse_until(consume, err);
     if (status != HR_OK)
         return status;
     return offsets_parse_owner(call, consume->group, consume->consumer_name, &consume->owner, err);
@@ -85,7 +96,7 @@ static enum hr_status print(struct consume *consume, const struct hr_polled_mess
 /* Whether to wait for the server after this error. A run that is meant to end must not hang. */
 static bool outlasts(struct consume *consume, const struct hr_error *error)
 {
-    return consume->until == SETTING_NO_CHOICE && command_outlasts(error, &consume->server_is_away);
+    return consume->until == NULL && command_outlasts(error, &consume->server_is_away);
 }
 
 /* HR_CANCELLED and HR_END_REACHED are good ends too. */
@@ -112,17 +123,25 @@ static enum hr_status open_consumer(struct call *call, struct hr_error *err)
 {
     struct consume *consume = call->flags;
     consume->stores_offsets = name_is_given(&call->item);
+    struct hr_cut_ref from = position_cut(&consume->position);
+    struct hr_cut_ref until = position_cut(&consume->last);
     struct hr_consumer_options options = {
         .struct_size = sizeof options,
         .consumer = consume->stores_offsets ? &consume->owner : NULL,
         .from = consume->position.from,
         .position = consume->position.value,
-        .stop_at_end = consume->until != SETTING_NO_CHOICE,
+        .stop_at_end = consume->until != NULL && until.group[0] == '\0',
+        .from_cut = from.group[0] != '\0' ? &from : NULL,
+        .until_cut = until.group[0] != '\0' ? &until : NULL,
         .batch_length = MIN(consume->count, BATCH_LENGTH),
         .commit = HR_COMMIT_PROCESSED,
     };
     options.one_partition = consume->partition != SETTING_NO_NUMBER;
     options.partition = options.one_partition ? (uint32_t)consume->partition : 0;
+    if (options.from_cut == NULL)
+        call->barrier = options.until_cut != NULL ? until.group : NULL;
+    else if (options.until_cut == NULL || strcmp(from.group, until.group) == 0)
+        call->barrier = from.group;
     return hr_consumer_create(call->client, call_topic(call), &options, &consume->consumer, err);
 }
 
@@ -168,8 +187,10 @@ const struct command consume_command = {
     "consume", "STREAM/TOPIC", "Print a topic's messages, a line each, and wait for more", run,
     SYNONYMS("poll", "tail", "read"), COMMAND_FLAGS(flags, struct consume), .check = check,
     .details = "It prints payloads, or with --json whole records. With --group or --consumer, a\n"
-               "message's offset is stored only after the message has been written out.\n",
+               "message's offset is stored only after the message has been written out.\n"
+               "cut:GROUP is a barrier group's newest complete cut; see `headrace barrier`.\n",
     .examples = "headrace consume shop/orders --until end\n"
                 "headrace consume shop/orders --from 15m --until end --json\n"
+                "headrace consume shop/orders --until cut:sales\n"
                 "headrace consume shop/orders --group mailers --count 2"};
 /* clang-format on */

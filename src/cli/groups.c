@@ -175,6 +175,7 @@ static const struct command verbs[] = {
      SYNONYMS("seek", "rewind"), COMMAND_FLAGS(reset_flags, struct group_flags),
      .check = check_reset, .details = KAFKA_GROUP_HELP NO_MEMBERS_HELP,
      .examples = "headrace group reset shop/orders mailers --next 2h\n"
+                 "headrace group reset shop/orders mailers --next cut:sales\n"
                  "headrace group reset billing --next earliest"},
     {"delete", "[STREAM/TOPIC] GROUP", "Delete a group and its stored offsets", destroy,
      DELETE_SYNONYMS, COMMAND_FLAGS(kind_flags, struct group_flags),

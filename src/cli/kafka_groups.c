@@ -163,27 +163,28 @@ static struct hr_topic_ref ref_of(const struct hr_kafka_topic_info *topic)
     return hr_topic_by_name(topic->stream, topic->name);
 }
 
-/* Fills in one offset for each chosen partition of each topic. */
-static enum hr_status find_offsets(const struct call *call, const struct hr_kafka_group_info *group,
-                                   uint64_t partition, const struct position *position,
+/* Fills in one offset for each chosen partition. */
+static enum hr_status find_offsets(const struct call *call, const struct hr_kafka_topic_info *topic,
+                                   uint64_t partition, struct position *position,
                                    struct hr_kafka_offset *out, struct hr_error *err)
 {
-    for (const struct hr_kafka_topic_info *topic = group->topics; topic; topic = topic->next) {
-        for (const struct hr_kafka_partition_info *at = topic->partitions; at; at = at->next) {
-            if (!partition_is_chosen(at->id, partition))
-                continue;
-            *out = (struct hr_kafka_offset){at->id, HR_KAFKA_NO_OFFSET};
-            struct offset_range range = {ref_of(topic), at->id, at->start_offset, at->end_offset};
-            enum hr_status status =
-                position != NULL ? offsets_find(call, &range, *position, &out->offset, err) : HR_OK;
-            if (status != HR_OK)
-                return status;
-            /* Out of range, a Kafka consumer would go by its auto.offset.reset. */
-            out->offset = MAX(out->offset, at->start_offset);
-            out++;
-        }
+    const struct hr_cut_location_info *cut = NULL;
+    enum hr_status status =
+        position != NULL ? offsets_locate(call, ref_of(topic), position, &cut, err) : HR_OK;
+    const struct hr_kafka_partition_info *at = topic->partitions;
+    for (; at != NULL && status == HR_OK; at = at->next) {
+        if (!partition_is_chosen(at->id, partition))
+            continue;
+        *out = (struct hr_kafka_offset){at->id, HR_KAFKA_NO_OFFSET};
+        struct offset_range range = {ref_of(topic), at->id, at->start_offset, at->end_offset, cut};
+        if (position != NULL)
+            status = offsets_find(call, &range, *position, &out->offset, err);
+        /* Out of range, a Kafka consumer would go by its auto.offset.reset. */
+        out->offset = MAX(out->offset, at->start_offset);
+        out++;
     }
-    return HR_OK;
+    hr_info_free(cut);
+    return status;
 }
 
 static size_t count_chosen(const struct hr_kafka_topic_info *topic, uint64_t partition)
@@ -203,8 +204,15 @@ static enum hr_status move_all(const struct call *call, const struct hr_kafka_gr
     for (const struct hr_kafka_topic_info *topic = group->topics; topic; topic = topic->next)
         total += count_chosen(topic, partition);
     struct hr_kafka_offset *offsets = document_checked(calloc(total + 1, sizeof *offsets));
-    enum hr_status status = find_offsets(call, group, partition, position, offsets, err);
-    const struct hr_kafka_offset *first = offsets;
+    struct position fixed = position != NULL ? *position : (struct position){0};
+    enum hr_status status = HR_OK;
+    struct hr_kafka_offset *first = offsets;
+    for (const struct hr_kafka_topic_info *topic = group->topics; topic && status == HR_OK;
+         topic = topic->next) {
+        status = find_offsets(call, topic, partition, position != NULL ? &fixed : NULL, first, err);
+        first += count_chosen(topic, partition);
+    }
+    first = offsets;
     for (const struct hr_kafka_topic_info *topic = group->topics; topic && status == HR_OK;
          topic = topic->next) {
         size_t count = count_chosen(topic, partition);

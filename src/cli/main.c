@@ -20,6 +20,7 @@ static const struct command *const commands[] = {
     &partition_command,
     &group_command,
     &offset_command,
+    &barrier_command,
     &user_command,
     &token_command,
     &client_command,

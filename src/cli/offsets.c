@@ -54,15 +54,46 @@ enum hr_status offsets_find_range(const struct call *call,
                                   struct offset_range *out, struct hr_error *err)
 {
     *out = (struct offset_range){call_topic(call), partition->id, partition_start(partition),
-                                 partition_end(partition)};
+                                 partition_end(partition), NULL};
     if (next >= out->start || partition->message_count == 0)
         return HR_OK;
-    return find_message(call, out, (struct position){HR_FROM_FIRST, 0}, &out->start, err);
+    return find_message(call, out, (struct position){.from = HR_FROM_FIRST}, &out->start, err);
+}
+
+enum hr_status offsets_locate(const struct call *call, struct hr_topic_ref topic,
+                              struct position *position, const struct hr_cut_location_info **out,
+                              struct hr_error *err)
+{
+    if (!position_is_cut(position))
+        return HR_OK;
+    enum hr_status status = hr_cut_locate(call->client, position_cut(position), topic, out, err);
+    if (status == HR_OK)
+        position->epoch = (*out)->epoch;
+    return status;
+}
+
+static enum hr_status find_in_cut(const struct offset_range *range, uint64_t *out,
+                                  struct hr_error *err)
+{
+    const struct hr_located_partition_info *at = range->cut->partitions;
+    while (at != NULL && at->id != range->partition)
+        at = at->next;
+    *out = at != NULL ? at->offset : 0;
+    if (at == NULL || at->start_offset <= at->offset)
+        return HR_OK;
+    return error_set(err, HR_CUT_UNUSABLE,
+                     "cut %" PRId64 " is at offset %" PRIu64 " of partition %" PRIu32
+                     " of %s, whose messages below %" PRIu64
+                     " have been removed, so nothing was changed",
+                     range->cut->epoch, at->offset, at->id,
+                     name_path(range->topic.stream, &range->topic.topic).text, at->start_offset);
 }
 
 enum hr_status offsets_find(const struct call *call, const struct offset_range *range,
                             struct position position, uint64_t *out, struct hr_error *err)
 {
+    if (range->cut != NULL)
+        return find_in_cut(range, out, err);
     *out = position.from == HR_FROM_FIRST ? range->start : range->end;
     if (position.from == HR_FROM_TIME)
         return find_message(call, range, position, out, err);
@@ -178,11 +209,13 @@ static enum hr_status join_alone(const struct call *call, struct hr_error *err)
 }
 
 static enum hr_status find_next(const struct call *call, const struct hr_partition_info *partition,
-                                struct position position, uint64_t *next, struct hr_error *err)
+                                struct position position, const struct hr_cut_location_info *cut,
+                                uint64_t *next, struct hr_error *err)
 {
     struct offset_range range;
     enum hr_status status = offsets_find_range(
         call, partition, position.from == HR_FROM_FIRST ? 0 : UINT64_MAX, &range, err);
+    range.cut = cut;
     return status == HR_OK ? offsets_find(call, &range, position, next, err) : status;
 }
 
@@ -208,13 +241,15 @@ static enum hr_status move_all(const struct call *call, const struct offset_choi
         uint64_t next;
     } *moves = document_checked(calloc((size_t)topic->partition_count + 1, sizeof *moves));
     size_t count = 0;
-    enum hr_status status = HR_OK;
+    const struct hr_cut_location_info *cut = NULL;
+    enum hr_status status = offsets_locate(call, call_topic(call), &position, &cut, err);
     const struct hr_partition_info *at = topic->partitions;
     for (; status == HR_OK && at != NULL && count < topic->partition_count; at = at->next) {
         moves[count].partition = at->id;
         if (partition_is_chosen(at->id, choice->partition))
-            status = find_next(call, at, position, &moves[count++].next, err);
+            status = find_next(call, at, position, cut, &moves[count++].next, err);
     }
+    hr_info_free(cut);
     bool joins = status == HR_OK && choice->owner.is_group;
     if (joins)
         status = join_alone(call, err);
@@ -235,6 +270,8 @@ static bool is_kafkas(struct call *call, const struct offset_choice *choice)
 enum hr_status offsets_move(struct call *call, const struct offset_choice *choice,
                             const struct position *position, struct hr_error *err)
 {
+    if (position != NULL && position_is_cut(position))
+        call->barrier = position->barrier.text;
     if (is_kafkas(call, choice)) {
         enum hr_status status = kafka_group_move(call, choice->partition, position, err);
         return status == HR_OK ? kafka_group_show(call, choice->partition, err) : status;
@@ -242,8 +279,8 @@ enum hr_status offsets_move(struct call *call, const struct offset_choice *choic
     const struct hr_topic_info *topic = NULL;
     enum hr_status status = get_topic(call, choice->partition, &topic, err);
     if (status == HR_OK)
-        status = move_all(call, choice, topic,
-                          position != NULL ? *position : (struct position){HR_FROM_OFFSET, 0}, err);
+        status =
+            move_all(call, choice, topic, position != NULL ? *position : (struct position){0}, err);
     hr_info_free(topic);
     return status == HR_OK ? show(call, choice, err) : status;
 }
@@ -316,6 +353,7 @@ static const struct command verbs[] = {
      .check = check_set, .details = NO_MEMBERS_HELP,
      .examples = "headrace offset set shop/orders --group mailers --next earliest\n"
                  "headrace offset set shop/orders --group mailers --next 2h\n"
+                 "headrace offset set shop/orders --group mailers --next cut:sales:1\n"
                  "headrace offset set shop/orders --consumer audit --partition 0 --next 2"},
     {"delete", "STREAM/TOPIC", "Forget the stored offsets of a group or consumer", destroy,
      DELETE_SYNONYMS, COMMAND_FLAGS(owner_flags, struct offset_flags), .check = check_owner,

@@ -18,6 +18,7 @@ struct offset_range {
     struct hr_topic_ref topic;
     uint32_t partition;
     uint64_t start, end;
+    const struct hr_cut_location_info *cut; /* if the position is one */
 };
 
 /* Iggy's protocol does not tell a partition's start, and holes put it below partition_start(). So
@@ -25,6 +26,13 @@ struct offset_range {
 MUST_USE enum hr_status offsets_find_range(const struct call *call,
                                            const struct hr_partition_info *partition, uint64_t next,
                                            struct offset_range *out, struct hr_error *err);
+
+/* If the position is a cut, finds it in the topic, and fixes its epoch for the topics to come. Else
+ * leaves `*out` alone. */
+MUST_USE enum hr_status offsets_locate(const struct call *call, struct hr_topic_ref topic,
+                                       struct position *position,
+                                       const struct hr_cut_location_info **out,
+                                       struct hr_error *err);
 
 /* The offset of the first message at or after a position. */
 MUST_USE enum hr_status offsets_find(const struct call *call, const struct offset_range *range,

@@ -1,6 +1,7 @@
 #include "cli/position.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -75,10 +76,33 @@ static bool parse_time_ago(const char *text, uint64_t *out_us)
     return true;
 }
 
+/* `text` is GROUP or GROUP:EPOCH. */
+static enum hr_status parse_cut(const char *text, struct position *out, struct hr_error *err)
+{
+    const char *colon = strchr(text, ':');
+    uint64_t epoch = HR_LATEST_CUT;
+    if (colon != NULL &&
+        (!units_parse_count(bytes_of_text(colon + 1), &epoch) || epoch == 0 || epoch > INT64_MAX))
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "a cut's epoch is a number from 1 on, not \"%.64s\"; without one, "
+                         "cut:GROUP is the newest complete cut",
+                         colon + 1);
+    *out = (struct position){.epoch = (int64_t)epoch};
+    char word[2 * sizeof out->barrier.text]; /* what this cuts short is too long anyway */
+    (void)snprintf(word, sizeof word, "%.*s", (int)strcspn(text, ":"), text);
+    return name_parse(word, "barrier group", &out->barrier, err);
+}
+
 enum hr_status position_parse(const char *text, const char *flag, struct position *out,
                               struct hr_error *err)
 {
-    *out = (struct position){HR_FROM_TIME, 0};
+    *out = (struct position){.from = HR_FROM_TIME};
+    if (strncmp(text, POSITION_CUT, strlen(POSITION_CUT)) == 0) {
+        enum hr_status status = parse_cut(text + strlen(POSITION_CUT), out, err);
+        if (status != HR_OK)
+            error_prefix(err, "%s", flag);
+        return status;
+    }
     if (strcmp(text, "earliest") == 0) {
         out->from = HR_FROM_FIRST;
     } else if (strcmp(text, "latest") == 0) {

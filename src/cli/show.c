@@ -104,6 +104,8 @@ static void format_cell(struct json_object *object, const struct field *field, s
         add_escaped(cell, value != NULL ? show_size(number).text : "unlimited");
     else if (field->format == AS_DURATION)
         add_escaped(cell, value != NULL ? format_duration(number).text : "unlimited");
+    else if (field->format == AS_INTERVAL)
+        add_escaped(cell, value != NULL ? format_duration(number).text : "");
     else if (field->format == AS_TIME)
         add_escaped(cell, value != NULL ? show_time(number).text : "never");
     else if (field->format == AS_PERCENT)

@@ -8,9 +8,10 @@
 
 enum field_format {
     AS_TEXT,     /* an array's items or an object's pairs are joined by commas */
-    AS_NUMBER,   /* in a table, this and the next two are aligned to the right */
+    AS_NUMBER,   /* in a table, this and the next three are aligned to the right */
     AS_SIZE,     /* null is "unlimited" */
-    AS_DURATION, /* the same */
+    AS_INTERVAL, /* a duration, where null is none */
+    AS_DURATION, /* null is "unlimited" */
     AS_PERCENT,
     AS_TIME, /* null is "never" */
 };

@@ -7,13 +7,14 @@ from contextlib import closing
 import pytest
 
 from harness import CHECKOUT, keys
+from harness.barriers import Barrier
 from harness.command import Headrace, finish
 from harness.connection import LOOPBACK
 from harness.protocol import HEADER_BYTES, Command, Status
 from harness.proxy import SIZE, Proxy
 from harness.wire import identifiers, permissions, s8, u32, u64
 
-NOUNS = "stream", "topic", "partition", "group", "offset", "user", "token", "client"
+NOUNS = "stream", "topic", "partition", "group", "offset", "barrier", "user", "token", "client"
 SIMPLE = "produce", "consume", "changes", "stats", "ping"
 WITH_A_KEY = pytest.mark.settings({"encryption.key": keys.text(keys.key(0))})
 
@@ -42,10 +43,13 @@ def test_every_example_in_the_help_works(headrace, client, name):
         for example in text.split("Examples:\n")[1].split("\n\n")[0].splitlines():
             assert f"headrace {name} {verb}".strip() in example
             for stream in client.streams():
-                client.delete_stream(stream.id)
+                if stream.name != "kafka":  # which holds the cuts
+                    client.delete_stream(stream.id)
             topic = client.make_topic("orders", 2)
             client.send(topic, [b"1", b"2", b"3"])
             client.create_group(topic, "mailers")
+            if name == "barrier" or "cut:" in example:
+                Barrier(client).define(topic, client.make_topic("payments")).trigger()
             if name == "group":
                 offset = s8("billing") + identifiers(*topic) + u32(0) + u64(1)
                 client.call(Command.COMMIT_KAFKA_OFFSETS, offset)
@@ -59,7 +63,9 @@ def test_every_example_in_the_help_works(headrace, client, name):
 
 
 @WITH_A_KEY
-@pytest.mark.parametrize("page", ["command-line.md", "backups.md", "changes.md", "encryption.md"])
+@pytest.mark.parametrize(
+    "page", ["command-line.md", "backups.md", "changes.md", "cuts.md", "encryption.md"]
+)
 def test_the_manual_shows_what_its_examples_print(headrace, page):
     def settled(text: str) -> list[str]:
         text = re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z|[\da-f]{16,}|mc1_\S{59}", "*", text)
@@ -123,6 +129,20 @@ def test_the_manual_shows_what_its_examples_print(headrace, page):
         ("consume a/b --from 2026-03-01T09:30:00", "with its zone"),
         ("consume a/b --from 2026-03-01T24:00:00Z", "a real date"),
         ("consume a/b --until 5", "expected end"),
+        ("consume a/b --until cut:", "--until: the barrier group's name must be"),
+        (f"consume a/b --from cut:{'x' * 600}", "--from: the barrier group's name must be"),
+        ("consume a/b --from cut:sales:0", "a number from 1 on"),
+        ("group reset g --next cut:sales:latest", "cut:GROUP is the newest"),
+        ("changes --since cut:sales", "is not a time"),
+        ("barrier define sales", "name its topics"),
+        ("barrier define a:b -t a/b", "no colon"),
+        ("barrier define sales -t shop", "--topic: expected STREAM/TOPIC"),
+        ("barrier define sales -t a/b --interval 10ms", "--interval"),
+        ("barrier define sales -t a/b --retained-cuts 101", "from 1 to 100"),
+        ("barrier create sales", 'did you mean "define"?'),
+        ("barrier list sales --offsets --consumers", "not both"),
+        ("barrier list --offsets", "name the group"),
+        ("barrier trigger", "GROUP is missing"),
         ("ping --password=hunter2", "--password-file"),
         ("ping --user bob", "no terminal"),
         ("ping --user bob --token-file x", "neither"),
