@@ -11,3 +11,7 @@ set_target_properties(ceiling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 add_executable(rebuild rebuild.c)
 target_link_libraries(rebuild PRIVATE headrace::static)
 set_target_properties(rebuild PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(cuts cuts.c)
+target_link_libraries(cuts PRIVATE headrace::static Threads::Threads)
+set_target_properties(cuts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -286,3 +286,13 @@ def test_the_comparison_with_the_ceiling_reports_and_cleans_up(tmp_path):
     ):
         assert part in text
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_cuts_reports_and_cleans_up(tmp_path):
+    command = [sys.executable, CHECKOUT / "bench" / "cuts.py", "--build", BINARY.parent]
+    command += ["--dir", tmp_path, "--partitions=10", "--cuts=2", "--rounds=1", "--seconds=1"]
+    text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    for part in ("first 5 ms", "A trigger takes", "a cut every second", "%"):
+        assert part in text
+    assert list(tmp_path.iterdir()) == []
