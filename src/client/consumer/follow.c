@@ -280,6 +280,20 @@ static void after_fetch(struct hr_consumer *consumer, struct errand *errand,
     }
 }
 
+/* What is fetched from beyond the end is never stored, and a handover would wait for that. The
+ * reply comes from the first partition that has anything, which is as a rule the first asked for.
+ */
+static uint32_t fetch_length(const struct hr_consumer *consumer)
+{
+    uint64_t length = consumer->options.batch_length;
+    LIST_EACH (link, &consumer->assigned) {
+        const struct place *place = place_of(link);
+        if (is_unfinished(place))
+            return (uint32_t)MIN(length, place->end - place->next);
+    }
+    return (uint32_t)length;
+}
+
 /* Without a version, it asks for that alone. */
 static void fetch(struct hr_consumer *consumer)
 {
@@ -293,7 +307,7 @@ static void fetch(struct hr_consumer *consumer)
         return;
     struct request *request = &errand->request;
     uint64_t wait_us = consumer->has_version && !consumer->has_end ? FETCH_WAIT_US : 0;
-    errand->count = (uint32_t)consumer->options.batch_length;
+    errand->count = fetch_length(consumer);
     struct iggy_poll_query query = {
         .target = consumer->target, .from = POLL_FROM_OFFSET, .count = errand->count};
     iggy_ask_fetch(&request->head, &query, consumer->version, wait_us);
