@@ -1,6 +1,18 @@
 #include "broker/frames.h"
 
 #include "record/gateway.h"
+#include "record/kafka_body.h"
+
+/* A small body may inflate to much, which is work for a thread that may block. */
+enum { INFLATED_BYTES_ON_LOOP_MAX = MIB };
+
+static enum hr_status open_records(const struct cursor *cursor, struct bytes body,
+                                   struct records *out, struct hr_error *err)
+{
+    size_t bytes_max = cursor->scan.may_block ? KAFKA_BATCH_BYTES_MAX : INFLATED_BYTES_ON_LOOP_MAX;
+    enum hr_status status = records_open_within(out, &cursor->batch, body, bytes_max, err);
+    return status == HR_TOO_LARGE && !cursor->scan.may_block ? HR_WOULD_BLOCK : status;
+}
 
 static enum hr_status convert(struct cursor *cursor, uint32_t first, struct portion *portion,
                               struct buffer *out, struct hr_error *err)
@@ -11,7 +23,7 @@ static enum hr_status convert(struct cursor *cursor, uint32_t first, struct port
     if (status != HR_OK)
         return status;
     struct records records;
-    status = records_open(&records, batch, body, err);
+    status = open_records(cursor, body, &records, err);
     uint32_t count = 0;
     for (struct record record; records_next(&records, &record);) {
         uint64_t offset = batch->base_offset + record.offset_delta;

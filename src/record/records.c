@@ -6,13 +6,20 @@
 enum hr_status records_open(struct records *records, const struct envelope *batch,
                             struct bytes body, struct hr_error *err)
 {
+    return records_open_within(records, batch, body, KAFKA_BATCH_BYTES_MAX, err);
+}
+
+enum hr_status records_open_within(struct records *records, const struct envelope *batch,
+                                   struct bytes body, size_t inflated_bytes_max,
+                                   struct hr_error *err)
+{
     *records = (struct records){.encoding = batch->encoding,
                                 .base_time = batch->base_record_time_us,
                                 .append_time_us = batch->append_time_us};
     if (batch->record_count == 0)
         return HR_OK;
     if (batch->encoding == BODY_KAFKA)
-        return kafka_body_open(records, body, KAFKA_BATCH_BYTES_MAX, err);
+        return kafka_body_open(records, body, inflated_bytes_max, err);
     if (batch->encoding != BODY_IGGY)
         return error_set(err, HR_UNSUPPORTED, "a batch has a newer encoding");
     records->encoded = reader_of(body);

@@ -49,6 +49,11 @@ struct records {
 MUST_USE enum hr_status records_open(struct records *records, const struct envelope *batch,
                                      struct bytes body, struct hr_error *err);
 
+/* The same, but HR_TOO_LARGE if the body inflates to more than this. */
+MUST_USE enum hr_status records_open_within(struct records *records, const struct envelope *batch,
+                                            struct bytes body, size_t inflated_bytes_max,
+                                            struct hr_error *err);
+
 /* False at the end, and at a malformed record. */
 MUST_USE bool records_next(struct records *records, struct record *out);
 

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness import KIB, keys
+from harness import KIB, MIB, keys
 from harness.api import WITH_HTTP, Api, payloads
 from harness.batch import Outgoing, numbered
 from harness.batch import encode_batch as encode_iggy_batch
@@ -223,3 +223,11 @@ def test_an_encrypted_stream_keeps_batches_secret_and_whole(server, kafka, conne
     kafka = connect()
     assert kafka.append(events, sent) == 0
     assert [batch.data[16:] for batch in kafka.batches(events)] == [sent[16:]]
+
+
+@pytest.mark.parametrize("codec", ["gzip", "zstd"])
+def test_a_poll_goes_on_through_a_small_batch_that_inflates_to_much(client, kafka, events, codec):
+    values = [b"before", bytes(3 * MIB), b"after"]
+    for value in values:
+        kafka.append(events, encode_batch([value], codec))
+    assert [message.payload for message in client.poll(EVENTS).messages] == values
