@@ -21,6 +21,7 @@ enum {
 };
 
 enum { MAGIC = 2 };
+enum { CODEC_BLOCK_BYTES_MAX = 4 << 20 }; /* lz4's */
 enum { CODEC_BITS = 7, APPEND_TIME_BIT = 8, TRANSACTIONAL_BIT = 16, CONTROL_BIT = 32 };
 
 static uint32_t crc_of(struct bytes batch)
@@ -186,8 +187,11 @@ enum hr_status kafka_draft_prepare(const struct kafka_draft *draft, struct bytes
     }
     struct records records = {0};
     size_t *budget = draft->inflation_budget;
+    if (*budget == 0 && kafka_body_codec(batch) != CODEC_NONE)
+        return error_set(err, HR_TOO_LARGE, "the request's batches inflate to too much together");
     status = kafka_body_open(&records, batch, MIN(*budget, (size_t)KAFKA_BATCH_BYTES_MAX), err);
-    *budget -= MIN(*budget, records.inflated.size);
+    /* A decoder that fails may have inflated a block of which it gave nothing out. */
+    *budget -= MIN(*budget, records.inflated.size + (status != HR_OK ? CODEC_BLOCK_BYTES_MAX : 0));
     if (status == HR_OK)
         status = check_records(draft, &records, envelope, err);
     buffer_free(&records.inflated);

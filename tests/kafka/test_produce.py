@@ -131,6 +131,13 @@ def test_the_batches_of_one_request_share_a_limit(client, kafka):
     assert errors == [Code.NONE] * 8 + [Code.MESSAGE_TOO_LARGE] * 4
 
 
+def test_batches_that_cannot_be_inflated_count_towards_that_limit(client, kafka):
+    client.make_topic(partitions=67, stream="kafka")
+    broken = seal(b"not lz4", 1, attributes=CODECS["lz4"][0])
+    errors = produce_many(kafka, "events", [broken] * 66 + [ONE])
+    assert errors == [Code.INVALID_RECORD] * 64 + [Code.MESSAGE_TOO_LARGE] * 2 + [Code.NONE]
+
+
 def test_a_topic_limits_its_batches(client, kafka):
     client.make_topic(stream="kafka", kafka_max_batch_size=len(ONE))
     larger = encode_batch([Record(b"one", b"k")])
