@@ -118,28 +118,48 @@ static enum hr_status look_up(struct broker_call *call, struct lookup_entry *ent
     return status;
 }
 
-static void run(struct task *task)
+/* Where the entry is looked up, or NULL if any thread will do. */
+static struct workers *workers_for(const struct broker_call *call, const struct lookup_entry *entry)
+{
+    if (entry->status != HR_OK || entry->kind <= LOOKUP_END)
+        return NULL;
+    struct broker *broker = call->client->broker;
+    return entry->kind == LOOKUP_TRIM ? broker->janitor : broker->readers;
+}
+
+static void settle_next(struct broker_lookup *lookup)
+{
+    struct lookup_entry *entry = &lookup->entries[lookup->next_entry++];
+    entry->offset = entry->time_ms = entry->leader_epoch = -1;
+    if (entry->status == HR_OK)
+        entry->status = lookup->call.client->is_gone ? HR_CANCELLED : look_up(&lookup->call, entry);
+}
+
+static void go_on(struct broker_lookup *lookup);
+
+static void take_turn(struct task *task)
 {
     struct broker_lookup *lookup = CONTAINER_OF(task, struct broker_lookup, call.task);
-    for (struct lookup_entry *entry = lookup->entries;
-         entry < lookup->entries + lookup->entry_count; entry++) {
-        entry->offset = entry->time_ms = entry->leader_epoch = -1;
-        if (entry->status == HR_OK)
-            entry->status =
-                lookup->call.client->is_gone ? HR_CANCELLED : look_up(&lookup->call, entry);
+    settle_next(lookup);
+    go_on(lookup);
+}
+
+/* Each entry that needs the disk queues anew, so that a long list keeps no worker to itself. */
+static void go_on(struct broker_lookup *lookup)
+{
+    while (lookup->next_entry < lookup->entry_count) {
+        struct workers *workers = workers_for(&lookup->call, &lookup->entries[lookup->next_entry]);
+        if (workers != NULL) {
+            executor_post(workers_executor(workers), &lookup->call.task, take_turn);
+            return;
+        }
+        settle_next(lookup);
     }
     call_finish(&lookup->call, HR_OK);
 }
 
 void broker_lookup(struct broker_lookup *lookup)
 {
-    struct broker *broker = lookup->call.client->broker;
-    enum lookup_kind slowest = LOOKUP_START;
-    for (size_t i = 0; i < lookup->entry_count; i++)
-        slowest = MAX(slowest, lookup->entries[i].kind);
-    if (slowest <= LOOKUP_END)
-        run(&lookup->call.task);
-    else
-        executor_post(workers_executor(slowest == LOOKUP_TRIM ? broker->janitor : broker->readers),
-                      &lookup->call.task, run);
+    lookup->next_entry = 0;
+    go_on(lookup);
 }

@@ -27,6 +27,7 @@ struct broker_lookup {
     struct broker_call call; /* never fails: each entry has its own status */
     struct lookup_entry *entries;
     size_t entry_count;
+    size_t next_entry; /* the broker's own */
 };
 
 void broker_lookup(struct broker_lookup *lookup);

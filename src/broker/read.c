@@ -130,6 +130,8 @@ static void go_on(struct broker_read *read)
         enum hr_status status = entry->status == HR_OK ? look(read, entry) : entry->status;
         if (status != HR_OK) {
             fail_entry(read, entry, status);
+        } else if (read->poll.call.client->is_gone) {
+            read->is_full = true; /* nothing more is read or waited for */
         } else if (entry->offset < entry->end) {
             poll_entry(read, entry);
             return;

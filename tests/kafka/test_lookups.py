@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import MIB
 from harness.batch import numbered
 from harness.kafka_batch import SOME_TIME, Record, encode_batch
 from harness.kafka_client import EARLIEST, LATEST, MAX_TIMESTAMP, VERSIONS, Code, only
@@ -152,3 +153,13 @@ def test_a_consumer_can_tell_that_the_tail_it_read_was_lost(server, kafka, conne
     assert kafka.append(events, encode_batch(numbered(9))) == 1
     assert epoch_end(kafka, lost_epoch).end_offset == 1
     assert Member(kafka).committed(events).committed_offset == 1
+
+
+def test_long_lists_of_lookups_leave_the_readers_to_others_too(connect, kafka, events):
+    kafka.append(events, encode_batch([Record(bytes(16 * MIB), timestamp=SOME_TIME)], "gzip"))
+    topics = [{"name": events, "partitions": [{"partition_index": 0, "timestamp": 0}] * 20_000}]
+    request = connect().encode("ListOffsets", topics=topics)
+    for _ in range(4):  # as many as there are readers
+        connect().write_frame(request)
+    for _ in range(3):
+        assert find(kafka, 0) == (0, SOME_TIME)

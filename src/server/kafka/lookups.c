@@ -22,7 +22,8 @@ static struct questions *begin(struct kafka_request *request, const void *in, vo
         return NULL;
     }
     questions->request = request;
-    questions->lookup = (struct broker_lookup){kafka_call(request, done), questions->entries, 0};
+    questions->lookup =
+        (struct broker_lookup){.call = kafka_call(request, done), .entries = questions->entries};
     return questions;
 }
 
