@@ -5,7 +5,7 @@ import pytest
 from harness.batch import numbered
 from harness.kafka_batch import encode_batch
 from harness.kafka_client import VERSIONS, Code, only
-from harness.kafka_groups import GROUP, Member, assemble, delete_group, describe_group
+from harness.kafka_groups import GROUP, Member, assemble, delete_group, describe_group, subscription
 from harness.wire import Group, TopicPath
 
 EVENTS = TopicPath("kafka", "events")
@@ -56,6 +56,13 @@ def test_all_of_a_groups_offsets_are_fetched_at_once(client, tool, events):
     groups = [{"group_id": name, "topics": None} for name in (GROUP, "other")]
     reply = tool.kafka.call("OffsetFetch", groups=groups)
     assert {group.group_id: len(group.topics) for group in reply.groups} == {GROUP: 2, "other": 0}
+
+
+def test_too_many_groups_at_once_are_told_to_ask_again(client, kafka):
+    client.make_topic(partitions=511)
+    groups = [{"group_id": f"group {number}", "topics": None} for number in range(2054)]
+    errors = [group.error_code for group in kafka.call("OffsetFetch", groups=groups).groups]
+    assert errors == [Code.NONE] * 2048 + [Code.COORDINATOR_LOAD_IN_PROGRESS] * 6
 
 
 def test_commits_that_are_refused_change_nothing(connect, tool, events):
@@ -121,6 +128,14 @@ def test_the_offset_of_a_topic_in_use_is_not_deleted(client, connect, tool, even
     assert deletion("shop.events") == Code.NONE
     assert deletion("missing") == Code.UNKNOWN_TOPIC_OR_PARTITION
     assert (stored(tool), stored(tool, "shop.events")) == ((0, ""), NONE)
+
+
+def test_a_long_subscription_is_read_once_for_many_deletions(connect, tool, events):
+    tool.commit(events, 0)
+    assemble(Member(connect(), protocols={"range": subscription(*[""] * 500_000, events)}))
+    topics = [{"name": events, "partitions": [{"partition_index": 0}] * 30_000}]
+    results = only(tool.kafka.call("OffsetDelete", group_id=GROUP, topics=topics).topics)
+    assert {each.error_code for each in results.partitions} == {Code.GROUP_SUBSCRIBED_TO_TOPIC}
 
 
 def test_offsets_go_with_a_purge_or_their_topic(client, kafka, tool, events):

@@ -114,28 +114,53 @@ static enum hr_status write_entry(struct group_commit *commit, struct commit_ent
     return status;
 }
 
+/* The topics that a group's members subscribe to, by Kafka name. It needs the view. */
+struct subscriptions {
+    struct map topics;
+    struct arena arena;
+    bool may_be_any;
+};
+
 /* A consumer's metadata begins with a version and the names of its topics. */
-static bool is_subscribed(const struct kafka_group *group, struct bytes topic)
+static void note_subscription(struct subscriptions *out, const struct view *view,
+                              struct bytes metadata)
+{
+    struct reader r = reader_of(metadata);
+    reader_be(&r, 2);
+    for (int64_t count = reader_be(&r, 4); count > 0 && !r.failed; count--) {
+        struct bytes name = reader_bytes(&r, (size_t)reader_be(&r, 2));
+        if (name.size == 0 || state_topic_by_kafka_name(view->state, name) == NULL ||
+            map_find(&out->topics, name) != NULL)
+            continue;
+        struct map_entry *entry = arena_allocate(&out->arena, sizeof *entry);
+        out->may_be_any |= entry == NULL || !map_add(&out->topics, entry, name);
+    }
+    out->may_be_any |= r.failed;
+}
+
+static void note_subscriptions(struct subscriptions *out, const struct view *view,
+                               const struct kafka_group *group)
 {
     MAP_EACH (entry, &group->members) {
         struct reader protocols = reader_of(buffer_bytes(&member_of(entry)->protocols));
-        for (struct group_item protocol; member_next_protocol(&protocols, &protocol);) {
-            struct reader r = reader_of(protocol.bytes);
-            reader_be(&r, 2);
-            for (int64_t count = reader_be(&r, 4); count > 0 && !r.failed; count--)
-                if (bytes_equal(reader_bytes(&r, (size_t)reader_be(&r, 2)), topic))
-                    return true;
-            if (r.failed)
-                return true;
-        }
+        for (struct group_item protocol; member_next_protocol(&protocols, &protocol);)
+            note_subscription(out, view, protocol.bytes);
     }
-    return false;
+}
+
+static bool is_subscribed(const struct subscriptions *subscriptions, struct bytes topic)
+{
+    return subscriptions->may_be_any ||
+           (topic.size > 0 && map_find(&subscriptions->topics, topic) != NULL);
 }
 
 /* Their completions come on this thread, and so only after this is done. */
 static void write_entries(struct group_commit *commit, struct view *view, struct kafka_group *group,
                           uint32_t group_id)
 {
+    struct subscriptions subscriptions = {0};
+    if (commit->deletes)
+        note_subscriptions(&subscriptions, view, group);
     for (struct commit_entry *entry = commit->entries;
          entry < commit->entries + commit->entry_count; entry++) {
         entry->partition = NULL;
@@ -143,8 +168,7 @@ static void write_entries(struct group_commit *commit, struct view *view, struct
         if (status == HR_OK)
             status =
                 partition_acquire(view->found.topic, entry->partition_id, &entry->partition, NULL);
-        if (status == HR_OK && commit->deletes &&
-            is_subscribed(group, view->found.topic->options.kafka_name))
+        if (status == HR_OK && is_subscribed(&subscriptions, view->found.topic->options.kafka_name))
             status = HR_GROUP_IN_USE;
         if (status == HR_OK)
             status = write_entry(commit, entry, group_id);
@@ -154,6 +178,9 @@ static void write_entries(struct group_commit *commit, struct view *view, struct
         commit->pending += status == HR_OK;
         group->has_offsets |= status == HR_OK && !commit->deletes;
     }
+    while (map_shift(&subscriptions.topics) != NULL)
+        continue;
+    arena_free(subscriptions.arena.any);
 }
 
 static enum hr_status check_deletion(const struct kafka_group *group)

@@ -8,6 +8,16 @@ enum { FETCH_MANY_VERSION = 8, FETCH_ERROR_VERSION = 2 };
 /* Of one OffsetFetch, which could name the same partition again and again. */
 enum { METADATA_BYTES_MAX = 64 << 20 };
 
+/* A group that names no topic costs a look at every partition. Once a request has had this many,
+ * further such groups are told to ask again. */
+enum { LOOKS_MAX = 1 << 20 };
+
+/* What one OffsetFetch has cost so far. */
+struct expense {
+    size_t metadata_bytes;
+    size_t looks;
+};
+
 struct committing {
     struct group_commit commit;
     struct kafka_request *request;
@@ -113,12 +123,12 @@ void kafka_offset_delete(struct kafka_request *request)
 static struct kafka_committed read_offset(struct kafka_request *request, const struct view *view,
                                           struct bytes group, int32_t partition)
 {
-    size_t *metadata_bytes = request->work;
-    if (*metadata_bytes > METADATA_BYTES_MAX)
+    struct expense *expense = request->work;
+    if (expense->metadata_bytes > METADATA_BYTES_MAX)
         return (struct kafka_committed){0};
     struct committed_offset offset =
         kafka_offset_read(view, group, (uint32_t)partition, &request->arena);
-    *metadata_bytes += offset.metadata.size;
+    expense->metadata_bytes += offset.metadata.size;
     return (struct kafka_committed){partition, offset.next, offset.leader_epoch, offset.metadata,
                                     KAFKA_NO_ERROR};
 }
@@ -150,11 +160,17 @@ static void read_named(struct kafka_request *request, struct view *view,
 static void read_all(struct kafka_request *request, struct view *view,
                      struct kafka_group_offsets *out)
 {
+    struct expense *expense = request->work;
+    if (expense->looks >= LOOKS_MAX) {
+        out->error = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+        return;
+    }
     struct buffer topics = {0};
     struct buffer found = {0};
     MAP_EACH (entry, &view->state->kafka_names) {
         const struct topic *topic = CONTAINER_OF(entry, struct topic, by_kafka_name);
         struct place place = place_of_topic(topic);
+        expense->looks += 1 + (size_t)topic->partition_count;
         if (view_move(view, ACTION_CONSUME, &place, NULL) != HR_OK)
             continue;
         found.size = 0;
@@ -201,8 +217,8 @@ void kafka_offset_fetch(struct kafka_request *request)
 {
     struct kafka_offset_fetch_request *in = request->in;
     struct kafka_offset_fetch_response *out = request->out;
-    size_t metadata_bytes = 0;
-    request->work = &metadata_bytes;
+    struct expense expense = {0};
+    request->work = &expense;
     in->groups.count =
         kafka_drop_repeats(in->groups.items, in->groups.count, sizeof *in->groups.items);
     if (request->dialect.version < FETCH_MANY_VERSION) {
@@ -215,7 +231,7 @@ void kafka_offset_fetch(struct kafka_request *request)
             out->groups.items[i] = read_group(request, &in->groups.items[i]);
     }
     request->work = NULL;
-    if (metadata_bytes <= METADATA_BYTES_MAX)
+    if (expense.metadata_bytes <= METADATA_BYTES_MAX)
         kafka_answer(request);
     else
         kafka_hang_up(
