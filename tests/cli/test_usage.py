@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from harness import CHECKOUT, keys
+from harness import keys
 from harness.barriers import Barrier
-from harness.command import Headrace, finish
+from harness.command import Headrace, console_steps, finish
 from harness.connection import LOOPBACK
 from harness.protocol import HEADER_BYTES, Command, Status
 from harness.proxy import SIZE, Proxy
@@ -71,11 +71,7 @@ def test_the_manual_shows_what_its_examples_print(headrace, page):
         text = re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z|[\da-f]{16,}|mc1_\S{59}", "*", text)
         return text.splitlines()
 
-    manual = (CHECKOUT / "docs" / page).read_text()
-    sessions = "".join(re.findall(r"```console\n(.*?)```", manual, re.DOTALL))
-    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", sessions, re.MULTILINE)
-    assert len(steps) == manual.count("\n$ ") > 0
-    for command, shown in steps:
+    for command, shown in console_steps(page):
         assert settled(headrace.shell(command)) == settled(shown), command
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from harness import CHECKOUT
 from harness.server import BINARY, SANITIZER_REPORT, clean_environment
 from harness.waiting import DEADLINE_SECONDS
 
@@ -42,6 +43,15 @@ def finish(process: subprocess.Popen, code: int = 0, stdin: bytes | None = None)
 def read_line(stream: IO[bytes]) -> bytes:
     assert select.select([stream], [], [], DEADLINE_SECONDS)[0], "no line came"
     return stream.readline()
+
+
+def console_steps(page: str) -> list[tuple[str, str]]:
+    """Each command in the examples of a page of the manual, with what it is said to print."""
+    manual = (CHECKOUT / "docs" / page).read_text()
+    sessions = "".join(re.findall(r"```console\n(.*?)```", manual, re.DOTALL))
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", sessions, re.MULTILINE)
+    assert len(steps) == manual.count("\n$ ") > 0
+    return steps
 
 
 class Headrace:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.command import Headrace, console_steps
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
 
@@ -113,3 +114,13 @@ def test_a_second_member_takes_over_a_partition_where_the_first_stopped(join, ap
     assert first.values[2:] == [f"new{first.partitions[0]}"]
     assert second.values == [f"new{second.partitions[0]}"]
     assert first.partitions != second.partitions
+
+
+@pytest.mark.settings({"kafka.default_partitions": 1})
+def test_the_manual_shows_what_its_example_prints(server, tmp_path):
+    headrace = Headrace(server.url, tmp_path)
+    headrace.environment.pop("KCAT_CONFIG", None)
+    headrace.environment["HOME"] = str(tmp_path)  # which has no configuration for kcat
+    for line, shown in console_steps("kafka.md"):
+        assert "kcat" not in line or "-b 127.0.0.1:9092 " in line
+        assert headrace.shell(line.replace("127.0.0.1:9092", server.bootstrap)) == shown, line
