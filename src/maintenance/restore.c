@@ -39,10 +39,13 @@ static enum hr_status verify_log(struct restore *restore, const struct manifest_
     for (size_t i = 0; i < log->file_count; i++) {
         struct batch_walk walk;
         enum hr_status status = read_batches(restore, log, &log->files[i], &walk, err);
-        if (status == HR_OK && (status = batch_walk_finish(&walk, err)) != HR_OK)
-            error_prefix(err, "%s", log->files[i].name.text);
         if (status != HR_OK)
             return status;
+        status = batch_walk_finish(&walk, err);
+        if (status != HR_OK) {
+            error_prefix(err, "%s", log->files[i].name.text);
+            return status;
+        }
         restore->observer->advance(restore->observer, log->files[i].size, walk.records);
     }
     return HR_OK;
@@ -86,7 +89,10 @@ enum hr_status restore_open(struct restore *restore, const char *dir, struct obs
     state_init(&restore->state);
     enum hr_status status =
         disk_posix_open_as(dir, "the backup", DISK_READ_ONLY, &restore->disk, err);
-    if (status == HR_OK && (status = verify(restore, err)) != HR_OK)
+    if (status != HR_OK)
+        return status;
+    status = verify(restore, err);
+    if (status != HR_OK)
         error_prefix(err, "the backup %s", dir);
     return status;
 }
