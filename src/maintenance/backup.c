@@ -212,7 +212,7 @@ static enum hr_status copy_all(struct update *update, struct hr_error *err)
     MAP_EACH (entry, &manifest->logs)
         if (status == HR_OK)
             status = copy_log(update, manifest_log_of(entry), err);
-    return status == HR_OK ? disk_sync_dir(update->backup->disk, ".", err) : status;
+    return status == HR_OK ? manifest_sync_files(update->backup->disk, manifest, err) : status;
 }
 
 enum hr_status backup_update(struct backup *backup, struct backup_source *source,

@@ -11,6 +11,9 @@
 
 enum { VERSION = 1, CHECKSUM_BYTES = 8 };
 
+/* Smaller ones are synced together at the end, when they can share a commit of the file system. */
+#define SMALL_FILE_BYTES MIB
+
 void manifest_free(struct manifest *manifest)
 {
     for (struct map_entry *entry; (entry = map_shift(&manifest->logs)) != NULL;)
@@ -248,12 +251,42 @@ enum hr_status manifest_write_file(struct disk *disk, struct manifest_file *file
     enum hr_status status = disk_open(disk, file->name.text, DISK_CREATE_EMPTY, &written, err);
     if (status == HR_OK)
         status = disk_write(written, content, 0, err);
-    if (status == HR_OK)
+    if (status == HR_OK && file->size < SMALL_FILE_BYTES) {
+        disk->ops->start_writeback(written);
+    } else if (status == HR_OK) {
         status = disk_sync(written, err);
-    if (status == HR_OK) /* or it would push the server's own pages out of memory */
-        disk->ops->drop_cache(written);
+        disk->ops->drop_cache(written); /* or it would push the server's own pages out of memory */
+    }
     disk_close(written);
     return status;
+}
+
+static enum hr_status sync_if_small(struct disk *disk, const struct manifest_file *file,
+                                    struct hr_error *err)
+{
+    if (file->size >= SMALL_FILE_BYTES)
+        return HR_OK;
+    struct disk_file *opened = NULL;
+    enum hr_status status = disk_open(disk, file->name.text, DISK_EXISTING, &opened, err);
+    if (status == HR_OK)
+        status = disk_sync(opened, err);
+    disk_close(opened);
+    return status;
+}
+
+enum hr_status manifest_sync_files(struct disk *disk, const struct manifest *manifest,
+                                   struct hr_error *err)
+{
+    enum hr_status status = sync_if_small(disk, &manifest->catalog, err);
+    if (status == HR_OK)
+        status = sync_if_small(disk, &manifest->offsets, err);
+    MAP_EACH (entry, &manifest->logs) {
+        const struct manifest_log *log = manifest_log_of(entry);
+        for (size_t i = 0; status == HR_OK && i < log->file_count; i++)
+            if (log->files[i].generation == manifest->generation)
+                status = sync_if_small(disk, &log->files[i], err);
+    }
+    return status == HR_OK ? disk_sync_dir(disk, ".", err) : status;
 }
 
 enum hr_status manifest_read_file(struct disk *disk, const struct manifest_file *file,

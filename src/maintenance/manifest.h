@@ -75,9 +75,13 @@ MUST_USE enum hr_status manifest_load(struct disk *disk, struct manifest *out,
 MUST_USE enum hr_status manifest_store(struct disk *disk, const struct manifest *manifest,
                                        struct hr_error *err);
 
-/* Writes and syncs the file, and notes its size and checksum. */
+/* Notes the size and checksum in `file`. */
 MUST_USE enum hr_status manifest_write_file(struct disk *disk, struct manifest_file *file,
                                             struct bytes content, struct hr_error *err);
+
+/* Makes the files of its own generation durable, and their names. */
+MUST_USE enum hr_status manifest_sync_files(struct disk *disk, const struct manifest *manifest,
+                                            struct hr_error *err);
 
 /* Replaces what `out` holds. HR_DAMAGED if the file is missing or not as it was written. */
 MUST_USE enum hr_status manifest_read_file(struct disk *disk, const struct manifest_file *file,
