@@ -1,11 +1,14 @@
 """Barrier groups and their cuts."""
 
 import time
+from contextlib import closing
 
 import pytest
 
 from harness.api import Api, path_of
-from harness.wire import permissions
+from harness.kafka_client import WITH_KAFKA, KafkaClient
+from harness.kafka_groups import Member
+from harness.wire import Group, permissions
 
 ORDERS, PAYMENTS = ("shop", "orders"), ("shop", "payments")
 BOTH = [{"stream": stream, "topic": topic} for stream, topic in (ORDERS, PAYMENTS)]
@@ -93,19 +96,27 @@ def test_cuts_are_taken_listed_and_located(api, client):
     assert api.call("GET", path_of(ORDERS, "/cuts/g"), epoch=2**63).error == (400, "invalid_format")
 
 
-def test_a_list_gives_the_consumers_offsets_at_the_cut(api, client):
+@pytest.mark.settings(WITH_KAFKA)
+def test_a_list_gives_the_consumers_offsets_at_the_cut(api, client, server):
     api.do("PUT", "/barriers/g", {"topics": BOTH})
     client.send(PAYMENTS, [b"a", b"b", b"c"])
     client.store_offset(PAYMENTS, 7, 0)
     client.store_offset(PAYMENTS, "audit", 1)
+    client.create_group(PAYMENTS, "billing")
+    client.join(PAYMENTS, "billing")
+    client.store_offset(PAYMENTS, Group("billing"), 2)
+    with closing(KafkaClient(server.kafka_port)) as kafka:
+        assert Member(kafka, "report").commit("shop.payments", 0) == 0
     api.do("POST", "/barriers/g/cuts")
     client.store_offset(PAYMENTS, "audit", 2)
 
     (cut,) = api.get("/barriers/g/cuts", consumers=True)
     where = {"kafka_name": "shop.payments", "partition_id": 0, "kind": "consumer"}
     assert sorted(cut["consumers"], key=lambda consumer: consumer["next_offset"]) == [
+        where | {"kind": "kafka_group", "consumer_id": "report", "next_offset": 0},
         where | {"consumer_id": 7, "next_offset": 1},
         where | {"consumer_id": "audit", "next_offset": 2},
+        where | {"kind": "consumer_group", "consumer_id": "billing", "next_offset": 3},
     ]
     assert "consumers" not in api.get("/barriers/g/cuts")[0]
 

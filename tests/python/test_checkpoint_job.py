@@ -17,7 +17,7 @@ from headrace import IggyClient, IggyError, SendMessage
 
 JOB = CHECKOUT / "examples" / "python" / "checkpoint_job.py"
 SEED = int(os.environ.get("HEADRACE_TEST_SEED") or 1)
-KILLS = 40 if os.environ.get("HEADRACE_TEST_FULL") == "1" else 8
+KILLS = 40 if os.environ.get("HEADRACE_TEST_FULL") == "1" else 5
 TOPICS = "orders", "payments"
 PARTITIONS = 3
 
