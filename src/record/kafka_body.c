@@ -22,6 +22,9 @@ enum {
 
 enum { MAGIC = 2 };
 enum { CODEC_BLOCK_BYTES_MAX = 4 << 20 }; /* lz4's */
+
+/* A header may have only two bytes, and takes as long to check as this many take to inflate. */
+enum { HEADER_COST_BYTES = 16 };
 enum { CODEC_BITS = 7, APPEND_TIME_BIT = 8, TRANSACTIONAL_BIT = 16, CONTROL_BIT = 32 };
 
 static uint32_t crc_of(struct bytes batch)
@@ -95,6 +98,7 @@ bool kafka_record_next(struct records *records, struct record *out)
     out->headers = (struct record_headers){HEADERS_KAFKA, r};
     reader_require(&r, offset_delta >= 0 && offset_delta <= INT32_MAX && header_count >= 0 &&
                            header_count <= RECORD_HEADERS_MAX);
+    records->header_count += r.failed ? 0 : (size_t)header_count;
     for (struct bytes name, value; header_count > 0 && kafka_header_next(&r, &name, &value);)
         header_count--;
     reader_require(all, header_count == 0 && reader_finish(&r));
@@ -194,6 +198,8 @@ enum hr_status kafka_draft_prepare(const struct kafka_draft *draft, struct bytes
     *budget -= MIN(*budget, records.inflated.size + (status != HR_OK ? CODEC_BLOCK_BYTES_MAX : 0));
     if (status == HR_OK)
         status = check_records(draft, &records, envelope, err);
+    if (records.inflated.size > 0)
+        *budget -= MIN(*budget, records.header_count * HEADER_COST_BYTES);
     buffer_free(&records.inflated);
     return status;
 }

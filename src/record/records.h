@@ -42,6 +42,7 @@ struct records {
     int64_t base_time; /* in the encoding's own unit */
     uint64_t append_time_us;
     struct buffer inflated;
+    size_t header_count; /* of the records read so far, in Kafka's encoding */
 };
 
 /* `body` is the whole body, or for Iggy's encoding any run of its frames. Close it whatever the

@@ -4,7 +4,7 @@ import pytest
 
 from harness import KIB, MIB
 from harness.batch import numbered
-from harness.kafka_batch import CODECS, Record, encode_batch, seal, varint
+from harness.kafka_batch import CODECS, Record, encode_batch, seal, sized, varint
 from harness.kafka_client import VERSIONS, Code, only
 from harness.kafka_faults import BAD_BATCHES
 from harness.wire import TopicPath
@@ -136,6 +136,17 @@ def test_batches_that_cannot_be_inflated_count_towards_that_limit(client, kafka)
     broken = seal(b"not lz4", 1, attributes=CODECS["lz4"][0])
     errors = produce_many(kafka, "events", [broken] * 66 + [ONE])
     assert errors == [Code.INVALID_RECORD] * 64 + [Code.MESSAGE_TOO_LARGE] * 2 + [Code.NONE]
+
+
+def test_headers_count_for_more_than_their_bytes(client, kafka):
+    client.make_topic(partitions=6, stream="kafka")
+    headers = varint(65536) + (varint(0) + varint(-1)) * 65536
+    records = (b"\0\0" + varint(delta) + varint(-1) * 2 + headers for delta in range(60))
+    number, compress = CODECS["zstd"]
+    batch = seal(compress(b"".join(map(sized, records))), 60, attributes=number)
+    assert (
+        produce_many(kafka, "events", [batch] * 6) == [Code.NONE] * 4 + [Code.MESSAGE_TOO_LARGE] * 2
+    )
 
 
 def test_a_topic_limits_its_batches(client, kafka):
