@@ -132,7 +132,7 @@ static enum hr_status check_reset(struct call *call, struct hr_error *err)
     flags->choice.owner = (struct hr_consumer_ref){name_ref(&call->item), true};
     if (flags->choice.partition != SETTING_NO_NUMBER && !name_is_given(&call->topic))
         return error_set(err, HR_INVALID_ARGUMENT, "--partition needs a topic before the group");
-    return offsets_parse_next(flags->next, &flags->position, err);
+    return offsets_parse_next(call, flags->next, &flags->position, err);
 }
 
 static enum hr_status reset(struct call *call, struct hr_error *err)

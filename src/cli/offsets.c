@@ -22,11 +22,14 @@ enum hr_status offsets_parse_owner(struct call *call, const char *group, const c
     return status;
 }
 
-enum hr_status offsets_parse_next(const char *next, struct position *out, struct hr_error *err)
+enum hr_status offsets_parse_next(struct call *call, const char *next, struct position *out,
+                                  struct hr_error *err)
 {
     if (next == NULL)
         return error_set(err, HR_INVALID_ARGUMENT, "say what to read next, as in --next earliest");
-    return position_parse(next, "--next", out, err);
+    enum hr_status status = position_parse(next, "--next", out, err);
+    call->barrier = position_is_cut(out) ? out->barrier.text : NULL;
+    return status;
 }
 
 /* Leaves `*out` alone if there is no message there. */
@@ -270,8 +273,6 @@ static bool is_kafkas(struct call *call, const struct offset_choice *choice)
 enum hr_status offsets_move(struct call *call, const struct offset_choice *choice,
                             const struct position *position, struct hr_error *err)
 {
-    if (position != NULL && position_is_cut(position))
-        call->barrier = position->barrier.text;
     if (is_kafkas(call, choice)) {
         enum hr_status status = kafka_group_move(call, choice->partition, position, err);
         return status == HR_OK ? kafka_group_show(call, choice->partition, err) : status;
@@ -318,7 +319,7 @@ static enum hr_status check_owner(struct call *call, struct hr_error *err)
 static enum hr_status check_set(struct call *call, struct hr_error *err)
 {
     struct offset_flags *flags = call->flags;
-    enum hr_status status = offsets_parse_next(flags->next, &flags->position, err);
+    enum hr_status status = offsets_parse_next(call, flags->next, &flags->position, err);
     return status == HR_OK ? check_owner(call, err) : status;
 }
 

@@ -49,8 +49,8 @@ MUST_USE enum hr_status offsets_move(struct call *call, const struct offset_choi
                                      const struct position *position, struct hr_error *err);
 
 /* Reads the value of --next, which is NULL if that is missing. */
-MUST_USE enum hr_status offsets_parse_next(const char *next, struct position *out,
-                                           struct hr_error *err);
+MUST_USE enum hr_status offsets_parse_next(struct call *call, const char *next,
+                                           struct position *out, struct hr_error *err);
 
 /* clang-format off */
 #define OFFSET_COLUMNS \

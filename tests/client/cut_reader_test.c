@@ -8,8 +8,10 @@
 /* `expected` ends with 0. Frees the cuts. */
 static void assert_epochs(const struct hr_cut_info *cuts, const int64_t *expected)
 {
-    for (const struct hr_cut_info *cut = cuts; cut != NULL; cut = cut->next)
+    const struct hr_cut_info *cut = cuts;
+    for (; cut != NULL && *expected != 0; cut = cut->next)
         assert_int_equal(cut->epoch, *expected++);
+    assert_null(cut);
     assert_int_equal(*expected, 0);
     hr_info_free(cuts);
 }

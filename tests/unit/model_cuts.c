@@ -50,8 +50,8 @@ static void keys_match_and_decode(void **state)
     (void)state;
     struct hr_error err;
     const char *const vectors[] = {GROUP_KEY, START_KEY, CUT_KEY};
-    for (int16_t kind = BARRIER_GROUP; kind <= BARRIER_CUT; kind++) {
-        struct barrier_key key = {kind, TEXT("orders-cut"),
+    for (int kind = BARRIER_GROUP; kind <= BARRIER_CUT; kind++) {
+        struct barrier_key key = {(int16_t)kind, TEXT("orders-cut"),
                                   kind == BARRIER_GROUP ? BARRIER_NO_EPOCH : 7};
         struct buffer encoded = {0};
         barrier_key_encode(&key, &encoded);
