@@ -58,6 +58,8 @@ struct partition *partition_new(struct store *store, const struct keyring *keyri
         .segment_bytes = (uint32_t)topic_options_get(options, TOPIC_SEGMENT_SIZE),
         .persisted = topic_options_get(options, TOPIC_DURABILITY) == DURABILITY_PERSISTED,
         .preallocate = topic_options_get(options, TOPIC_PREALLOCATE),
+        /* On a full disk, only a new cut moves the pins that keep retention from making room. */
+        .internal = topic_is_barrier_state(topic),
     };
     struct partition *partition = calloc(1, sizeof *partition);
     if (partition == NULL)

@@ -73,9 +73,10 @@ void edit_hand_over(struct txn *txn, const struct group *group, handover_test *i
 #define BARRIER_INTERVAL_US_MAX (SECOND_US * 86400 * 365)
 
 /* Creates the group or replaces its definition, and creates the topic of the cuts if need be. The
- * id and the floor are not read, nor are the members if there are too many. */
+ * id and the floor are not read, nor are the members if there are too many. `wraps` are for that
+ * topic's stream, should it have to be created too. */
 MUST_USE enum hr_status edit_define_barrier(struct txn *txn, const struct barrier_entry *barrier,
-                                            struct hr_error *err);
+                                            const struct key_wraps *wraps, struct hr_error *err);
 void edit_delete_barrier(struct txn *txn, const struct barrier_entry *barrier, int64_t last_epoch);
 
 /* Returns the new session's id. */

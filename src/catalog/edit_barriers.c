@@ -41,7 +41,8 @@ static enum hr_status check_member(const struct txn *txn, const struct barrier_e
                      BYTES_TEXT(topic->stream->item.name), BYTES_TEXT(topic->item.name), fault);
 }
 
-static enum hr_status create_state_topic(struct txn *txn, struct hr_error *err)
+static enum hr_status create_state_topic(struct txn *txn, const struct key_wraps *wraps,
+                                         struct hr_error *err)
 {
     struct bytes name = bytes_of_text(BARRIER_STATE_NAME);
     struct topic_options options = {.kafka_name = name};
@@ -53,9 +54,7 @@ static enum hr_status create_state_topic(struct txn *txn, struct hr_error *err)
     struct stream *stream = state_stream(txn->state, (struct reference){.name = stream_name});
     struct stream created;
     enum hr_status status =
-        stream != NULL
-            ? HR_OK
-            : edit_create_stream(txn, stream_name, &(struct key_wraps){0}, &created, err);
+        stream != NULL ? HR_OK : edit_create_stream(txn, stream_name, wraps, &created, err);
     if (status == HR_OK)
         status = edit_create_topic(txn, stream != NULL ? stream : &created, name, 1, &options, err);
     if (status != HR_OK)
@@ -64,7 +63,7 @@ static enum hr_status create_state_topic(struct txn *txn, struct hr_error *err)
 }
 
 enum hr_status edit_define_barrier(struct txn *txn, const struct barrier_entry *barrier,
-                                   struct hr_error *err)
+                                   const struct key_wraps *wraps, struct hr_error *err)
 {
     enum hr_status status = check_definition(barrier, err);
     for (uint32_t i = 0; status == HR_OK && i < barrier->member_count; i++)
@@ -80,7 +79,7 @@ enum hr_status edit_define_barrier(struct txn *txn, const struct barrier_entry *
     stored.item.id = old != NULL ? old->item.id : state->barriers.id_limit;
     stored.epoch_floor = old != NULL ? old->epoch_floor : 0;
     txn_put_barrier(txn, &stored);
-    return state_barrier_topic(state) == NULL ? create_state_topic(txn, err) : HR_OK;
+    return state_barrier_topic(state) == NULL ? create_state_topic(txn, wraps, err) : HR_OK;
 }
 
 void edit_delete_barrier(struct txn *txn, const struct barrier_entry *barrier, int64_t last_epoch)

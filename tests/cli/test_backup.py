@@ -209,6 +209,7 @@ def test_a_group_brings_only_its_topics(headrace, client, restored):
     assert [group.name for group in Barrier(root, "").describe()] == ["sales"]
     assert Barrier(root).locate(inside) == (3, [3])
     assert Barrier(root, "rest").define(inside).cuts() == []
+    assert Barrier(root, "rest").trigger().epoch == 2
 
 
 def test_an_encrypted_stream_stays_encrypted(headrace, client, new_server, saved, restored):

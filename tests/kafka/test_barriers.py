@@ -1,5 +1,6 @@
 """Barrier groups and their cuts, and the state topic as a stock Kafka consumer reads it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import confluent_kafka
@@ -111,6 +112,29 @@ def test_a_cut_has_the_offsets_of_every_kind_of_consumer(client, kafka, orders, 
         (0, 1, 2, 0, "audit", 2, -1, ""),
         (0, 1, 3, 0, "billing", 2, -1, ""),
     ]
+
+
+def test_a_group_that_is_deleted_during_a_cut_is_still_in_it(server, client, orders, sales):
+    rounds, sends = 30, 10
+    client.send(orders, [b"x"] * rounds)
+
+    def churn(other) -> None:
+        for number in range(rounds):
+            other.create_group(orders, f"g{number}")
+            other.join(orders, f"g{number}")
+            other.store_offset(orders, Group(f"g{number}"), number)
+            for _ in range(sends):
+                other.send(orders, [b"while the offset is stored"], 1)
+            other.delete_group(orders, f"g{number}")
+
+    with ThreadPoolExecutor() as pool:
+        churning = pool.submit(churn, server.login())
+        while not churning.done():
+            (cut,) = sales.cuts(sales.trigger().epoch, with_consumers=True)
+            number, sent = divmod(cut.offsets["shop.orders", 1], sends)
+            stored = [(found.name, found.next) for found in cut.consumers]
+            assert sent == 0 or stored == [(f"g{number}", number + 1)]
+        churning.result()
 
 
 def test_epochs_are_never_reused(server, client, orders, sales):
@@ -326,6 +350,15 @@ def test_the_state_topic_may_lie_in_an_encrypted_stream(server, client, orders):
     assert Barrier(server.login()).cuts() == [cut] == [live_records(server)[CUT, "sales", 1]]
 
 
+@pytest.mark.settings({"encryption.key": keys.text(keys.key(0)), "encryption.enabled": "true"})
+def test_the_stream_that_a_definition_creates_is_encrypted_like_any(server, kafka, sales):
+    kafka.append(kafka.make_topic("payments"), encode_batch([b"a card number"]))
+    server.stop()
+
+    stored = [path.read_bytes() for log in partition_directories(server) for path in log.iterdir()]
+    assert stored and not any(b"a card number" in content for content in stored)
+
+
 @QUICK_RETENTION
 def test_a_compacted_state_topic_gives_the_same_cuts(server, client, kafka, orders):
     sales = Barrier(client).define(orders, retained=3)
@@ -364,6 +397,38 @@ def test_a_pin_holds_retention_at_the_oldest_cut(server, client, connect):
     wait_until(lambda: kafka.list_offset("shop.orders", EARLIEST).offset == end, "retention")
     Barrier(client).delete()
     wait_until(lambda: client.partition(topic).messages == 0, "retention")
+
+
+@QUICK_RETENTION
+def test_a_full_disk_does_not_keep_a_pin_from_moving(server, client, orders):
+    Barrier(client).define(orders, retained=1, pins=True).trigger()
+    client.send(orders, [b"a"])
+    client.update_topic(orders, "orders", message_expiry="1ms")
+    server.settings["storage.min_free"] = "1000000GiB"
+    server.restart()
+    client = server.login()
+    with refused():
+        client.send(orders, [b"b"])
+
+    assert not Barrier(client).trigger().is_partial
+    wait_until(lambda: client.partition(orders).messages == 0, "retention")
+
+
+@QUICK_RETENTION
+def test_pins_hold_while_the_state_topic_is_offline(server, client, orders):
+    Barrier(client).define(orders, pins=True).trigger()
+    client.send(orders, [b"needed"])
+    client.update_topic(orders, "orders", message_expiry="1ms")
+    server.stop()
+    data, state = (next(log.glob("*.segment")) for log in partition_directories(server))
+    state.write_bytes(data.read_bytes())
+    server.start()
+    client = server.login()
+
+    with refused():
+        Barrier(client).cuts()
+    pass_retention(client)
+    assert client.payloads(orders) == [b"needed"]
 
 
 @QUICK_RETENTION

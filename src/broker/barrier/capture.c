@@ -6,6 +6,7 @@
 #include "broker/internal.h"
 #include "broker/offset_record.h"
 #include "catalog/dump.h"
+#include "catalog/edit.h"
 
 void hold_take(struct hold *hold, struct partition *partition, uint64_t offset)
 {
@@ -90,64 +91,7 @@ static void aim(struct capture *capture, struct target *target, struct partition
     pthread_mutex_unlock(&partition->lock);
 }
 
-static enum hr_status plan_rise(struct catalog_job *job, struct txn *txn, struct hr_error *err)
-{
-    struct capture *capture = CONTAINER_OF(job, struct capture, job);
-    const struct catalog_state *state = txn->state;
-    if (capture->is_for_backup)
-        catalog_dump(state, capture->barrier, &capture->catalog_rows);
-    if (capture->catalog_rows.failed || !list_topics(capture, state)) {
-        capture->target_count = 0;
-        return error_no_memory(err);
-    }
-    struct target *target = capture->targets;
-    for (uint32_t i = 0; i < capture->cut.topic_count; i++) {
-        const struct topic *topic = state_topic_of(state, capture->cut.topics[i].identity);
-        for (uint32_t id = 0; id < capture->cut.topics[i].partition_count; id++, target++) {
-            *target = (struct target){.topic = &capture->cut.topics[i], .point.id = (int32_t)id};
-            if (topic != NULL && topic->partitions[id].attachment != NULL)
-                aim(capture, target, topic->partitions[id].attachment);
-        }
-    }
-    capture->change_log_id = state->head.change_log_id;
-    capture->cut.triggered_ms = (int64_t)(clock_wall_us() / 1000);
-    store_raise_generation(capture->broker->store);
-    return HR_OK;
-}
-
-enum hr_status capture_take(struct capture *capture, struct broker *broker, struct hr_error *err)
-{
-    capture->broker = broker;
-    capture->job = (struct catalog_job){.plan = plan_rise, .err = err};
-    enum hr_status status = catalog_run_and_wait(broker->catalog, &capture->job);
-    for (size_t i = 0; i < capture->target_count; i++) {
-        struct partition *partition = capture->targets[i].hold.partition;
-        if (partition == NULL)
-            continue;
-        capture->targets[i].point.offset = (int64_t)log_boundary(partition->log);
-        pthread_mutex_lock(&partition->lock);
-        partition_note_offsets(partition, store_generation(broker->store));
-        pthread_mutex_unlock(&partition->lock);
-    }
-    return status;
-}
-
-/* Completing it. */
-
-/* NULL if all of the partition that is inside the cut is on the disk. */
-static const char *fault_of(const struct target *target)
-{
-    if (target->hold.partition == NULL)
-        return "has been deleted";
-    struct log_state state = log_state(target->hold.partition->log);
-    if (state.deleted)
-        return "was deleted or purged meanwhile";
-    if (state.offline)
-        return "is offline";
-    return state.durable >= (uint64_t)target->point.offset ? NULL : "cannot be synced";
-}
-
-/* False if its group has been deleted since. */
+/* False if its group has been deleted. */
 static bool identify(const struct catalog_state *state, const struct target *target,
                      const struct consumer_key *key, struct cut_consumer *out)
 {
@@ -167,23 +111,104 @@ static bool identify(const struct catalog_state *state, const struct target *tar
     return group != NULL || out->kind == KEY_CONSUMER_ID;
 }
 
-static void add_consumers(struct capture *capture, const struct target *target)
+static void name_consumers(struct capture *capture, const struct catalog_state *state,
+                           struct target *target)
 {
-    struct cut *cut = &capture->cut;
+    struct arena *arena = capture->arena;
+    arena->failed |= target->offsets.records.failed;
+    if (target->offsets.count == 0 || arena->failed)
+        return;
+    target->consumers = arena_allocate(arena, target->offsets.count * sizeof *target->consumers);
     struct reader records = reader_of(buffer_bytes(&target->offsets.records));
-    const struct catalog_state *state = catalog_read_begin(capture->broker->catalog);
-    for (struct offset_record record; offset_record_next(&records, &record);) {
-        struct cut_consumer consumer = {.topic = (uint32_t)(target->topic - cut->topics),
+    for (struct offset_record record; !arena->failed && offset_record_next(&records, &record);) {
+        struct cut_consumer consumer = {.topic = (uint32_t)(target->topic - capture->cut.topics),
                                         .partition = target->point.id,
                                         .next = (int64_t)record.next,
                                         .leader_epoch = record.leader_epoch};
         if (!record.exists || !identify(state, target, &record.key, &consumer))
             continue;
-        consumer.name = arena_bytes(capture->arena, consumer.name);
-        consumer.metadata = arena_bytes(capture->arena, record.metadata);
-        cut->consumers[cut->consumer_count++] = consumer;
+        consumer.name = arena_bytes(arena, consumer.name);
+        consumer.metadata = arena_bytes(arena, record.metadata);
+        target->consumers[target->consumer_count++] = consumer;
     }
-    catalog_read_end(capture->broker->catalog);
+}
+
+/* Before the next operation, which could delete a group or give its id to another. */
+static void sweep(struct capture *capture, const struct catalog_state *state)
+{
+    for (size_t i = 0; i < capture->target_count; i++) {
+        struct target *target = &capture->targets[i];
+        struct partition *partition = target->hold.partition;
+        if (partition == NULL)
+            continue;
+        target->point.offset = (int64_t)log_boundary(partition->log);
+        pthread_mutex_lock(&partition->lock);
+        partition_note_offsets(partition, store_generation(capture->broker->store));
+        pthread_mutex_unlock(&partition->lock);
+        name_consumers(capture, state, target);
+    }
+}
+
+/* One group's backup has the others as deleted: their epochs are in its ledger, and stay used. */
+static void dump_catalog(struct capture *capture, const struct catalog_state *state)
+{
+    struct txn txn = {.state = state};
+    catalog_dump(state, capture->barrier, &txn.rows);
+    MAP_EACH (entry, &state->barriers.by_id) {
+        const struct barrier_entry *other = CONTAINER_OF(entry, struct barrier_entry, item.by_id);
+        if (capture->barrier != NULL && other != capture->barrier)
+            edit_delete_barrier(&txn, other,
+                                ledger_last_epoch(&capture->broker->coordinator, other));
+    }
+    capture->catalog_rows = txn.rows;
+}
+
+static enum hr_status plan_rise(struct catalog_job *job, struct txn *txn, struct hr_error *err)
+{
+    struct capture *capture = CONTAINER_OF(job, struct capture, job);
+    const struct catalog_state *state = txn->state;
+    if (capture->is_for_backup)
+        dump_catalog(capture, state);
+    if (capture->catalog_rows.failed || !list_topics(capture, state)) {
+        capture->target_count = 0;
+        return error_no_memory(err);
+    }
+    struct target *target = capture->targets;
+    for (uint32_t i = 0; i < capture->cut.topic_count; i++) {
+        const struct topic *topic = state_topic_of(state, capture->cut.topics[i].identity);
+        for (uint32_t id = 0; id < capture->cut.topics[i].partition_count; id++, target++) {
+            *target = (struct target){.topic = &capture->cut.topics[i], .point.id = (int32_t)id};
+            if (topic != NULL && topic->partitions[id].attachment != NULL)
+                aim(capture, target, topic->partitions[id].attachment);
+        }
+    }
+    capture->change_log_id = state->head.change_log_id;
+    capture->cut.triggered_ms = (int64_t)(clock_wall_us() / 1000);
+    store_raise_generation(capture->broker->store);
+    sweep(capture, state);
+    return capture->arena->failed ? error_no_memory(err) : HR_OK;
+}
+
+enum hr_status capture_take(struct capture *capture, struct broker *broker, struct hr_error *err)
+{
+    capture->broker = broker;
+    capture->job = (struct catalog_job){.plan = plan_rise, .err = err};
+    return catalog_run_and_wait(broker->catalog, &capture->job);
+}
+
+/* Completing it. */
+
+/* NULL if all of the partition that is inside the cut is on the disk. */
+static const char *fault_of(const struct target *target)
+{
+    if (target->hold.partition == NULL)
+        return "has been deleted";
+    struct log_state state = log_state(target->hold.partition->log);
+    if (state.deleted)
+        return "was deleted or purged meanwhile";
+    if (state.offline)
+        return "is offline";
+    return state.durable >= (uint64_t)target->point.offset ? NULL : "cannot be synced";
 }
 
 static void sort_in(struct capture *capture, const struct target *target)
@@ -193,8 +218,8 @@ static void sort_in(struct capture *capture, const struct target *target)
     const char *fault = fault_of(target);
     if (fault == NULL) {
         topic->partitions[topic->partition_count++] = target->point;
-        if (target->offsets.count > 0)
-            add_consumers(capture, target);
+        for (size_t i = 0; i < target->consumer_count; i++)
+            cut->consumers[cut->consumer_count++] = target->consumers[i];
         return;
     }
     if (cut->missing_count == 0)
@@ -210,8 +235,7 @@ enum hr_status capture_complete(struct capture *capture, struct hr_error *err)
     size_t consumer_count = 0;
     for (size_t i = 0; i < capture->target_count; i++) {
         is_durable &= fault_of(&capture->targets[i]) == NULL;
-        consumer_count += capture->targets[i].offsets.count;
-        capture->arena->failed |= capture->targets[i].offsets.records.failed;
+        consumer_count += capture->targets[i].consumer_count;
     }
     if (!is_durable)
         store_await_flush(capture->broker->store);

@@ -3,7 +3,8 @@
  * The store's generation rises once. From then on, a log notes its end before it shows another
  * batch, and a partition its consumers' offsets before one changes; a sweep does it for the idle.
  * So whatever is outside the cut became visible after the rise, and whatever that caused is outside
- * too. The rise happens on the catalog's thread, so that no partition can come or go unnoticed.
+ * too. The rise and the sweep happen on the catalog's thread, so that no partition or consumer
+ * group can come or go unnoticed.
  *
  * Thread: the coordinator's, as only one capture may be under way. */
 #pragma once
@@ -31,6 +32,8 @@ struct target {
     struct offsets_note offsets;
     struct cut_topic *topic;
     struct cut_partition point;
+    struct cut_consumer *consumers;
+    size_t consumer_count;
 };
 
 struct capture {

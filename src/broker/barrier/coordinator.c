@@ -112,6 +112,8 @@ enum hr_status coordinator_settle(struct coordinator *coordinator, struct barrie
     if (barrier == NULL || !barrier->pins) /* at once, as it may be what frees a full disk */
         pins_release(group);
     enum hr_status status = ledger_read(coordinator, err);
+    if (status != HR_OK && barrier != NULL && barrier->pins)
+        pins_hold_all(coordinator, group, barrier);
     if (status != HR_OK)
         return status;
     if (barrier != NULL)

@@ -79,6 +79,10 @@ MUST_USE enum hr_status coordinator_settle(struct coordinator *coordinator,
 MUST_USE struct barrier_group *ledger_group(struct coordinator *coordinator, struct bytes name);
 void ledger_free_group(struct coordinator *coordinator, struct barrier_group *group);
 
+/* Also of a deleted group. The catalog's thread may ask while the coordinator's waits for it. */
+int64_t ledger_last_epoch(const struct coordinator *coordinator,
+                          const struct barrier_entry *barrier);
+
 /* The epoch of the newest complete cut, or 0. */
 int64_t ledger_last_complete(const struct barrier_group *group);
 
@@ -117,4 +121,9 @@ MUST_USE enum hr_status ledger_commit(struct coordinator *coordinator, struct le
  * new pins are in place before the old ones go, and after a failure the old ones stay. */
 MUST_USE enum hr_status pins_renew(struct coordinator *coordinator, struct barrier_group *group,
                                    bool pins, struct hr_error *err);
+
+/* For a group whose cuts cannot be read: pins all of its topics, unless it has pins already. */
+void pins_hold_all(struct coordinator *coordinator, struct barrier_group *group,
+                   const struct barrier_entry *barrier);
+
 void pins_release(struct barrier_group *group);

@@ -53,6 +53,15 @@ void ledger_free_group(struct coordinator *coordinator, struct barrier_group *gr
     free(group);
 }
 
+int64_t ledger_last_epoch(const struct coordinator *coordinator,
+                          const struct barrier_entry *barrier)
+{
+    struct map_entry *entry = map_find(&coordinator->groups, barrier->item.name);
+    int64_t known =
+        entry != NULL ? CONTAINER_OF(entry, struct barrier_group, entry)->last_epoch : 0;
+    return MAX(known, barrier->epoch_floor);
+}
+
 int64_t ledger_last_complete(const struct barrier_group *group)
 {
     for (size_t i = group->cut_count; i-- > 0;)

@@ -58,6 +58,25 @@ static enum hr_status add_cut(struct coordinator *coordinator, const struct held
     return status;
 }
 
+/* Frees the wishes. False, and the old pins stay, unless they are whole and memory suffices. */
+static bool grant(struct barrier_group *group, struct wishes *wishes, bool are_whole)
+{
+    struct hold *holds = are_whole ? calloc(wishes->count + 1, sizeof *holds) : NULL;
+    for (size_t i = 0; i < wishes->count; i++) {
+        if (holds != NULL)
+            hold_take(&holds[i], wishes->items[i].partition, wishes->items[i].offset);
+        partition_release(wishes->items[i].partition);
+    }
+    if (holds != NULL) {
+        pins_release(group);
+        group->holds = holds;
+        group->hold_count = wishes->count;
+    }
+    free(wishes->items);
+    buffer_free(&wishes->topics);
+    return holds != NULL;
+}
+
 enum hr_status pins_renew(struct coordinator *coordinator, struct barrier_group *group, bool pins,
                           struct hr_error *err)
 {
@@ -66,20 +85,24 @@ enum hr_status pins_renew(struct coordinator *coordinator, struct barrier_group 
     for (size_t i = 0; pins && status == HR_OK && i < group->cut_count; i++)
         if (cut_value_is_complete(buffer_bytes(&group->cuts[i].value)))
             status = add_cut(coordinator, &group->cuts[i], &wishes, err);
-    struct hold *holds = status == HR_OK ? calloc(wishes.count + 1, sizeof *holds) : NULL;
-    for (size_t i = 0; i < wishes.count; i++) {
-        if (holds != NULL)
-            hold_take(&holds[i], wishes.items[i].partition, wishes.items[i].offset);
-        partition_release(wishes.items[i].partition);
+    bool is_granted = grant(group, &wishes, status == HR_OK);
+    return status == HR_OK && !is_granted ? error_no_memory(err) : status;
+}
+
+void pins_hold_all(struct coordinator *coordinator, struct barrier_group *group,
+                   const struct barrier_entry *barrier)
+{
+    if (group->holds != NULL)
+        return;
+    struct wishes wishes = {0};
+    bool are_whole = true;
+    const struct catalog_state *state = catalog_read_begin(coordinator->broker->catalog);
+    for (uint32_t i = 0; are_whole && i < barrier->member_count; i++) {
+        const struct topic *topic = state_topic_of(state, barrier->members[i].identity);
+        are_whole = topic == NULL || add_topic(&wishes, &(struct cut_topic){0}, topic);
     }
-    if (holds != NULL) {
-        pins_release(group);
-        group->holds = holds;
-        group->hold_count = wishes.count;
-    }
-    free(wishes.items);
-    buffer_free(&wishes.topics);
-    return status == HR_OK && holds == NULL ? error_no_memory(err) : status;
+    catalog_read_end(coordinator->broker->catalog);
+    grant(group, &wishes, are_whole); /* or else at the next try to settle */
 }
 
 void pins_release(struct barrier_group *group)

@@ -111,7 +111,10 @@ static enum hr_status plan_definition(struct catalog_job *job, struct txn *txn,
         members[i] =
             (struct barrier_member){topic_identity(found.topic), found.topic->options.kafka_name};
     }
-    return edit_define_barrier(txn, &barrier, err);
+    struct key_wraps wraps;
+    enum hr_status status = keyring_wrap_new(request->call.client->broker->config.keyring,
+                                             (struct bytes){0}, &wraps, err);
+    return status == HR_OK ? edit_define_barrier(txn, &barrier, &wraps, err) : status;
 }
 
 static enum hr_status plan_deletion(struct catalog_job *job, struct txn *txn, struct hr_error *err)
