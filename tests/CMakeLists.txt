@@ -49,6 +49,8 @@ file(GLOB fault_sources CONFIGURE_DEPENDS faults/*_test.c)
 foreach(source ${fault_sources})
     headrace_test(${source} rig)
 endforeach()
+# These two take long, so they start first; and they give TSan nothing to look at.
+set_tests_properties(log_power_loss_test log_compaction_test PROPERTIES COST 1000 LABELS threadless)
 target_link_libraries(catalog_power_loss_test PRIVATE client)
 
 file(GLOB client_sources CONFIGURE_DEPENDS client/*_test.c)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import CHECKOUT
+from harness.barriers import Barrier
 from harness.library import BUILD, Installation, run
 from harness.server import Server
 from harness.waiting import wait_until
@@ -16,8 +17,8 @@ from harness.waiting import wait_until
 EXAMPLES = BUILD / "examples" / "c"
 
 
-def blocks(language: str) -> list[str]:
-    page = (CHECKOUT / "docs" / "c-library.md").read_text()
+def blocks(language: str, name: str = "c-library.md") -> list[str]:
+    page = (CHECKOUT / "docs" / name).read_text()
     return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
 
 
@@ -60,6 +61,32 @@ def test_the_manual_prints_what_it_says(installed: Installation, server: Server,
     source = tmp_path / "manual.c"
     source.write_text(f"{preamble}\nint main(void)\n{{\n{''.join(pieces)}}}\n")
     assert run(installed.compile(source), HEADRACE_URL=server.url) == output
+
+
+def test_the_example_of_the_cut_reader_commits_each_cut(installed, server, client, topic, tmp_path):
+    sales = Barrier(client).define(topic)
+    for _ in range(2):
+        client.send(topic, [b"inside"])
+        sales.trigger()
+    client.send(topic, [b"outside"])
+    source = tmp_path / "cuts.c"
+    source.write_text(f"""{blocks("c")[0]}
+        int main(void) {{
+            struct hr_client *client;
+            struct hr_consumer *consumer;
+            struct hr_consumer_ref job = {{hr_by_name("job"), false}};
+            struct hr_consumer_options options = {{.struct_size = sizeof options, .consumer = &job}};
+            struct hr_topic_ref topic = hr_topic_by_name("shop", "events");
+            check(hr_client_connect("{server.url}", NULL, &client, &err));
+            check(hr_consumer_create(client, topic, &options, &consumer, &err));
+            {"".join(blocks("c", "cuts.md"))}
+            check(hr_consumer_close(consumer, &err));
+            hr_client_close(client);
+        }}""")
+
+    run(installed.compile(source))
+
+    assert client.offset(topic, "job").stored == 1
 
 
 @pytest.mark.slow
