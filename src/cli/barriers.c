@@ -114,31 +114,44 @@ static enum hr_status parse_topic(const char *word, struct name *stream, struct 
     return status;
 }
 
+/* One --topic may be followed by several, and those after the first arrive as operands. */
+static size_t count_topics(const struct call *call)
+{
+    size_t count = ((const struct barrier_flags *)call->flags)->topics.count;
+    for (const char **word = call->operands + 1; *word != NULL; word++)
+        count++;
+    return count;
+}
+
+static const char *topic_word(const struct call *call, size_t index)
+{
+    const struct settings_list *flagged = &((const struct barrier_flags *)call->flags)->topics;
+    return index < flagged->count ? flagged->items[index]
+                                  : call->operands[1 + index - flagged->count];
+}
+
 static enum hr_status check_define(struct call *call, struct hr_error *err)
 {
-    const struct barrier_flags *flags = call->flags;
     if (strchr(call->item.text, ':') != NULL)
         return error_set(err, HR_INVALID_ARGUMENT,
                          "a barrier group's name has no colon, which ends it in cut:GROUP:EPOCH");
-    if (flags->topics.count == 0)
+    if (count_topics(call) == 0)
         return error_set(err, HR_INVALID_ARGUMENT,
                          "name its topics, as in --topic shop/orders --topic shop/payments");
     enum hr_status status = HR_OK;
-    for (size_t i = 0; status == HR_OK && i < flags->topics.count; i++)
-        status = parse_topic(flags->topics.items[i], &call->stream, &call->topic, err);
+    for (size_t i = 0; status == HR_OK && i < count_topics(call); i++)
+        status = parse_topic(topic_word(call, i), &call->stream, &call->topic, err);
     return status;
 }
 
 /* Finds the topic that a refusal is about, which the call then names. */
 static void blame_topic(struct call *call, struct hr_error *err)
 {
-    const struct barrier_flags *flags = call->flags;
     bool is_missing = err->status == HR_STREAM_NOT_FOUND || err->status == HR_TOPIC_NOT_FOUND;
     bool is_found = !is_missing && err->status != HR_INVALID_BARRIER;
-    for (size_t i = 0; !is_found && i < flags->topics.count; i++) {
+    for (size_t i = 0; !is_found && i < count_topics(call); i++) {
         const struct hr_topic_info *topic = NULL;
-        enum hr_status status =
-            parse_topic(flags->topics.items[i], &call->stream, &call->topic, NULL);
+        enum hr_status status = parse_topic(topic_word(call, i), &call->stream, &call->topic, NULL);
         if (status == HR_OK)
             status = hr_topic_get(call->client, call_topic(call), &topic, NULL);
         is_found = is_missing ? status != HR_OK
@@ -150,12 +163,12 @@ static void blame_topic(struct call *call, struct hr_error *err)
 static enum hr_status define(struct call *call, struct hr_error *err)
 {
     const struct barrier_flags *flags = call->flags;
-    size_t count = flags->topics.count;
+    size_t count = count_topics(call);
     struct name *names = document_checked(calloc(2 * count, sizeof *names));
     struct hr_topic_ref *topics = document_checked(calloc(count, sizeof *topics));
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < count; i++) {
-        status = parse_topic(flags->topics.items[i], &names[2 * i], &names[2 * i + 1], err);
+        status = parse_topic(topic_word(call, i), &names[2 * i], &names[2 * i + 1], err);
         topics[i] = (struct hr_topic_ref){name_ref(&names[2 * i]), name_ref(&names[2 * i + 1])};
     }
     struct hr_barrier_options options = {
@@ -236,7 +249,8 @@ static enum hr_status list(struct call *call, struct hr_error *err)
 
 /* clang-format off */
 static const struct command verbs[] = {
-    {"define", "GROUP", "Create a barrier group, or replace its definition", define,
+    {"define", "GROUP [STREAM/TOPIC]...",
+     "Create a barrier group, or replace its definition", define,
      SYNONYMS("create", "add", "new", "update", "alter"),
      COMMAND_FLAGS(define_flags, struct barrier_flags), .check = check_define,
      .details = "A group that exists keeps its cuts, but none of its earlier flags. Each topic needs a\n"

@@ -82,6 +82,8 @@ def test_a_group_is_defined_described_replaced_and_deleted(headrace, client):
 
     again = headrace.json("barrier define sales --topic shop/payments")
     assert (again["interval_us"], again["pins"], again["cut_count"]) == (None, False, 1)
+    both = headrace.json("barrier define sales --topic shop/payments shop/orders --pin")
+    assert [topic["topic"] for topic in both["topics"]] == ["shop/payments", "shop/orders"]
     headrace("barrier delete sales")
     assert [group["name"] for group in headrace.json("barrier list")] == ["audit"]
 
