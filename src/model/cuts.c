@@ -195,6 +195,12 @@ bool cut_value_is_complete(struct bytes value)
     return value.size > STATUS_AT && value.data[STATUS_AT] == STATUS_COMPLETE;
 }
 
+int64_t cut_value_triggered_ms(struct bytes value)
+{
+    struct reader r = open_record(value);
+    return reader_be(&r, 8);
+}
+
 void cut_encode_details(const struct cut *cut, struct buffer *out)
 {
     buffer_put_be(out, 2, VERSION);

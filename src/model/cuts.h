@@ -106,6 +106,7 @@ MUST_USE enum hr_status cut_decode(struct bytes value, struct arena *arena, stru
 
 /* Of a value that decodes. */
 bool cut_value_is_complete(struct bytes value);
+int64_t cut_value_triggered_ms(struct bytes value);
 
 void cut_encode_details(const struct cut *cut, struct buffer *out);
 

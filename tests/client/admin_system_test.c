@@ -89,7 +89,8 @@ static void the_listed_defaults_are_valid_options(void **state)
     for (const struct hr_option_info *option = options; option != NULL; option = option->next) {
         assert_string_not_equal(option->description, "");
         if (option->default_value.size > 0) /* a Kafka name has no fixed default */
-            extra[all.extra_count++] = (struct hr_pair){hr_text(option->key), option->default_value};
+            extra[all.extra_count++] =
+                (struct hr_pair){hr_text(option->key), option->default_value};
     }
     assert_true(all.extra_count >= 9);
     assert_ok(hr_stream_create(client, "shop", NULL, NULL, &err));

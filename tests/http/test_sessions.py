@@ -116,6 +116,7 @@ def test_a_user_without_rights_is_refused_everything_of_others(server, client, t
     ann = Api(server).login("ann", "secret")
     body = {"name": "n", "username": "bob", "password": "secret", "partitions_count": 1}
     body |= {"current_password": "iggy", "new_password": "mine", "offset": 0, "messages": []}
+    body |= {"topics": [{"stream": "0", "topic": "0"}]}
     queries = {
         "delete_partitions": {"partitions_count": 1},
         "delete_segments": {"segments_count": 1},

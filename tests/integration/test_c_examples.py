@@ -75,7 +75,8 @@ def test_the_example_of_the_cut_reader_commits_each_cut(installed, server, clien
             struct hr_client *client;
             struct hr_consumer *consumer;
             struct hr_consumer_ref job = {{hr_by_name("job"), false}};
-            struct hr_consumer_options options = {{.struct_size = sizeof options, .consumer = &job}};
+            struct hr_consumer_options options = {{.struct_size = sizeof options}};
+            options.consumer = &job;
             struct hr_topic_ref topic = hr_topic_by_name("shop", "events");
             check(hr_client_connect("{server.url}", NULL, &client, &err));
             check(hr_consumer_create(client, topic, &options, &consumer, &err));

@@ -1,5 +1,6 @@
 """Barrier groups and their cuts, and the state topic as a stock Kafka consumer reads it."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -183,6 +184,17 @@ def test_an_interval_takes_cuts_also_after_a_restart(server, client, orders):
     seen = len(sales.epochs())
     wait_until(lambda: len(sales.epochs()) > seen, "another cut")
     assert live_records(server)[Key(GROUP, "sales", -1)].interval_ms == 1000
+
+
+def test_restarts_do_not_put_the_next_cut_off(server, client, orders):
+    Barrier(client).define(orders, interval_us=4 * SECOND_US).trigger()
+
+    def has_cut_within_a_short_run() -> bool:
+        server.restart()
+        time.sleep(2)
+        return len(Barrier(server.login()).epochs()) > 1
+
+    wait_until(has_cut_within_a_short_run, "a cut")
 
 
 def test_cuts_follow_a_topic_through_renames_and_new_partitions(server, client, orders, sales):

@@ -166,13 +166,24 @@ enum hr_status coordinator_cut(struct coordinator *coordinator, struct barrier_g
 
 /* By the clock. */
 
+/* From the last cut, so that restarts cannot put the next one off for ever. */
+static uint64_t first_wait_us(const struct barrier_group *group, uint64_t interval_us)
+{
+    if (group->cut_count == 0)
+        return interval_us;
+    struct bytes last = buffer_bytes(&group->cuts[group->cut_count - 1].value);
+    uint64_t now_us = clock_wall_us();
+    uint64_t age_us = now_us - MIN(now_us, (uint64_t)cut_value_triggered_ms(last) * 1000);
+    return MAX(interval_us - MIN(interval_us, age_us), SECOND_US);
+}
+
 static enum hr_status cut_if_due(struct coordinator *coordinator, struct barrier_group *group,
                                  const struct barrier_entry *barrier, bool *out_tried,
                                  struct hr_error *err)
 {
     uint64_t now_us = clock_steady_us();
     if (group->interval_us != barrier->interval_us)
-        group->due_us = now_us + barrier->interval_us;
+        group->due_us = now_us + first_wait_us(group, barrier->interval_us);
     group->interval_us = barrier->interval_us;
     *out_tried = group->interval_us > 0 && now_us >= group->due_us;
     if (!*out_tried)
