@@ -7,8 +7,8 @@ enum { PIECE_BYTES = 768, PIECE_CHARACTERS = PIECE_BYTES / 3 * 4 };
 static void replace(uint8_t *text, size_t length, const char from[2], const char to[2])
 {
     for (size_t i = 0; i < length; i++)
-        if (text[i] == from[0] || text[i] == from[1])
-            text[i] = (uint8_t)to[text[i] == from[1]];
+        if ((char)text[i] == from[0] || (char)text[i] == from[1])
+            text[i] = (uint8_t)to[(char)text[i] == from[1]];
 }
 
 size_t base64_encode(struct bytes data, enum base64_form form, char *out)

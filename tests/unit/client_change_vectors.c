@@ -481,7 +481,9 @@ static void page_tokens(void **state)
 
         struct item_key key = page_token_key(&token);
         struct change_page page = {.has_token = true,
-                                   .token = {token.anchor, token.required_head, token.groups_mask}};
+                                   .token = {.anchor = token.anchor,
+                                             .required_head = token.required_head,
+                                             .groups_mask = token.groups_mask}};
         page_token_set_key(&page.token, token.last_group, &key);
         assert_text(expected, "text", hr_page_token_format(&page.token).text);
         struct buffer reply = {0};

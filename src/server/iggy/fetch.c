@@ -65,6 +65,7 @@ void handle_fetch(struct request *request)
 {
     struct broker_fetch *fetch = &request->fetch;
     *fetch = (struct broker_fetch){.poll = {.call = request->call,
+                                            .from = POLL_FROM_OFFSET,
                                             .encode = poll_encode,
                                             .out = &request->reply,
                                             .bytes_max = REPLY_BYTES_MAX},

@@ -109,8 +109,8 @@ void handle_poll(struct request *request)
 {
     struct broker_poll *poll = &request->poll;
     struct reader *body = &request->body;
-    *poll = (struct broker_poll){.call = request->call, .seat = read_seat(body)};
-    poll->from = reader_u8(body);
+    struct seat seat = read_seat(body);
+    *poll = (struct broker_poll){.call = request->call, .seat = seat, .from = reader_u8(body)};
     reader_require(body, poll->from >= POLL_FROM_OFFSET && poll->from <= POLL_FROM_NEXT);
     poll->value = reader_u64(body);
     poll->count_max = reader_u32(body);
