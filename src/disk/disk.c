@@ -190,5 +190,9 @@ enum hr_status disk_replace_file(struct disk *disk, const char *dir, const char 
     disk_close(file);
     if (status == HR_OK)
         status = disk_rename(disk, draft.text, path.text, err);
-    return status == HR_OK ? disk_sync_dir(disk, dir, err) : status;
+    if (status != HR_OK || disk_sync_dir(disk, dir, err) == HR_OK)
+        return status;
+    if (err != NULL)
+        err->status = HR_IO;
+    return HR_IO;
 }

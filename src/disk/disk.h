@@ -117,6 +117,7 @@ MUST_USE enum hr_status disk_space(struct disk *disk, struct disk_space *out, st
 MUST_USE enum hr_status disk_read_file(struct disk *disk, const char *path, size_t size_max,
                                        struct buffer *out, struct hr_error *err);
 
-/* Durably gives the file `dir`/`name` this content. A crash leaves the old or the new. */
+/* Durably gives the file `dir`/`name` this content. A crash leaves the old or the new, and
+ * so does a failure; but after HR_DISK_FULL it is the old. */
 MUST_USE enum hr_status disk_replace_file(struct disk *disk, const char *dir, const char *name,
                                           struct bytes content, struct hr_error *err);

@@ -1,4 +1,5 @@
 /* When compaction acts, and what it leaves alone. faults/log_compaction_test.c has the rest. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -162,6 +163,26 @@ static void a_stop_or_a_full_disk_leaves_the_log_as_it_was(void **state)
     log_rig_free(rig);
 }
 
+/* Or a rewrite could join the segment that the new start names to an older one, which the next
+ * recovery would then remove. */
+static void nothing_is_rewritten_while_the_disk_may_hold_another_start(void **state)
+{
+    (void)state;
+    struct hr_error err;
+    struct log_rig *rig = log_rig_start(1, 600, false);
+    PUT(rig, 1, 2, 3, 4, 5, 5);
+    assert_ok(log_trim(rig->logs[0], 1, &err));
+    assert_ok(log_sync(rig->logs[0], &err));
+    sim_fail_once(rig->sim, SIM_SYNC_DIR, "logs/", 0, ENOSPC);
+    assert_status(log_trim(rig->logs[0], 2, &err), HR_IO);
+    log_set_segment_bytes(rig->logs[0], MIB);
+    struct compaction_policy policy = eager();
+    assert_status(log_compact(rig->logs[0], &policy, &err), HR_IO);
+    log_rig_reopen(rig);
+    assert_int_equal(log_state(rig->logs[0]).records, 4);
+    log_rig_free(rig);
+}
+
 static void the_tail_is_not_cut_into_what_was_rewritten(void **state)
 {
     (void)state;
@@ -186,6 +207,7 @@ int main(void)
         cmocka_unit_test(a_retry_is_known_after_its_batch_has_gone),
         cmocka_unit_test(damage_ends_the_pass_and_nothing_is_dropped),
         cmocka_unit_test(a_stop_or_a_full_disk_leaves_the_log_as_it_was),
+        cmocka_unit_test(nothing_is_rewritten_while_the_disk_may_hold_another_start),
         cmocka_unit_test(the_tail_is_not_cut_into_what_was_rewritten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
