@@ -18,7 +18,7 @@ from harness.wire import TopicPath
 CRATE, VERSION = "iggy-cli", "0.14.0"
 
 # The first test waits for the build.
-pytestmark = [pytest.mark.peer, pytest.mark.timeout(3600)]
+pytestmark = [pytest.mark.peer, pytest.mark.slow, pytest.mark.timeout(3600)]
 
 
 @pytest.fixture(scope="session")
