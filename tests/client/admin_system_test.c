@@ -211,7 +211,7 @@ enum { THREADS = 4, ROUNDS = 25 };
 struct worker {
     pthread_t thread;
     struct hr_client *client;
-    char name[16];
+    char name[24];
     int right_answers;
 };
 

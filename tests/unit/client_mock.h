@@ -143,6 +143,9 @@ static inline void mock_reply(struct mock *mock, uint32_t status, struct bytes b
 
 static inline enum hr_status call_connect(struct mock *mock)
 {
+    /* A ping that a slow test did not ask for would break its script. */
+    if (mock->options.heartbeat_interval_us == 0 && strstr(mock->url, "heartbeat") == NULL)
+        mock->options.heartbeat_interval_us = UINT64_C(3600) * 1000 * 1000;
     return hr_client_connect(mock->url, &mock->options, &mock->client, &mock->err);
 }
 
