@@ -238,7 +238,6 @@ static enum hr_status call_changes(struct mock *mock)
 static void connect_quietly(struct mock *mock)
 {
     mock_reset(mock);
-    mock->options.heartbeat_interval_us = HR_UNLIMITED;
     mock_connect(mock);
 }
 

@@ -26,7 +26,6 @@ static int set_up(void **state)
     struct hr_error err;
     mock_set_up(state);
     struct mock *mock = *state;
-    mock->options.heartbeat_interval_us = HR_UNLIMITED;
     mock_connect(mock);
     assert_ok(hr_mirror_create(mock->client, NULL, &mirror, &err));
     page = (struct change_page){.next = {.log_id.low = 7, .op = 1}};

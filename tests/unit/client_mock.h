@@ -42,6 +42,8 @@ static inline void mock_open(struct mock *mock)
     *mock = (struct mock){.listener = socket(AF_INET, SOCK_STREAM, 0),
                           .socket = -1,
                           .options.struct_size = sizeof mock->options};
+    mock->options.heartbeat_interval_us =
+        HR_UNLIMITED; /* a ping would break a slow test's script */
     assert_int_equal(bind(mock->listener, name, address.size), 0);
     assert_int_equal(getsockname(mock->listener, name, &address.size), 0);
     (void)snprintf(mock->url, sizeof mock->url, "iggy://ann:top%%20secret@%s",
@@ -143,9 +145,6 @@ static inline void mock_reply(struct mock *mock, uint32_t status, struct bytes b
 
 static inline enum hr_status call_connect(struct mock *mock)
 {
-    /* A ping that a slow test did not ask for would break its script. */
-    if (mock->options.heartbeat_interval_us == 0 && strstr(mock->url, "heartbeat") == NULL)
-        mock->options.heartbeat_interval_us = UINT64_C(3600) * 1000 * 1000;
     return hr_client_connect(mock->url, &mock->options, &mock->client, &mock->err);
 }
 
