@@ -2,14 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#include "base/random.h"
 
 #define MAGIC "HRMIRROR"
 
@@ -83,14 +80,9 @@ static bool write_and_sync(int fd, struct bytes content)
 enum hr_status saved_write_file(const char *path, struct bytes saved, struct hr_error *err)
 {
     char temporary[PATH_MAX];
-    uint64_t suffix = 0;
-    random_fill(&suffix, sizeof suffix);
-    if (snprintf(temporary, sizeof temporary, "%s.%016" PRIx64, path, suffix) >=
-        (int)sizeof temporary)
+    if (snprintf(temporary, sizeof temporary, "%s.XXXXXX", path) >= (int)sizeof temporary)
         return error_system(err, ENAMETOOLONG, "write");
-    /* Not mkostemp(), which TSan does not see: it would take the descriptor for its last owner's.
-     */
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0)
         return error_system(err, errno, "write");
     enum hr_status status = HR_OK;
