@@ -111,6 +111,7 @@ enum hr_feature {
     HR_FEATURE_CHANGE_LOG = 1 << 3,   /* it has one, and wakes a mirror */
     HR_FEATURE_KAFKA_GROUPS = 1 << 4, /* it shows and changes those of Kafka's clients */
     HR_FEATURE_CUTS = 1 << 5,         /* it has barrier groups, and gives backups */
+    HR_FEATURE_CHECKPOINTS = 1 << 6,  /* it stores a source's position with its messages */
 };
 
 /* As of the last login, or 0. Any thread. */

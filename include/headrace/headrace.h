@@ -31,6 +31,7 @@
 #include <headrace/admin.h>
 #include <headrace/backup.h>
 #include <headrace/changes.h>
+#include <headrace/checkpoints.h>
 #include <headrace/client.h>
 #include <headrace/consumer.h>
 #include <headrace/cuts.h>

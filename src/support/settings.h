@@ -51,6 +51,8 @@ struct setting {
     bool verbatim;  /* a text that may hold any byte */
     bool path;      /* a text that names a file or directory */
     bool several;   /* a text of values between commas, which YAML may give as a list */
+    bool pairs;     /* a list of KEY=VALUE, which a connector's config gives as a map */
+    bool required;  /* in a connector's config */
     bool hidden;    /* accepted, but never listed or suggested */
 };
 

@@ -1,0 +1,12 @@
+/* A connector's ordered changes to the fields of JSON payloads. One thread at a time. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct transforms;
+
+/* Appends the changed payload to `out`. HR_INVALID_RECORD, with the cause but none of the payload,
+ * if it cannot be done. */
+MUST_USE enum hr_status transforms_apply(struct transforms *transforms, struct bytes payload,
+                                         struct buffer *out, struct hr_error *err);
