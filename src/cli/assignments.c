@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cli/document.h"
+#include "command/document.h"
 
 static struct hr_pair split(const char *text)
 {

@@ -7,7 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "cli/show.h"
+#include "command/show.h"
 #include "maintenance/restore.h"
 
 struct bar {

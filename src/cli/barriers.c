@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "cli/advice.h"
 #include "cli/commands.h"
 #include "cli/cut_report.h"
 #include "cli/kafka_name.h"
+#include "command/advice.h"
 
 struct barrier_flags {
     struct settings_list topics;

@@ -8,7 +8,7 @@
 #include "base/random.h"
 #include "cli/bench_background.h"
 #include "cli/bench_report.h"
-#include "cli/connection.h"
+#include "command/connection.h"
 
 #define DEFAULT_DURATION_US (3 * SECOND_US)
 #define DEFAULT_BYTES_WRITTEN UINT64_C(2000000000)

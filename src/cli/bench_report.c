@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/command.h"
-#include "cli/document.h"
+#include "command/command.h"
+#include "command/document.h"
 
 static const struct {
     const char *name;

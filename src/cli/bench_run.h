@@ -4,7 +4,7 @@
 #include "cli/bench_histogram.h"
 #include "cli/bench_sample.h"
 #include "cli/bench_settings.h"
-#include "cli/stop_signal.h"
+#include "command/stop_signal.h"
 
 /* What the runs of a benchmark share. All clients belong to one runtime. */
 struct bench_stage {

@@ -2,10 +2,10 @@
 #include "cli/bench_settings.h"
 
 #include "base/clock.h"
-#include "cli/advice.h"
 #include "cli/bench.h"
 #include "cli/bench_sample.h"
 #include "cli/commands.h"
+#include "command/advice.h"
 #include "support/nearest.h"
 
 #define FIELD(name) offsetof(struct bench_settings, name)

@@ -1,7 +1,7 @@
 /* The line for people is made from the JSON, so that the two cannot disagree. */
 #include "cli/change_lines.h"
 
-#include "cli/show.h"
+#include "command/show.h"
 #include "json/changes.h"
 
 static struct json_object *object_of(const struct hr_metadata *entry, bool is_item)

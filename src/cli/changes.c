@@ -3,8 +3,8 @@
 #include "cli/change_lines.h"
 #include "cli/commands.h"
 #include "cli/position.h"
-#include "cli/show.h"
-#include "cli/stop_signal.h"
+#include "command/show.h"
+#include "command/stop_signal.h"
 #include "model/change_pages.h"
 #include "support/nearest.h"
 

@@ -1,7 +1,7 @@
 /* The commands that talk to a server. Each is defined beside its functions and listed in main.c. */
 #pragma once
 
-#include "cli/command.h"
+#include "command/command.h"
 
 extern const struct command produce_command, consume_command;
 extern const struct command stream_command, topic_command, partition_command;

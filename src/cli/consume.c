@@ -7,7 +7,7 @@
 #include "cli/offsets.h"
 #include "cli/position.h"
 #include "cli/printer.h"
-#include "cli/stop_signal.h"
+#include "command/stop_signal.h"
 
 /* How soon a signal or a closed pipe is noticed while no message comes. */
 #define IDLE_WAKE_US (100 * MILLISECOND_US)

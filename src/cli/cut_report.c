@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "cli/advice.h"
+#include "command/advice.h"
 
 enum { MISSING_NAMED_MAX = 3 };
 

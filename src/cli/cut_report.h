@@ -1,7 +1,7 @@
 /* Cuts as JSON, as tables and as complaints. */
 #pragma once
 
-#include "cli/show.h"
+#include "command/show.h"
 
 /* Adds "topic", which is null if the names are empty, and "kafka_name". */
 void cut_put_topic(struct json_object *out, const char *stream, const char *name,

@@ -1,7 +1,7 @@
 /* A user's rights as people write them: RIGHT[,RIGHT]...[:STREAM[/TOPIC]]. */
 #pragma once
 
-#include "cli/show.h"
+#include "command/show.h"
 
 #define GRANTS_HELP                                                                       \
     "A GRANT is RIGHT[,RIGHT]... on the whole server, or is followed by :STREAM or by\n"  \

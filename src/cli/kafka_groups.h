@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cli/position.h"
-#include "cli/show.h"
+#include "command/show.h"
 
 /* clang-format off */
 #define KAFKA_FLAG(offset) \

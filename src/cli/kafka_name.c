@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "cli/advice.h"
+#include "command/advice.h"
 
 /* So that the command fits an error. */
 enum { STEM_BYTES_MAX = 60, PATH_BYTES_MAX = 80 };

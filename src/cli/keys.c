@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/assignments.h"
-#include "cli/document.h"
+#include "command/document.h"
 
 enum { PREFIX_BYTES = sizeof GATEWAY_PREFIX - 1, NAME_BYTES_WITH_KEY = UINT8_MAX - PREFIX_BYTES };
 

@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/call.h"
 #include "cli/commands.h"
 #include "cli/serve.h"
+#include "command/call.h"
 #include "server/settings.h"
 #include "support/nearest.h"
 

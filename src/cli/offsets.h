@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/position.h"
-#include "cli/show.h"
+#include "command/show.h"
 
 /* Reads the values of --group and --consumer, either of which may be NULL, into `call->item`. */
 MUST_USE enum hr_status offsets_parse_owner(struct call *call, const char *group,

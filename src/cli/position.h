@@ -3,7 +3,7 @@
 
 #include <headrace/cuts.h>
 
-#include "cli/name.h"
+#include "command/name.h"
 
 #define POSITION_TIME_HELP \
     "2026-03-01T09:30:00Z, a date (from midnight UTC), or a duration ago such as 15m."

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "cli/keys.h"
-#include "cli/show.h"
+#include "command/show.h"
 
 static void put_value(struct json_object *object, const char *key, const char *kind_key,
                       struct hr_value value)

@@ -4,15 +4,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/advice.h"
 #include "cli/assignments.h"
 #include "cli/commands.h"
 #include "cli/keys.h"
-#include "cli/lines.h"
 #include "cli/progress.h"
 #include "cli/sender.h"
-#include "cli/stop_signal.h"
 #include "cli/topics.h"
+#include "command/advice.h"
+#include "command/lines.h"
+#include "command/stop_signal.h"
 
 /* How soon a signal or a failure is noticed while no input comes. */
 enum { IDLE_WAKE_MS = 100 };

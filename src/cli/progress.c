@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/show.h"
+#include "command/show.h"
 
 #define REDRAW_US (100 * MILLISECOND_US)
 #define BAR "####################"

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/connection.h"
-#include "cli/stop_signal.h"
+#include "command/command.h"
+#include "command/connection.h"
+#include "command/stop_signal.h"
 #include "server/server.h"
 
 static void prepare_process(void)

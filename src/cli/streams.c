@@ -3,8 +3,8 @@
 
 #include "base/random.h"
 #include "cli/commands.h"
-#include "cli/secret.h"
 #include "cli/topics.h"
+#include "command/secret.h"
 
 /* clang-format off */
 #define STREAM_FIELDS                         \

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/show.h"
+#include "command/show.h"
 
 static const struct field client_columns[] = {
     {"id", "id", AS_NUMBER},

@@ -1,6 +1,6 @@
 /* `headrace token`. */
 #include "cli/commands.h"
-#include "cli/show.h"
+#include "command/show.h"
 
 static enum hr_status list(struct call *call, struct hr_error *err)
 {

@@ -1,7 +1,7 @@
 /* What several commands need to know and show of topics and partitions. */
 #pragma once
 
-#include "cli/show.h"
+#include "command/show.h"
 
 extern const struct field topic_columns[], partition_columns[];
 

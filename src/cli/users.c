@@ -1,7 +1,7 @@
 /* `headrace user`. */
 #include "cli/commands.h"
 #include "cli/grants.h"
-#include "cli/secret.h"
+#include "command/secret.h"
 
 static const struct field columns[] = {
     {"id", "id", AS_NUMBER},

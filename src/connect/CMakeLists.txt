@@ -9,7 +9,7 @@ headrace_room_include_dir(connect dir)
 if(sources)
     add_library(connect STATIC ${sources})
     target_include_directories(connect PUBLIC ${dir})
-    target_link_libraries(connect PUBLIC record json support headrace::static
+    target_link_libraries(connect PUBLIC record json command
                           PRIVATE PkgConfig::rdkafka PkgConfig::targets PkgConfig::yaml
                                   PkgConfig::microhttpd PkgConfig::batches)
 endif()

@@ -20,14 +20,6 @@
 /* Linux's default ceiling on the descriptors of one process. */
 #define DESCRIPTORS_MAX (UINT64_C(1) << 20)
 
-static const char *const log_levels[] = {
-    [LOGGER_DEBUG] = "debug",
-    [LOGGER_INFO] = "info",
-    [LOGGER_WARN] = "warn",
-    [LOGGER_ERROR] = "error",
-    NULL,
-};
-
 static const char *const listen_synonyms[] = {"port", "host", "address", "bind", NULL};
 
 /* clang-format off */
@@ -84,7 +76,8 @@ static const struct setting rows[] = {
      .fallback_variable = "IGGY_ENCRYPTION_RETIRED_KEK_FINGERPRINTS",
      .help = "The fingerprints of earlier server keys whose wraps are to be removed."},
 
-    {"log.level", FIELD(log_level), "info", .type = SETTING_CHOICE, .choices = log_levels,
+    {"log.level", FIELD(log_level), "info", .type = SETTING_CHOICE,
+     .choices = logger_level_names,
      .help = "The least severe events that are written to standard error."},
 
     {"storage.sync_interval", FIELD(storage_sync_interval_us), "500ms", .type = SETTING_DURATION,

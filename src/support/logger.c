@@ -11,6 +11,8 @@
 
 enum { MESSAGE_BYTES_MAX = 1024, LINE_BYTES_MAX = 2048 };
 
+const char *const logger_level_names[] = {"debug", "info", "warn", "error", NULL};
+
 static size_t format_prefix(char *line, size_t capacity, enum logger_level level)
 {
     static const char *const names[] = {"DEBUG", "INFO", "WARN", "ERROR"};

@@ -10,6 +10,9 @@
 
 enum logger_level { LOGGER_DEBUG, LOGGER_INFO, LOGGER_WARN, LOGGER_ERROR };
 
+/* As a setting names them. Ends with NULL. */
+extern const char *const logger_level_names[];
+
 struct logger {
     enum logger_level level; /* lower ones are dropped */
     int fd;

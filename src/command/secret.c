@@ -1,4 +1,4 @@
-#include "cli/secret.h"
+#include "command/secret.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "cli/lines.h"
+#include "command/lines.h"
 
 /* A byte at a time, so that standard input keeps what follows the line. */
 static enum hr_status read_line(int fd, struct secret *out, struct hr_error *err)

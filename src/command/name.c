@@ -1,4 +1,4 @@
-#include "cli/name.h"
+#include "command/name.h"
 
 #include <inttypes.h>
 #include <stdio.h>

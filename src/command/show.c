@@ -1,4 +1,4 @@
-#include "cli/show.h"
+#include "command/show.h"
 
 #include <assert.h>
 #include <ctype.h>

@@ -7,7 +7,7 @@
 #include <headrace/headrace.h>
 
 #include "base/bytes.h"
-#include "cli/name.h"
+#include "command/name.h"
 #include "support/settings.h"
 
 enum command_exit { COMMAND_OK = 0, COMMAND_FAILED = 1, COMMAND_USAGE = 2 };
@@ -45,6 +45,7 @@ struct command {
     command_step *check; /* optional; runs before connecting */
     bool creates;        /* so its last operand cannot be an id */
     bool is_local;       /* it has no client, and of the shared flags only --json */
+    bool runs_long;      /* it opens its own clients, and has no --json but one of its own */
 
     const struct command *verbs;        /* ends with an empty row */
     int (*main)(int argc, char **argv); /* reads its own arguments; returns an enum command_exit */

@@ -1,4 +1,4 @@
-#include "cli/advice.h"
+#include "command/advice.h"
 
 #include <stdarg.h>
 

@@ -1,4 +1,4 @@
-#include "cli/document.h"
+#include "command/document.h"
 
 #include <math.h>
 #include <openssl/evp.h>
@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 static const struct {
     const char *name;

@@ -3,7 +3,7 @@
 
 #include <headrace/client.h>
 
-#include "cli/secret.h"
+#include "command/secret.h"
 
 /* Where `headrace serve --dev` listens. */
 #define CONNECTION_DEFAULT_ADDRESS "127.0.0.1:8090"
@@ -17,6 +17,12 @@ struct connection {
 
 /* Reads the password or token. Wipe `secret` afterwards. */
 MUST_USE enum hr_status connection_prepare(struct connection *connection, struct hr_error *err);
+
+const char *connection_url(const struct connection *connection);
+
+/* `options` with the flags added. They borrow from `connection`. */
+struct hr_client_options connection_options(const struct connection *connection,
+                                            struct hr_client_options options);
 
 /* Adds the flags to `options` and connects. An error says what to try next. */
 MUST_USE enum hr_status connection_open(const struct connection *connection,

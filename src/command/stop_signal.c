@@ -1,11 +1,11 @@
-#include "cli/stop_signal.h"
+#include "command/stop_signal.h"
 
 #include <errno.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/command.h"
+#include "command/command.h"
 #include "support/workers.h"
 
 /* Wrappers such as timeout(1) signal the process and then its group. That is one request. */
@@ -68,7 +68,12 @@ const char *stop_signal_wait(struct stop_signal *stop)
 {
     while (sem_wait(&stop->arrived) != 0 && errno == EINTR)
         continue;
-    return stop->name;
+    return atomic_load(&stop->requested) ? stop->name : NULL;
+}
+
+void stop_signal_wake(struct stop_signal *stop)
+{
+    sem_post(&stop->arrived);
 }
 
 bool stop_signal_has_come(struct stop_signal *stop)

@@ -1,4 +1,4 @@
-#include "cli/lines.h"
+#include "command/lines.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "cli/connection.h"
+#include "command/connection.h"
 
-#include "cli/advice.h"
+#include "command/advice.h"
 
 enum hr_status connection_prepare(struct connection *connection, struct hr_error *err)
 {
@@ -40,9 +40,13 @@ static const char *advice_for(const struct connection *connection, enum hr_statu
     }
 }
 
-enum hr_status connection_open(const struct connection *connection,
-                               struct hr_client_options options, struct hr_client **out,
-                               struct hr_error *err)
+const char *connection_url(const struct connection *connection)
+{
+    return connection->url != NULL ? connection->url : CONNECTION_DEFAULT_URL;
+}
+
+struct hr_client_options connection_options(const struct connection *connection,
+                                            struct hr_client_options options)
 {
     options.struct_size = sizeof options;
     options.username = connection->user;
@@ -53,9 +57,15 @@ enum hr_status connection_open(const struct connection *connection,
     options.tls = connection->ca_file != NULL;
     options.tls_ca_file = connection->ca_file;
     options.connect_timeout_us = options.request_timeout_us = connection->timeout_us;
+    return options;
+}
 
-    const char *url = connection->url != NULL ? connection->url : CONNECTION_DEFAULT_URL;
-    enum hr_status status = hr_client_connect(url, &options, out, err);
+enum hr_status connection_open(const struct connection *connection,
+                               struct hr_client_options options, struct hr_client **out,
+                               struct hr_error *err)
+{
+    options = connection_options(connection, options);
+    enum hr_status status = hr_client_connect(connection_url(connection), &options, out, err);
     const char *advice = advice_for(connection, status);
     if (advice != NULL)
         advice_add(err, "%s", advice);

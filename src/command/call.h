@@ -1,7 +1,7 @@
 /* Runs a command that talks to a server, from its row. */
 #pragma once
 
-#include "cli/command.h"
+#include "command/command.h"
 
 /* The flags that all such commands have. They may also come before the command's name. */
 extern const struct settings_table call_shared_flags;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "cli/command.h"
-#include "cli/document.h"
+#include "command/command.h"
+#include "command/document.h"
 
 enum field_format {
     AS_TEXT,     /* an array's items or an object's pairs are joined by commas */

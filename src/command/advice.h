@@ -1,7 +1,7 @@
 /* Turns an error into one that says what to do next. */
 #pragma once
 
-#include "cli/command.h"
+#include "command/command.h"
 
 /* Turns "cause" into "cause; advice". */
 void advice_add(struct hr_error *err, const char *format, ...) PRINTF_LIKE(2);

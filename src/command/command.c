@@ -1,9 +1,9 @@
-#include "cli/command.h"
+#include "command/command.h"
 
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "cli/document.h"
+#include "command/document.h"
 
 enum { MESSAGE_BYTES_MAX = 1024 };
 

@@ -1,10 +1,10 @@
-#include "cli/call.h"
+#include "command/call.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/advice.h"
-#include "cli/connection.h"
+#include "command/advice.h"
+#include "command/connection.h"
 
 struct values {
     struct connection connection;
@@ -42,10 +42,13 @@ static const struct setting shared_rows[] = {
 const struct settings_table call_shared_flags = {
     .rows = shared_rows, .row_count = ARRAY_LENGTH(shared_rows), .flags_only = true};
 
-/* The first is --json. */
-static size_t shared_row_count(const struct command *command)
+/* The first row is --json. */
+static struct settings_table shared_flags_of(const struct command *command)
 {
-    return command->is_local ? 1 : ARRAY_LENGTH(shared_rows);
+    struct settings_table shared = call_shared_flags;
+    shared.rows += command->runs_long;
+    shared.row_count = command->is_local ? 1 : shared.row_count - command->runs_long;
+    return shared;
 }
 
 static void print_help(const struct command *command, const char *title)
@@ -68,8 +71,7 @@ static void print_help(const struct command *command, const char *title)
                              stdout);
     }
     (void)puts("\nFlags of every command:");
-    struct settings_table shared = call_shared_flags;
-    shared.row_count = shared_row_count(command);
+    struct settings_table shared = shared_flags_of(command);
     settings_print_flags(&shared, stdout);
 }
 
@@ -152,6 +154,8 @@ static enum hr_status perform(const struct command *command, const char *title,
         return command->run(&call, err);
     if (status == HR_OK)
         status = connection_prepare(&values->connection, err);
+    if (status == HR_OK && command->runs_long)
+        return command->run(&call, err);
     if (status == HR_OK)
         status =
             connection_open(&values->connection, (struct hr_client_options){0}, &call.client, err);
@@ -174,7 +178,8 @@ static struct setting *join_rows(const struct command *command)
         rows[i] = command->flags[i];
         rows[i].offset += offsetof(struct values, own);
     }
-    memcpy(rows + command->flag_count, shared_rows, sizeof shared_rows);
+    struct settings_table shared = shared_flags_of(command);
+    memcpy(rows + command->flag_count, shared.rows, shared.row_count * sizeof *rows);
     return rows;
 }
 
@@ -185,7 +190,8 @@ int call_main(const struct command *command, const char *title, int argc, char *
     const char **operands = calloc((size_t)argc, sizeof(char *));
     struct settings_table table = {.command = title,
                                    .rows = rows,
-                                   .row_count = command->flag_count + shared_row_count(command),
+                                   .row_count =
+                                       command->flag_count + shared_flags_of(command).row_count,
                                    .flags_only = true};
     struct settings_input input = {argv + 1, environ, NULL, operands};
     enum settings_request request;

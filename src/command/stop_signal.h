@@ -26,8 +26,11 @@ struct stop_signal {
 /* Call before any other thread starts. The signals stay blocked for good. */
 MUST_USE enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err);
 
-/* Waits for the first signal, and returns its name. */
+/* Waits for the first signal, and returns its name; or NULL after stop_signal_wake(). */
 const char *stop_signal_wait(struct stop_signal *stop);
+
+/* Ends that wait without a signal. Any thread. */
+void stop_signal_wake(struct stop_signal *stop);
 
 /* Unlike `requested`, it also sees a signal that the thread has yet to take. */
 bool stop_signal_has_come(struct stop_signal *stop);
