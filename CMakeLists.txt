@@ -60,7 +60,7 @@ if(HEADRACE_SERVER)
     headrace_room(maintenance USES log catalog)
     headrace_room(json USES model PkgConfig::json)
     headrace_room(server USES broker json wire net PRIVATE PkgConfig::microhttpd)
-    headrace_room(command USES support headrace::static PkgConfig::json)
+    headrace_room(command USES headrace::static support PkgConfig::json)
 
     add_subdirectory(src/cli)
     if(HEADRACE_CONNECT)
