@@ -1,4 +1,4 @@
-"""Apache Kafka's released jars: its tools, its Java clients, and a broker on loopback."""
+"""Apache Kafka's released jars: its tools, its Java clients, and brokers on loopback."""
 
 import fcntl
 import functools
@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -25,12 +26,8 @@ BRIEF_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-Xm
 JVM_DEADLINE_SECONDS = 300
 
 _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-_ARTIFACTS = (
-    ("org.apache.kafka", "kafka_2.13", VERSION),
-    ("org.apache.kafka", "kafka-tools", VERSION),
-    ("org.apache.kafka", "kafka-streams", VERSION),
-    ("org.slf4j", "slf4j-simple", "1.7.36"),
-)
+_ARTIFACTS = "kafka_2.13", "kafka-tools", "kafka-streams"
+_LOGGER = "org.slf4j", "slf4j-simple", "1.7.36"
 _CLUSTER_ID = "cmVhbC1rYWZrYS10ZXN0cw"
 _LOGGING = (
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
@@ -42,11 +39,12 @@ class KafkaError(Exception):
     """A Java program failed."""
 
 
-def _project() -> str:
+def _project(artifacts: Sequence[str]) -> str:
+    coordinates = [("org.apache.kafka", name, VERSION) for name in artifacts] + [_LOGGER]
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
         f"<version>{version}</version></dependency>"
-        for group, name, version in _ARTIFACTS
+        for group, name, version in coordinates
     )
     return (
         "<project><modelVersion>4.0.0</modelVersion><groupId>headrace</groupId>"
@@ -55,43 +53,56 @@ def _project() -> str:
     )
 
 
-def _download() -> None:
+def _download(target: Path, artifacts: Sequence[str]) -> None:
     if not shutil.which("mvn"):
         pytest.skip("Maven is not installed")
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         home = Path(scratch, "kafka")
         home.mkdir()
-        (home / "pom.xml").write_text(_project())
+        (home / "pom.xml").write_text(_project(artifacts))
         command = ["mvn", "--batch-mode", "--quiet", _COPY_JARS, "-DincludeScope=runtime"]
         command += ["-DoutputDirectory=libs"]
         result = subprocess.run(command, cwd=home, capture_output=True, text=True, check=False)
         if result.returncode:
             raise KafkaError(f"Maven cannot get Kafka {VERSION}:\n{result.stdout}{result.stderr}")
-        home.rename(HOME)
+        home.rename(target)
 
 
 @functools.cache
-def install() -> None:
+def install(home: Path = HOME, artifacts: tuple[str, ...] = _ARTIFACTS) -> None:
     """Gets the jars, once for all checkouts. Skips the calling test without Java or Maven."""
     if not shutil.which("java"):
         pytest.skip("Java is not installed")
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "kafka.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not HOME.exists():
-            _download()
+        if not home.exists():
+            _download(home, artifacts)
 
 
-def class_path(*more: Path) -> str:
+def class_path(*more: Path, home: Path = HOME) -> str:
+    """Another `home` must have been installed."""
     install()
-    return os.pathsep.join(map(str, [HOME / "libs" / "*", *more]))
+    return os.pathsep.join(map(str, [home / "libs" / "*", *more]))
 
 
 def java(
-    main: str, *arguments: object, jvm: Sequence[str] = BRIEF_JVM, classes: Sequence[Path] = ()
+    main: str,
+    *arguments: object,
+    jvm: Sequence[str] = BRIEF_JVM,
+    classes: Sequence[Path] = (),
+    home: Path = HOME,
 ) -> list[str]:
     """The command that runs a class with Kafka's jars. Warnings go to standard error."""
-    return ["java", *jvm, *_LOGGING, "-cp", class_path(*classes), main, *map(str, arguments)]
+    return [
+        "java",
+        *jvm,
+        *_LOGGING,
+        "-cp",
+        class_path(*classes, home=home),
+        main,
+        *map(str, arguments),
+    ]
 
 
 def run(command: Sequence[str], stdin: str = "") -> str:
@@ -109,9 +120,19 @@ def run(command: Sequence[str], stdin: str = "") -> str:
     return result.stdout
 
 
-def _free_ports() -> tuple[int, int]:
-    with socket.create_server((LOOPBACK, 0)) as one, socket.create_server((LOOPBACK, 0)) as other:
-        return one.getsockname()[1], other.getsockname()[1]
+def compile_java(sources: Path, classes: Path) -> Path:
+    """Compiles a folder's programs against Kafka's jars."""
+    if not shutil.which("javac"):
+        pytest.skip("Java is not installed with its compiler")
+    command = ["javac", *(f"-J{flag}" for flag in BRIEF_JVM), "-proc:none"]
+    run([*command, "-cp", class_path(), "-d", classes, *sources.glob("*.java")])
+    return classes
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in held]
 
 
 class RealKafka:
@@ -119,6 +140,7 @@ class RealKafka:
 
     `settings` are broker properties. Those not given are Kafka's defaults, but for what one node
     cannot do, and that the offsets topic has one partition and groups have no initial delay.
+    `ports` are for its clients and for its controller.
     """
 
     def __init__(
@@ -127,9 +149,10 @@ class RealKafka:
         settings: Mapping[str, object] | None = None,
         *,
         jvm: Sequence[str] = BRIEF_JVM,
+        ports: Sequence[int] = (),
     ):
         self.data_dir = directory / "data"
-        self.kafka_port, controller_port = _free_ports()
+        self.kafka_port, controller_port = ports or free_ports(2)
         self.bootstrap = f"{LOOPBACK}:{self.kafka_port}"
         controller = f"{LOOPBACK}:{controller_port}"
         self.settings = {
@@ -185,9 +208,19 @@ class RealKafka:
             raise KafkaError(f"Kafka exited with code {code} as it started:\n{self.log}")
         return "Kafka Server started" in self.log
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def stop(self) -> None:
+        """In a cluster, it first hands its partitions over."""
+        self._process.terminate()
+        self._process.wait(JVM_DEADLINE_SECONDS)
+
     def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
 
     def __enter__(self) -> "RealKafka":
         self.start()

@@ -1,7 +1,6 @@
 """Runs the programs in java/, which use Kafka's own clients and Kafka Streams."""
 
 import random
-import shutil
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
@@ -25,13 +24,8 @@ CHANGELOG, REPARTITION = "words-totals-changelog", "words-by-word-repartition"
 
 @pytest.fixture(scope="session")
 def classes(tmp_path_factory) -> Path:
-    if not shutil.which("javac"):
-        pytest.skip("Java is not installed with its compiler")
-    directory = tmp_path_factory.mktemp("classes")
-    command = ["javac", *(f"-J{flag}" for flag in real_kafka.BRIEF_JVM), "-proc:none"]
-    command += ["-cp", real_kafka.class_path(), "-d", directory]
-    real_kafka.run([*command, *Path(__file__).with_name("java").glob("*.java")])
-    return directory
+    sources = Path(__file__).with_name("java")
+    return real_kafka.compile_java(sources, tmp_path_factory.mktemp("classes"))
 
 
 def test_the_producer_the_consumer_and_the_admin_client(server, classes):
