@@ -105,6 +105,10 @@ HR_API enum hr_status hr_topic_extents(struct hr_client *client, struct hr_topic
 HR_API enum hr_status hr_partition_trim(struct hr_client *client, struct hr_topic_ref topic,
                                         uint32_t partition, uint64_t offset, struct hr_error *err);
 
+/* Adds partitions until there are `total`, unless there are as many already. */
+HR_API enum hr_status hr_partitions_grow_to(struct hr_client *client, struct hr_topic_ref topic,
+                                            uint32_t total, struct hr_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -42,6 +42,11 @@ HR_API void hr_batch_free(struct hr_batch *batch);
 HR_API enum hr_status hr_batch_add(struct hr_batch *batch, const struct hr_message *message,
                                    struct hr_error *err);
 
+/* The same for a message that is older than this call. A batch counts its times from its first
+ * message's, so one before that, or more than 71 minutes after it, gives HR_INVALID_TIME. */
+HR_API enum hr_status hr_batch_add_at(struct hr_batch *batch, const struct hr_message *message,
+                                      uint64_t origin_time_us, struct hr_error *err);
+
 /* Removes the messages and keeps the memory. */
 HR_API enum hr_status hr_batch_clear(struct hr_batch *batch, struct hr_error *err);
 

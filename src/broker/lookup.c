@@ -1,5 +1,7 @@
 #include "broker/lookup.h"
 
+#include <inttypes.h>
+
 #include "broker/internal.h"
 #include "broker/view.h"
 #include "log/cursor.h"
@@ -11,12 +13,8 @@ static enum hr_status search_batch(struct cursor *cursor, int64_t time_ms,
                                    struct lookup_entry *entry, struct hr_error *err)
 {
     const struct envelope *batch = &cursor->batch;
-    struct bytes body = {0};
-    enum hr_status status = cursor_read(cursor, 0, batch->body_size, &body, err);
-    if (status != HR_OK)
-        return status;
     struct records records;
-    status = records_open(&records, batch, body, err);
+    enum hr_status status = cursor_open_records(cursor, &records, err);
     for (struct record record; records_next(&records, &record);) {
         uint64_t offset = batch->base_offset + record.offset_delta;
         if (offset < cursor->start || record.time_ms < time_ms || record.time_ms <= entry->time_ms)
@@ -60,7 +58,7 @@ static enum hr_status trim(struct log *log, struct lookup_entry *entry, struct h
 {
     uint64_t end = log_state(log).committed;
     if (entry->value < -1 || entry->value > (int64_t)end)
-        return HR_INVALID_OFFSET;
+        return error_set(err, HR_INVALID_OFFSET, "the partition ends at offset %" PRIu64, end);
     enum hr_status status = log_trim(log, entry->value < 0 ? end : (uint64_t)entry->value, err);
     entry->offset = status == HR_OK ? (int64_t)log_state(log).start : -1;
     return status;
@@ -72,7 +70,7 @@ static enum hr_status find(struct broker *broker, struct log *log, struct lookup
     struct log_state state = log_state(log);
     uint64_t offset = 0;
     if (state.offline)
-        return HR_IO;
+        return error_set(err, HR_IO, "the partition is offline");
     switch (entry->kind) {
     case LOOKUP_START:
         entry->offset = (int64_t)state.start;
@@ -102,15 +100,16 @@ static enum hr_status look_up(struct broker_call *call, struct lookup_entry *ent
 {
     bool trims = entry->kind == LOOKUP_TRIM;
     struct view view;
-    enum hr_status status = view_open(
-        &view, call->client, trims ? ACTION_DELETE_SEGMENTS : ACTION_CONSUME, &entry->place, NULL);
+    enum hr_status status =
+        view_open(&view, call->client, trims ? ACTION_DELETE_SEGMENTS : ACTION_CONSUME,
+                  &entry->place, &call->err);
     if (status != HR_OK)
         return status;
     struct partition *partition = NULL;
-    status = partition_acquire(view.found.topic, entry->partition, &partition, NULL);
+    status = partition_acquire(view.found.topic, entry->partition, &partition, &call->err);
     if (status == HR_OK && trims &&
         !topic_options_cleans_by(&view.found.topic->options, CLEANUP_DELETE))
-        status = HR_AGAINST_POLICY;
+        status = error_set(&call->err, HR_AGAINST_POLICY, "the topic is only compacted");
     view_close(&view);
     if (status == HR_OK)
         status = find(call->client->broker, partition->log, entry, &call->err);

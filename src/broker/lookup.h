@@ -24,7 +24,7 @@ struct lookup_entry {
 };
 
 struct broker_lookup {
-    struct broker_call call; /* never fails: each entry has its own status */
+    struct broker_call call; /* never fails; `err` is of the last entry that did */
     struct lookup_entry *entries;
     size_t entry_count;
     size_t next_entry; /* the broker's own */

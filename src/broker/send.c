@@ -28,14 +28,27 @@ static void after_append(struct log_append *append)
     send->call.done(&send->call);
 }
 
-static enum hr_status begin(struct broker_send *send)
+static enum hr_status check_writer(const struct topic *topic, bool is_copy, struct hr_error *err)
+{
+    if (is_copy == (topic_options_get(&topic->options, TOPIC_KAFKA_SYNC) == KAFKA_SYNC_ON))
+        return HR_OK;
+    return error_set(err, HR_AGAINST_POLICY, "topic '%.*s' %s", BYTES_TEXT(topic->item.name),
+                     is_copy ? "takes no copies, as its kafka_sync is not on"
+                             : "is a copy of a Kafka topic, until `headrace kafka-sync promote`");
+}
+
+static enum hr_status begin(struct broker_send *send, bool writes)
 {
     struct broker_call *call = &send->call;
     send->partition = NULL;
     send->start_offset = -1;
     send->draft = (struct iggy_draft){0};
-    send->append =
-        (struct log_append){.executor = call->executor, .done = after_append, .err = &call->err};
+    send->append = (struct log_append){.keep_offset = send->source.is_copy,
+                                       .durable = send->source.durable,
+                                       .turn = send->source.turn,
+                                       .executor = call->executor,
+                                       .done = after_append,
+                                       .err = &call->err};
     struct view view;
     enum hr_status status = view_open(&view, call->client, ACTION_SEND, &send->place, &call->err);
     if (status != HR_OK)
@@ -49,7 +62,11 @@ static enum hr_status begin(struct broker_send *send)
                              .inflation_budget = send->inflation_budget,
                              .needs_keys = topic_options_cleans_by(options, CLEANUP_COMPACT)};
     send->partition_id = choose_partition(view.found.topic, send->partitioning);
-    status = partition_acquire(view.found.topic, send->partition_id, &send->partition, &call->err);
+    if (writes)
+        status = check_writer(view.found.topic, send->source.is_copy, &call->err);
+    if (status == HR_OK)
+        status =
+            partition_acquire(view.found.topic, send->partition_id, &send->partition, &call->err);
     view_close(&view);
     send->draft.is_encrypted = status == HR_OK && log_is_encrypted(send->partition->log);
     return status;
@@ -98,22 +115,53 @@ static enum hr_status prepare_iggy(struct broker_send *send, struct hr_error *er
     return has_records ? read_as_records(send, err) : status;
 }
 
-static enum hr_status prepare_kafka(struct broker_send *send, struct hr_error *err)
+static enum hr_status prepare_kafka(struct broker_send *send, const struct kafka_draft *rules,
+                                    struct hr_error *err)
 {
     struct envelope *envelope = &send->append.envelope;
-    enum hr_status status = kafka_draft_prepare(&send->rules, send->batch, envelope, err);
+    enum hr_status status = kafka_draft_prepare(rules, send->batch, envelope, err);
     if (status != HR_OK)
         return status;
     send->append.body = send->batch;
     return log_prepare_body(send->partition->log, &send->append, &send->draft.extensions, err);
 }
 
+/* A copy is held to none of the topic's rules, which its original may have been older than. */
+static enum hr_status prepare_copy(struct broker_send *send, struct hr_error *err)
+{
+    size_t inflation_budget = KAFKA_BATCH_BYTES_MAX;
+    struct kafka_draft rules = {
+        .bytes_max = KAFKA_BATCH_BYTES_MAX, .inflation_budget = &inflation_budget, .is_copy = true};
+    return prepare_kafka(send, &rules, err);
+}
+
+static enum hr_status prepare_empty(struct broker_send *send, struct hr_error *err)
+{
+    uint64_t end = send->source.end_offset;
+    if (end > INT64_MAX)
+        return error_set(err, HR_INVALID_OFFSET, "the offset is out of range");
+    send->append.envelope = (struct envelope){.base_offset = end - (end > 0), .offset_span = 1};
+    return log_prepare_body(send->partition->log, &send->append, &send->draft.extensions, err);
+}
+
+static enum hr_status prepare(struct broker_send *send, struct hr_error *err)
+{
+    if (send->source.checkpoint.source.size == 0)
+        return send->inflation_budget != NULL ? prepare_kafka(send, &send->rules, err)
+                                              : prepare_iggy(send, err);
+    if (send->batch.size > 0 && !send->source.is_copy) {
+        send->draft.checkpoint = &send->source.checkpoint;
+        return prepare_iggy(send, err);
+    }
+    checkpoint_put(&send->draft.extensions, &send->source.checkpoint);
+    return send->batch.size > 0 ? prepare_copy(send, err) : prepare_empty(send, err);
+}
+
 void broker_send(struct broker_send *send)
 {
-    enum hr_status status = begin(send);
+    enum hr_status status = begin(send, true);
     if (status == HR_OK)
-        status =
-            (send->inflation_budget != NULL ? prepare_kafka : prepare_iggy)(send, &send->call.err);
+        status = prepare(send, &send->call.err);
     if (status == HR_OK) {
         log_append(send->partition->log, &send->append);
         return;
@@ -125,7 +173,7 @@ void broker_send(struct broker_send *send)
 
 void broker_flush(struct broker_send *send)
 {
-    enum hr_status status = begin(send);
+    enum hr_status status = begin(send, false);
     if (status == HR_OK)
         log_barrier(send->partition->log, &send->append);
     else

@@ -14,12 +14,22 @@ struct send_producer {
     uint64_t not_before_us;
 };
 
+/* Zeroed memory is no source. With one, the batch may be empty. */
+struct send_source {
+    struct checkpoint checkpoint; /* but for its writer */
+    struct source_turn turn;
+    bool durable;
+    bool is_copy;        /* for a synced topic: a Kafka batch that keeps its offsets */
+    uint64_t end_offset; /* of a copy without a batch */
+};
+
 struct broker_send {
     struct broker_call call;
     struct place place;
     struct partitioning partitioning;
     struct bytes batch;            /* not yet checked; an encrypted stream overwrites it */
     struct send_producer producer; /* for an Iggy batch */
+    struct send_source source;
     size_t *inflation_budget; /* set for a Kafka batch: what is left to its request, in bytes */
 
     /* Results. */

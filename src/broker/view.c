@@ -33,10 +33,15 @@ static void add(struct usage *sum, struct usage part)
     sum->segments += part.segments;
 }
 
-struct usage view_partition_usage(const struct topic *topic, uint32_t id, uint64_t *end_offset)
+struct log_state view_partition_state(const struct topic *topic, uint32_t id)
 {
     const struct partition *partition = topic->partitions[id].attachment;
-    struct log_state state = partition != NULL ? log_state(partition->log) : (struct log_state){0};
+    return partition != NULL ? log_state(partition->log) : (struct log_state){.offline = true};
+}
+
+struct usage view_partition_usage(const struct topic *topic, uint32_t id, uint64_t *end_offset)
+{
+    struct log_state state = view_partition_state(topic, id);
     *end_offset = state.committed;
     /* One without files counts the segment that its next message will begin. */
     return (struct usage){state.records, state.bytes, 1, MAX(state.segments, 1U)};

@@ -4,6 +4,7 @@
 
 #include "broker/access.h"
 #include "broker/broker.h"
+#include "log/log.h"
 
 struct view {
     struct broker *broker;
@@ -25,6 +26,8 @@ struct usage {
     uint64_t messages, bytes;
     uint64_t partitions, segments;
 };
+
+struct log_state view_partition_state(const struct topic *topic, uint32_t id);
 
 /* Also gives the offset after the last readable message. */
 struct usage view_partition_usage(const struct topic *topic, uint32_t id, uint64_t *end_offset);

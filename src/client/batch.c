@@ -68,8 +68,8 @@ static bool seal_frames(struct hr_batch *batch, size_t start, uint64_t origin_us
     return !batch->digest.input.failed;
 }
 
-enum hr_status hr_batch_add(struct hr_batch *batch, const struct hr_message *message,
-                            struct hr_error *err)
+static enum hr_status add(struct hr_batch *batch, const struct hr_message *message,
+                          uint64_t time_us, struct hr_error *err)
 {
     struct message checked;
     enum hr_status status = check_may_change(batch, err);
@@ -87,8 +87,25 @@ enum hr_status hr_batch_add(struct hr_batch *batch, const struct hr_message *mes
         return error_no_memory(err);
     }
     message_put(&checked, 0, &batch->next_id, &batch->frames);
-    seal_frames(batch, start, clock_wall_us());
+    seal_frames(batch, start, time_us);
     return HR_OK;
+}
+
+enum hr_status hr_batch_add(struct hr_batch *batch, const struct hr_message *message,
+                            struct hr_error *err)
+{
+    return add(batch, message, clock_wall_us(), err);
+}
+
+enum hr_status hr_batch_add_at(struct hr_batch *batch, const struct hr_message *message,
+                               uint64_t origin_time_us, struct hr_error *err)
+{
+    if (origin_time_us > INT64_MAX - UINT32_MAX)
+        return error_set(err, HR_INVALID_ARGUMENT, "the time is out of range");
+    if (batch != NULL && batch->header.count > 0 &&
+        origin_time_us - batch->header.origin_time_us > UINT32_MAX)
+        return error_set(err, HR_INVALID_TIME, "the time is too far from the batch's first");
+    return add(batch, message, origin_time_us, err);
 }
 
 bool batch_add_frames(struct hr_batch *batch, struct bytes frames, uint64_t origin_us)

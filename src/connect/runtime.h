@@ -70,4 +70,4 @@ MUST_USE enum hr_status runtime_start(const struct runtime_config *config, struc
 struct connector_status runtime_status(struct runtime *runtime, size_t index);
 
 /* Lets each connector finish what it is doing, and frees the runtime. False if any had failed. */
-MUST_USE bool runtime_stop(struct runtime *runtime);
+bool runtime_stop(struct runtime *runtime);

@@ -23,6 +23,9 @@ struct source_kind {
     void (*split_failed)(void *state, struct split *split, const struct hr_error *error);
 };
 
+/* The name under which the server keeps a copy's position. */
+#define SPLIT_COPY_SOURCE "kafka-sync"
+
 struct split_spec {
     const char *name; /* among the connector's splits; the same at every start */
     void *context;

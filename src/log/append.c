@@ -57,9 +57,20 @@ static bool fits(const struct log *log, const struct mark *end, const struct log
     return size <= log->segment_bytes || end->position == SEGMENT_HEADER_BYTES;
 }
 
+static bool has_checkpoint(const struct log_append *append)
+{
+    struct checkpoint checkpoint;
+    return !append->is_copy && checkpoint_find(&append->envelope, &checkpoint);
+}
+
 static enum hr_status admit(struct log *log, const struct log_append *append, uint64_t end_offset)
 {
     const struct envelope *batch = &append->envelope;
+    if (has_checkpoint(append)) {
+        enum hr_status status = sources_admit(&log->sources, batch, append->turn, append->err);
+        if (status != HR_OK)
+            return status;
+    }
     if ((append->keep_offset || append->is_copy) &&
         (batch->base_offset < end_offset || batch->base_offset > INT64_MAX))
         return error_set(append->err, HR_INVALID_OFFSET,
@@ -111,12 +122,15 @@ static enum hr_status begin_run(struct log *log, const struct log_append *append
     return status;
 }
 
-/* Whether a batch behind the first can be written with the run. The table does not know the run's
+/* Whether a batch behind the first can be written with the run. The tables do not know the run's
  * own batches yet. */
 static bool may_join(struct log *log, const struct run *run, const struct log_append *append)
 {
     if (run->count == RUN_BATCHES_MAX || append->is_barrier || !fits(log, &run->after, append))
         return false;
+    for (size_t i = has_checkpoint(append) ? run->count : 0; i-- > 0;)
+        if (has_checkpoint(run->appends[i]))
+            return false;
     uint64_t producer_id = append->is_copy ? 0 : append->envelope.producer_id;
     for (size_t i = run->count; producer_id != 0 && i-- > 0;)
         if (run->appends[i]->envelope.producer_id == producer_id)
@@ -214,6 +228,7 @@ static void publish_run(struct log *log, const struct run *run)
         struct log_append *append = run->appends[i];
         segment->end = mark_after(segment->end, &append->envelope);
         index_add(&segment->index, &segment->end);
+        sources_note(&log->sources, &append->envelope, log->boundary);
         if (log->config.persisted || append->durable || behind)
             finish_when_durable(log, append);
         else
@@ -280,11 +295,11 @@ static void write_some(struct log *log, struct list *appends)
 static void write_queue(struct task *task);
 
 /* Holds the turn to write, so that the appends keep their order. */
-static void recall_producers(struct task *task)
+static void recall_writers(struct task *task)
 {
     struct log *log = CONTAINER_OF(task, struct log, task);
     pthread_mutex_lock(&log->sync_lock);
-    log_recall_producers(log);
+    log_recall_writers(log);
     pthread_mutex_unlock(&log->sync_lock);
     pthread_mutex_lock(&log->lock);
     executor_post(first_of(&log->queue)->executor, &log->task, write_queue);
@@ -317,7 +332,7 @@ static void write_queue(struct task *task)
         write_some(log, &appends);
     pthread_mutex_unlock(&log->write_lock);
     if (must_recall) {
-        executor_post(log->store->config.reader, &log->task, recall_producers);
+        executor_post(log->store->config.reader, &log->task, recall_writers);
         return;
     }
 

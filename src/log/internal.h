@@ -40,8 +40,8 @@ struct hint {
 
 enum { BYTES_BETWEEN_CACHES = 16 * MIB };
 
-/* A snapshot of the producers that waits until its offset is durable. */
-struct producers_cache {
+/* A snapshot of the producers and sources that waits until its offset is durable. */
+struct writers_cache {
     struct buffer table;
     uint64_t offset;
     uint64_t due_written; /* when to take the next */
@@ -69,12 +69,13 @@ struct log {
     size_t sealed_count; /* of the leading segments */
     bool linked;         /* the directory's name is durable */
     bool is_cutting;     /* recovery has begun a cut, or found one begun */
-    struct producers_cache producers_cache;
+    struct writers_cache writers_cache;
 
     pthread_mutex_t write_lock;
     struct cipher cipher;
-    struct producers producers;  /* guarded by that, once it is known */
-    atomic_bool knows_producers; /* set under the sync lock */
+    struct producers producers;                 /* guarded by that, once it is known */
+    struct sources sources;                     /* likewise */
+    atomic_bool knows_producers, knows_sources; /* set under the sync lock, in this order */
 
     pthread_mutex_t lock; /* guards the rest */
     struct segment **segments;
@@ -174,13 +175,14 @@ void log_cut_is_synced(struct log *log);
 MUST_USE enum hr_status log_seal_below(struct log *log, uint64_t offset, struct hr_error *err);
 MUST_USE enum hr_status log_renew_start(struct log *log, struct hr_error *err);
 
-/* These three need the sync lock, and block. The first makes the table known, and cannot fail: what
- * it cannot read, the table doubts. The second follows a sync. The third comes before batches are
- * removed: from the front or the middle, with UINT64_MAX, or from `cut_offset` on. */
-void log_recall_producers(struct log *log);
-void log_cache_producers(struct log *log, uint64_t written);
-MUST_USE enum hr_status log_save_producers(struct log *log, uint64_t cut_offset,
-                                           struct hr_error *err);
+/* These three need the sync lock, and block. The first makes the producers known, with a doubt
+ * for what it cannot read; and the sources, unless a later try may read more. The second follows a
+ * sync. The third comes before batches are removed: from the front or the middle, with UINT64_MAX,
+ * or from `cut_offset` on. */
+void log_recall_writers(struct log *log);
+void log_cache_writers(struct log *log, uint64_t written);
+MUST_USE enum hr_status log_save_writers(struct log *log, uint64_t cut_offset,
+                                         struct hr_error *err);
 
 void log_start_writeback(struct log *log);
 

@@ -27,7 +27,8 @@ struct log *log_create(struct store *store, const struct log_config *config)
     list_init(&log->watches);
     list_init(&log->pins);
     atomic_init(&log->knows_producers, true);
-    log->producers_cache.due_written = BYTES_BETWEEN_CACHES;
+    atomic_init(&log->knows_sources, true);
+    log->writers_cache.due_written = BYTES_BETWEEN_CACHES;
     log->requests[SYNC_COMMIT].log = log->requests[SYNC_FLUSH].log = log;
     return log;
 }
@@ -55,7 +56,8 @@ void log_release(struct log *log)
     cipher_free(&log->cipher);
     secret_key_wipe(&log->key.key);
     producers_free(&log->producers);
-    buffer_free(&log->producers_cache.table);
+    sources_free(&log->sources);
+    buffer_free(&log->writers_cache.table);
     free(log->failure_message);
     pthread_mutex_destroy(&log->lock);
     pthread_mutex_destroy(&log->write_lock);

@@ -14,6 +14,7 @@
 
 #include "base/list.h"
 #include "log/mark.h"
+#include "log/sources.h"
 #include "log/store.h"
 #include "model/stream_key.h"
 
@@ -73,6 +74,8 @@ struct log_append {
     /* For a batch with a producer: if an earlier attempt may have been stored, a time before that.
      * A repeat is not stored again, and succeeds with the first base offset; see producers.h. */
     uint64_t not_before_us;
+    /* For a batch with a checkpoint, whose extensions the log must be free to change. */
+    struct source_turn turn;
     /* Optional. Called on any thread once those fields are set, and may then change the bytes of
      * the extensions, but not their size. */
     void (*stamp)(struct log_append *append);
@@ -97,13 +100,24 @@ void log_append(struct log *log, struct log_append *append);
 /* The same for a thread that may block. It needs no executor and no `done`. */
 MUST_USE enum hr_status log_append_and_wait(struct log *log, struct log_append *append);
 
-/* For a batch that needs no extensions of its own: gives it its checksum, or room for its seal in
- * `extensions`, which is empty and must last until the append is done. */
+/* Gives the batch its `extensions`, which must last until the append is done; and its checksum, or
+ * room for its seal among them. */
 MUST_USE enum hr_status log_prepare_body(const struct log *log, struct log_append *append,
                                          struct buffer *extensions, struct hr_error *err);
 
 /* Like an append with no batch: done once all that was queued before it is durable. */
 void log_barrier(struct log *log, struct log_append *append);
+
+/* Gives a source's last position, and with a ticket ends its earlier claim. Blocks. */
+MUST_USE enum hr_status log_claim(struct log *log, struct source_claim *claim,
+                                  struct hr_error *err);
+
+/* For a copy of the log up to its latest boundary: the positions that its batches may no longer
+ * hold. The second comes after those batches have been appended to a new log. Both block. */
+MUST_USE enum hr_status log_export_sources(struct log *log, uint64_t boundary, struct buffer *out,
+                                           struct hr_error *err);
+MUST_USE enum hr_status log_import_sources(struct log *log, struct bytes exported,
+                                           struct hr_error *err);
 
 struct log_watch {
     uint64_t offset;

@@ -185,6 +185,7 @@ void producers_encode(const struct producers *producers, struct buffer *out)
             buffer_put_u64(out, producer->append_time_us);
         }
     }
+    buffer_put_u64(out, 0); /* which is no producer's id */
 }
 
 void producers_decode(struct producers *producers, struct reader *encoded)
@@ -193,6 +194,8 @@ void producers_decode(struct producers *producers, struct reader *encoded)
     while (reader_has_more(encoded)) {
         /* As if each were Kafka's, which keeps all the batches that were written of a producer. */
         struct envelope batch = {.encoding = BODY_KAFKA, .producer_id = reader_u64(encoded)};
+        if (batch.producer_id == 0)
+            break;
         batch.producer_epoch = reader_u32(encoded);
         batch.producer_sequence = reader_u32(encoded);
         batch.offset_span = reader_u32(encoded);

@@ -49,7 +49,7 @@ bool producers_is_empty(const struct producers *producers);
 
 void producers_encode(const struct producers *producers, struct buffer *out);
 
-/* Into an empty table. */
+/* Into an empty table. It leaves what follows. */
 void producers_decode(struct producers *producers, struct reader *encoded);
 
 /* Leaves it empty. */

@@ -176,7 +176,7 @@ enum hr_status rewrite_commit(struct rewrite *rewrite, uint64_t start, uint64_t 
     status = log_state(log).pin < horizon ? error_set(err, HR_CANCELLED, "it was pinned meanwhile")
                                           : find_run(rewrite, &first, err);
     if (status == HR_OK)
-        status = log_save_producers(log, UINT64_MAX, err);
+        status = log_save_writers(log, UINT64_MAX, err);
     if (status == HR_OK)
         status = give_name(rewrite, err);
     if (status == HR_OK)

@@ -126,7 +126,7 @@ enum hr_status log_sync_to(struct log *log, const struct sync_point *point, unsi
         log->sealed_count += i == log->sealed_count && segment->recorded.sealed;
     }
     if (steps & SYNC_RECORD)
-        log_cache_producers(log, point->written);
+        log_cache_writers(log, point->written);
     return HR_OK;
 }
 

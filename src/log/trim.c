@@ -142,7 +142,7 @@ enum hr_status log_trim(struct log *log, uint64_t offset, struct hr_error *err)
         if (status == HR_OK)
             status = plan_start(log, offset, &start, &cause);
         if (status == HR_OK)
-            status = log_save_producers(log, UINT64_MAX, &cause);
+            status = log_save_writers(log, UINT64_MAX, &cause);
         if (status == HR_OK)
             status = move_start(log, &start, &cause);
     }
@@ -219,7 +219,7 @@ static enum hr_status cut_at(struct log *log, const struct place *place, struct 
     enum hr_status status =
         layout_remove_snapshot(log->store->config.disk, log->config.id, SNAPSHOT_COMPACTED, err);
     if (status == HR_OK)
-        status = log_save_producers(log, place->mark.offset, err);
+        status = log_save_writers(log, place->mark.offset, err);
     if (status == HR_OK)
         status = log_begin_cut(log, err);
     if (status == HR_OK)

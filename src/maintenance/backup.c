@@ -120,7 +120,8 @@ static enum hr_status plan(struct update *update, struct hr_error *err)
                                              .topic = bytes_of_text(given->topic),
                                              .partition = given->partition,
                                              .start = MIN(given->start_offset, given->end_offset),
-                                             .end = given->end_offset});
+                                             .end = given->end_offset,
+                                             .sources = {given->sources, given->sources_size}});
         if (log == NULL && !manifest->arena.failed)
             return error_set(err, HR_MALFORMED, "the server lists a log twice");
         if (log == NULL || !keep_files(backup, log, given->rewritten_end_offset))

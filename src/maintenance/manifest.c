@@ -40,7 +40,8 @@ struct manifest_log *manifest_add_log(struct manifest *manifest, const struct ma
                                   .topic = arena_bytes(arena, log->topic),
                                   .partition = log->partition,
                                   .start = log->start,
-                                  .end = log->end};
+                                  .end = log->end,
+                                  .sources = arena_bytes(arena, log->sources)};
     arena->failed |= !map_add(&manifest->logs, &copy->by_id, MAP_KEY(copy->id));
     return arena->failed ? NULL : copy;
 }
@@ -196,6 +197,13 @@ enum hr_status manifest_store(struct disk *disk, const struct manifest *manifest
     buffer_put_u32(&out, (uint32_t)map_count(&manifest->logs));
     MAP_EACH (entry, &manifest->logs)
         put_log(&out, manifest_log_of(entry));
+    MAP_EACH (entry, &manifest->logs) {
+        const struct manifest_log *log = manifest_log_of(entry);
+        if (log->sources.size > 0) {
+            buffer_put_u64(&out, log->id);
+            buffer_put_sized32(&out, log->sources);
+        }
+    }
     enum hr_status status = out.failed ? error_no_memory(err) : HR_OK;
     if (status == HR_OK) {
         store_u64(out.data, checksum(out.data + CHECKSUM_BYTES, out.size - CHECKSUM_BYTES));
@@ -225,6 +233,12 @@ static enum hr_status decode(struct bytes encoded, struct manifest *out, struct 
     read_sum(&r, &out->offsets);
     for (uint32_t count = reader_u32(&r); count > 0 && !r.failed; count--)
         read_log(&r, out);
+    while (reader_has_more(&r)) {
+        struct manifest_log *log = manifest_find_log(out, reader_u64(&r));
+        reader_require(&r, log != NULL);
+        if (log != NULL)
+            log->sources = arena_bytes(&out->arena, reader_sized32(&r));
+    }
     if (out->arena.failed)
         return error_no_memory(err);
     return reader_finish(&r) ? HR_OK : error_set(err, HR_DAMAGED, MANIFEST_NAME " is damaged");

@@ -23,6 +23,7 @@ struct manifest_log {
     struct bytes stream, topic;
     uint32_t partition;
     uint64_t start, end;
+    struct bytes sources;        /* as from log_export_sources() */
     struct manifest_file *files; /* each from where the one before ends */
     size_t file_count, file_capacity;
 };

@@ -194,6 +194,8 @@ static enum hr_status write_log(struct restore *restore, struct store *store, st
             err);
     if (status == HR_OK)
         status = log_trim(log, saved->start, err);
+    if (status == HR_OK && saved->end > 0)
+        status = log_import_sources(log, saved->sources, err);
     log_release(log);
     return status;
 }

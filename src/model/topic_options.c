@@ -31,6 +31,8 @@ static const struct word cleanups[] = {{"delete", CLEANUP_DELETE},
                                        {"compact,delete", CLEANUP_COMPACT | CLEANUP_DELETE},
                                        {"delete,compact", CLEANUP_COMPACT | CLEANUP_DELETE},
                                        {0}};
+static const struct word syncs[] = {
+    {"off", KAFKA_SYNC_OFF}, {"on", KAFKA_SYNC_ON}, {"promoted", KAFKA_SYNC_PROMOTED}, {0}};
 static const struct word booleans[] = {{"false", 0}, {"true", 1}, {0}};
 static const struct word bounds[] = {{"unlimited", TOPIC_UNLIMITED},
                                      {"none", TOPIC_UNLIMITED},
@@ -112,6 +114,15 @@ static const struct rule rules[TOPIC_OPTION_COUNT] = {
                           .updatable = true,
                           .is_ours = true,
                           .max = 1},
+    [TOPIC_KAFKA_SYNC] = {.key = "kafka_sync",
+                          .meaning = "off, on (only Kafka sync writes to it), or promoted",
+                          .kind = VALUE_STRING,
+                          .updatable = true,
+                          .is_ours = true,
+                          .default_value = KAFKA_SYNC_OFF,
+                          .min = KAFKA_SYNC_OFF,
+                          .max = KAFKA_SYNC_PROMOTED,
+                          .words = syncs},
     [TOPIC_MAX_PARTITION_SIZE] =
         {.key = "max_partition_size",
          .meaning = "the size above which a partition's oldest full segments are removed",

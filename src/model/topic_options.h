@@ -17,6 +17,7 @@ enum topic_option {
     TOPIC_DURABILITY,
     TOPIC_KAFKA_BATCH_SIZE,
     TOPIC_KAFKA_NAME,
+    TOPIC_KAFKA_SYNC,
     TOPIC_MAX_PARTITION_SIZE,
     TOPIC_MAX_SIZE,
     TOPIC_EXPIRY,
@@ -30,6 +31,7 @@ enum topic_option {
 
 enum cleanup { CLEANUP_DELETE = 1, CLEANUP_COMPACT = 2 }; /* bits */
 enum compression { COMPRESSION_NONE = 1, COMPRESSION_GZIP = 2 };
+enum kafka_sync { KAFKA_SYNC_OFF = 1, KAFKA_SYNC_ON = 2, KAFKA_SYNC_PROMOTED = 3 };
 enum durability { DURABILITY_REPLICATED = 1, DURABILITY_PERSISTED = 2 };
 
 #define TOPIC_UNLIMITED UINT64_MAX /* of sizes and times */

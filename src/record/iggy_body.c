@@ -87,6 +87,11 @@ static enum hr_status check_messages(struct iggy_draft *draft,
     return HR_OK;
 }
 
+static bool is_sent_unread(const struct iggy_draft *draft)
+{
+    return !draft->is_encrypted && draft->body.size >= LARGE_BODY_BYTES;
+}
+
 enum hr_status iggy_draft_prepare(struct iggy_draft *draft, struct bytes batch,
                                   struct envelope *envelope, struct hr_error *err)
 {
@@ -103,15 +108,17 @@ enum hr_status iggy_draft_prepare(struct iggy_draft *draft, struct bytes batch,
     if (status != HR_OK)
         return status;
 
-    if (draft->is_encrypted) {
-        cipher_reserve(&draft->extensions);
-    } else if (draft->body.size >= LARGE_BODY_BYTES) {
+    if (is_sent_unread(draft)) {
         static const uint8_t unstamped[8];
         envelope_put_extension(&draft->extensions, EXTENSION_IGGY_CHECKSUM,
                                (struct bytes){unstamped, sizeof unstamped});
         envelope_put_extension(&draft->extensions, EXTENSION_LANDMARKS,
                                (struct bytes){landmarks.encoded, landmarks.size});
     }
+    if (draft->checkpoint != NULL)
+        checkpoint_put(&draft->extensions, draft->checkpoint);
+    if (draft->is_encrypted)
+        cipher_reserve(&draft->extensions);
     *envelope = (struct envelope){
         .encoding = BODY_IGGY,
         .body_size = (uint32_t)draft->body.size,
@@ -127,7 +134,7 @@ enum hr_status iggy_draft_prepare(struct iggy_draft *draft, struct bytes batch,
 
 void iggy_draft_stamp(struct iggy_draft *draft, const struct envelope *envelope, uint32_t partition)
 {
-    if (draft->extensions.size == 0 || draft->is_encrypted)
+    if (!is_sent_unread(draft))
         return;
     struct iggy_batch_header header = iggy_body_header(envelope, partition);
     store_u64(draft->extensions.data + CHECKSUM_VALUE_AT,

@@ -4,12 +4,13 @@
 #pragma once
 
 #include "model/iggy_batch.h"
-#include "record/envelope.h"
+#include "record/checkpoint.h"
 
 /* A batch between its arrival and its append. Zero it first. */
 struct iggy_draft {
     bool is_encrypted; /* set by the caller: the log will see to it, and it gets neither */
-    struct bytes body; /* points into the batch that arrived */
+    const struct checkpoint *checkpoint; /* by the caller too, or NULL */
+    struct bytes body;                   /* points into the batch that arrived */
     struct buffer extensions;
     struct iggy_digest digest;
 };

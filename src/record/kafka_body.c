@@ -136,8 +136,13 @@ static enum hr_status check_header(const struct kafka_draft *draft, struct bytes
     if ((attributes & APPEND_TIME_BIT) != 0)
         return error_set(err, HR_INVALID_TIME, "a client may not set the log's append time");
     int64_t count = load_be(at + COUNT_AT, 4);
-    if (count <= 0 || load_be(at + LAST_DELTA_AT, 4) != count - 1)
+    int64_t span = load_be(at + LAST_DELTA_AT, 4) + 1;
+    if (count <= 0 || span < count || (span > count && !draft->is_copy))
         return error_set(err, HR_INVALID_RECORD, "the batch's count and last offset disagree");
+    if (draft->is_copy && (load_be(at, 8) < 0 || load_be(at, 8) > INT64_MAX - span))
+        return error_set(err, HR_INVALID_OFFSET, "the batch's offsets are out of range");
+    if (draft->is_copy && load_be(at + PRODUCER_AT, 8) >= 0)
+        return error_set(err, HR_INVALID_RECORD, "a copied batch may not name a producer");
     if (load_be(at + PRODUCER_AT, 8) >= 0 &&
         (load_be(at + SEQUENCE_AT, 4) < 0 || load_be(at + PRODUCER_EPOCH_AT, 2) < 0))
         return error_set(err, HR_INVALID_RECORD, "a producer's sequence or epoch is negative");
@@ -148,12 +153,15 @@ static enum hr_status check_records(const struct kafka_draft *draft, struct reco
                                     struct envelope *envelope, struct hr_error *err)
 {
     uint32_t count = 0;
+    uint32_t next_delta = 0;
     int64_t earliest_ms = 0;
     int64_t latest_ms = RECORD_NO_TIME;
     for (struct record record; kafka_record_next(records, &record); count++) {
-        if (record.offset_delta != count)
+        if (record.offset_delta < next_delta || record.offset_delta >= envelope->offset_span ||
+            (record.offset_delta > count && !draft->is_copy))
             return error_set(err, HR_INVALID_RECORD, "record %" PRIu32 " has offset delta %" PRIu32,
                              count, record.offset_delta);
+        next_delta = record.offset_delta + 1;
         if (draft->needs_keys && record.key.data == NULL)
             return error_set(err, HR_KEY_REQUIRED,
                              "the topic is compacted, and record %" PRIu32 " has no key", count);
@@ -178,11 +186,12 @@ enum hr_status kafka_draft_prepare(const struct kafka_draft *draft, struct bytes
     enum hr_status status = check_header(draft, batch, err);
     if (status != HR_OK)
         return status;
-    uint32_t count = (uint32_t)load_be(batch.data + COUNT_AT, 4);
-    *envelope = (struct envelope){.encoding = BODY_KAFKA,
-                                  .body_size = (uint32_t)batch.size,
-                                  .offset_span = count,
-                                  .record_count = count};
+    *envelope =
+        (struct envelope){.encoding = BODY_KAFKA,
+                          .body_size = (uint32_t)batch.size,
+                          .base_offset = draft->is_copy ? (uint64_t)load_be(batch.data, 8) : 0,
+                          .offset_span = (uint32_t)load_be(batch.data + LAST_DELTA_AT, 4) + 1,
+                          .record_count = (uint32_t)load_be(batch.data + COUNT_AT, 4)};
     int64_t producer_id = load_be(batch.data + PRODUCER_AT, 8);
     if (producer_id > 0) {
         envelope->producer_id = (uint64_t)producer_id;

@@ -17,6 +17,7 @@ struct kafka_draft {
     size_t bytes_max;
     size_t *inflation_budget; /* that the batches of one request share */
     bool needs_keys;
+    bool is_copy; /* from another log: it keeps its offsets, which may have holes */
 };
 
 /* Checks a producer's batch in full, and describes it in `envelope`, but for the body's checksum.

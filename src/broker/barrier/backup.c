@@ -67,6 +67,18 @@ static void add_log(struct backup *backup, struct partition *partition, uint64_t
     buffer_put_u64(out, survey.bytes);
 }
 
+static enum hr_status put_sources(struct backup *backup, struct hr_error *err)
+{
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < backup->log_count; i++) {
+        const struct backup_log *log = &backup->logs[i];
+        size_t begun = buffer_begin_sized32(&backup->description);
+        status = log_export_sources(log->hold.partition->log, log->end, &backup->description, err);
+        buffer_end_sized32(&backup->description, begun);
+    }
+    return status;
+}
+
 static int compare_ids(const void *left, const void *right)
 {
     uint64_t a = (*(struct backup_log *const *)left)->id;
@@ -105,8 +117,9 @@ static enum hr_status describe(struct broker_client *client, const struct captur
     if (ledger != NULL)
         add_log(backup, ledger, log_state(ledger->log).committed, bytes_of_text(KAFKA_STREAM_NAME),
                 bytes_of_text(BARRIER_STATE_NAME));
+    enum hr_status status = put_sources(backup, err);
     qsort(backup->by_id, count, sizeof(struct backup_log *), compare_ids);
-    return out->failed ? error_no_memory(err) : HR_OK;
+    return out->failed ? error_no_memory(err) : status;
 }
 
 static enum hr_status cut_for_backup(struct coordinator *coordinator, struct bytes name,

@@ -86,6 +86,12 @@ static bool decode_description(struct hr_backup *backup, struct arena *arena)
         *link = log;
         link = &log->next;
     }
+    for (const struct hr_backup_log_info *log = info->logs; log != NULL && reader_has_more(&r);
+         log = log->next) {
+        struct bytes sources = reader_sized32(&r);
+        ((struct hr_backup_log_info *)log)->sources = sources.data;
+        ((struct hr_backup_log_info *)log)->sources_size = sources.size;
+    }
     return !r.failed;
 }
 

@@ -22,6 +22,7 @@ static const struct command commands[] = {
     {"poll",             IGGY_OP_READ, IGGY_POLL,             .handle = handle_poll},
     {"produce",          IGGY_OP_READ, EXTENSION_PRODUCE,     .handle = handle_produce},
     {"fetch",            IGGY_OP_READ, EXTENSION_FETCH,       .handle = handle_fetch},
+    {"append",           IGGY_OP_READ, EXTENSION_APPEND,      .handle = handle_append},
     {"cancel",           IGGY_OP_READ, EXTENSION_CANCEL,      .handle = handle_cancel},
     {"store offset",     IGGY_OP_STORE_OFFSET,                .handle = handle_store_offset},
     {"get offset",       IGGY_OP_READ, IGGY_GET_OFFSET,       .handle = handle_get_offset},
@@ -31,6 +32,9 @@ static const struct command commands[] = {
     {"get changes",      IGGY_OP_READ, IGGY_GET_CHANGES,      .handle = handle_get_changes},
     {"await changes",    IGGY_OP_READ, EXTENSION_AWAIT_CHANGES, .handle = handle_await_changes},
     {"get snapshot",     IGGY_OP_READ, IGGY_GET_SNAPSHOT,     .handle = handle_snapshot},
+    {"claim",            IGGY_OP_READ, EXTENSION_CLAIM,       .handle = handle_claim},
+    {"trim",             IGGY_OP_READ, EXTENSION_TRIM,        .handle = handle_trim},
+    {"grow topic",       IGGY_OP_READ, EXTENSION_GROW,        .handle = handle_change, ACTION_CREATE_PARTITIONS, .fields = "STC"},
 
     {"get Kafka groups",     IGGY_OP_READ, EXTENSION_GET_KAFKA_GROUPS,     .handle = handle_get_kafka_groups},
     {"get Kafka group",      IGGY_OP_READ, EXTENSION_GET_KAFKA_GROUP,      .handle = handle_get_kafka_group},
@@ -69,6 +73,7 @@ static const struct command commands[] = {
     READ("get groups",  IGGY_GET_GROUPS,  ACTION_READ_TOPIC,   "ST",  show_groups),
     READ("sync group",  IGGY_SYNC_GROUP,  ACTION_READ_GROUP,   "STG", show_assignment),
     READ("kafka name",  EXTENSION_GET_KAFKA_NAME, ACTION_DESCRIBE_TOPIC, "ST", show_kafka_name),
+    READ("get extents", EXTENSION_GET_EXTENTS,    ACTION_DESCRIBE_TOPIC, "ST", show_extents),
     READ("route",       EXTENSION_ROUTE,  ACTION_SEND,         "ST",  show_route),
 
     CHANGE("delete stream",     IGGY_OP_DELETE_STREAM,      ACTION_DELETE_STREAM,     "S"),

@@ -14,8 +14,8 @@ struct command {
     /* For the read handler: writes the reply while the catalog holds still. */
     void (*show)(struct request *request, const struct view *view);
     /* The body, a letter a field. S, T, G, U: a stream, topic, group or user. n: a name.
-     * o: options. c: a count. p: a partition. l: a lifetime. w, W: the new and the old password.
-     * s: a status. P: permissions. ?: a flag says whether the next is there. */
+     * o: options. c: a count. C: a total. p: a partition. l: a lifetime. w, W: the new and the old
+     * password. s: a status. P: permissions. ?: a flag says whether the next is there. */
     const char *fields;
     bool before_login;
     bool holds_secret;
@@ -46,6 +46,10 @@ void handle_get_offset(struct request *request);
 void handle_store_offset(struct request *request);
 void handle_delete_offset(struct request *request);
 
+void handle_claim(struct request *request);
+void handle_append(struct request *request);
+void handle_trim(struct request *request);
+
 void handle_get_kafka_groups(struct request *request);
 void handle_get_kafka_group(struct request *request);
 void handle_delete_kafka_group(struct request *request);
@@ -57,6 +61,7 @@ void handle_read_backup(struct request *request);
 void handle_end_backup(struct request *request);
 
 void show_route(struct request *request, const struct view *view);
+void show_extents(struct request *request, const struct view *view);
 void show_stats(struct request *request, const struct view *view);
 void show_cluster(struct request *request, const struct view *view);
 void show_me(struct request *request, const struct view *view);

@@ -39,7 +39,8 @@ static void after_login(struct broker_call *call)
     request->peer->has_extensions = call->status == HR_OK && request->asks_for_extensions;
     if (request->peer->has_extensions)
         buffer_put_u64(out, FEATURE_IDEMPOTENCE | FEATURE_LONG_POLLING | FEATURE_EXPLANATIONS |
-                                FEATURE_CHANGE_LOG | FEATURE_KAFKA_GROUPS | FEATURE_CUTS);
+                                FEATURE_CHANGE_LOG | FEATURE_KAFKA_GROUPS | FEATURE_CUTS |
+                                FEATURE_CHECKPOINTS);
     request->commit = login->session;
     request_answer(request, call->status);
 }

@@ -5,13 +5,6 @@
 
 enum { BATCH_COUNT_AT = 48 };
 
-static struct place read_place(struct reader *r)
-{
-    struct place place = {.stream = iggy_read_reference(r)};
-    place.topic = iggy_read_reference(r);
-    return place;
-}
-
 static void after_send(struct broker_call *call)
 {
     struct request *request = request_of(call);
@@ -33,7 +26,7 @@ static void send_as(struct request *request, struct send_producer producer)
     struct broker_send *send = &request->send;
     *send = (struct broker_send){.call = request->call, .producer = producer};
     struct reader metadata = reader_of(reader_sized32(&request->body));
-    send->place = read_place(&metadata);
+    send->place = request_read_topic(&metadata);
     send->partitioning = iggy_read_partitioning(&metadata);
     /* A retry that went to another partition would be stored again. */
     reader_require(&metadata, producer.id == 0 || send->partitioning.kind == PARTITIONING_ID);
@@ -74,7 +67,8 @@ void show_route(struct request *request, const struct view *view)
 void handle_flush(struct request *request)
 {
     struct broker_send *send = &request->send;
-    *send = (struct broker_send){.call = request->call, .place = read_place(&request->body)};
+    *send =
+        (struct broker_send){.call = request->call, .place = request_read_topic(&request->body)};
     send->partitioning =
         (struct partitioning){.kind = PARTITIONING_ID, .id = reader_u32(&request->body)};
     reader_flag(&request->body); /* whether to sync: nothing else is ever left to do */

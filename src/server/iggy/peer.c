@@ -22,7 +22,8 @@ static struct request *oldest_request(const struct iggy_peer *peer)
 static bool is_send(struct iggy_request_header header)
 {
     return header.operation == IGGY_OP_SEND ||
-           (header.operation == IGGY_OP_READ && header.code == EXTENSION_PRODUCE);
+           (header.operation == IGGY_OP_READ &&
+            (header.code == EXTENSION_PRODUCE || header.code == EXTENSION_APPEND));
 }
 
 static bool may_begin(const struct iggy_peer *peer, bool sends)

@@ -71,6 +71,13 @@ void request_answer(struct request *request, enum hr_status status)
     finish(request);
 }
 
+struct place request_read_topic(struct reader *r)
+{
+    struct place place = {.stream = iggy_read_reference(r)};
+    place.topic = iggy_read_reference(r);
+    return place;
+}
+
 bool request_checksum_is_right(const struct request *request)
 {
     struct u128 sum = request->header.checksum;

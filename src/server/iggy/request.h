@@ -8,8 +8,10 @@
 #include "broker/changes.h"
 #include "broker/fetch.h"
 #include "broker/kafka/offsets.h"
+#include "broker/lookup.h"
 #include "broker/send.h"
 #include "broker/session.h"
+#include "broker/sources.h"
 #include "broker/view.h"
 #include "server/front.h"
 #include "wire/iggy/extensions.h"
@@ -45,6 +47,11 @@ struct changes_request {
     struct changes_wait wait;
 };
 
+struct trim_request {
+    struct broker_lookup lookup;
+    struct lookup_entry entry;
+};
+
 struct request {
     struct iggy_peer *peer;
     struct list link;
@@ -75,6 +82,8 @@ struct request {
         struct broker_backup backup;
         struct group_deletion kafka_deletion;
         struct group_commit kafka_commit;
+        struct broker_claim claim;
+        struct trim_request trim;
     };
 };
 
@@ -87,6 +96,9 @@ static inline struct request *request_of(struct broker_call *call)
  * to the reply, and logs `call.err`. */
 void request_answer(struct request *request, enum hr_status status);
 void request_evict(struct request *request, enum iggy_eviction reason);
+
+/* A stream and a topic. */
+struct place request_read_topic(struct reader *r);
 
 /* True too if it has none. */
 MUST_USE bool request_checksum_is_right(const struct request *request);

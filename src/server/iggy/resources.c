@@ -24,7 +24,9 @@ static void read_field(struct reader *r, char field, struct broker_change *out)
         out->options = reader_rest(r);
         break;
     case 'c':
+    case 'C':
         out->count = reader_u32(r);
+        out->is_kafka = field == 'C';
         break;
     case 'p':
         out->partition = reader_u32(r);

@@ -14,6 +14,7 @@ enum {
     FEATURE_CHANGE_LOG = 1 << 3,   /* IGGY_GET_CHANGES and EXTENSION_AWAIT_CHANGES */
     FEATURE_KAFKA_GROUPS = 1 << 4, /* EXTENSION_*_KAFKA_* */
     FEATURE_CUTS = 1 << 5,         /* from EXTENSION_DEFINE_BARRIER to EXTENSION_END_BACKUP */
+    FEATURE_CHECKPOINTS = 1 << 6,  /* from EXTENSION_CLAIM to EXTENSION_GROW */
 };
 
 /* Codes under IGGY_OP_READ, the one operation that has them. */
@@ -37,6 +38,11 @@ enum extension_code {
     EXTENSION_READ_BACKUP = 10016,
     EXTENSION_END_BACKUP = 10017,
     EXTENSION_GET_KAFKA_NAME = 10018,
+    EXTENSION_CLAIM = 10019,
+    EXTENSION_APPEND = 10020,
+    EXTENSION_GET_EXTENTS = 10021,
+    EXTENSION_TRIM = 10022,
+    EXTENSION_GROW = 10023,
 };
 
 /* By which a reply to EXTENSION_READ_BACKUP may pass a frame's limit: the largest batch fills its
