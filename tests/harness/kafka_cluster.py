@@ -7,7 +7,8 @@ from pathlib import Path
 from harness import MIB
 from harness.connection import LOOPBACK
 from harness.kafka_batch import CONTROL, Record, decode_batches
-from harness.kafka_client import Code, KafkaClient, Reply, only
+from harness.kafka_client import EARLIEST, LATEST, Code, KafkaClient, Reply, only
+from harness.kafka_groups import Member
 from harness.real_kafka import BRIEF_JVM, JVM_DEADLINE_SECONDS, RealKafka, free_ports, install
 from harness.threads import together
 from harness.waiting import wait_until
@@ -107,7 +108,8 @@ class KafkaCluster:
             return all(len(view) == count and min(view, default=1) > 0 for view in views)
 
         wait_until(is_known, f"{count} partitions of {topic}")
-        wait_until(lambda: -1 not in self.ends(topic), f"the leaders of {topic}")
+        if count:
+            self.ends(topic)
 
     def _rotation(self, first: int, replicas: int) -> list[int]:
         return [(first + step) % len(self.brokers) + 1 for step in range(replicas)]
@@ -190,11 +192,20 @@ class KafkaCluster:
 
         wait_until(is_elected, f"an election in {topic}")
 
+    def elect_preferred_leaders(self) -> None:
+        def are_elected() -> bool:
+            self.call("ElectLeaders", 2, topic_partitions=None, timeout_ms=_TIMEOUT_MS)
+            return all(p.leader_id == p.replica_nodes[0] for p in self._all_partitions())
+
+        wait_until(are_elected, "the preferred leaders")
+
+    def _all_partitions(self) -> list[Reply]:
+        topics = self.call("Metadata", topics=None).topics
+        return [partition for topic in topics for partition in topic.partitions]
+
     def wait_until_replicated(self) -> None:
         def is_replicated() -> bool:
-            topics = self.call("Metadata", topics=None).topics
-            partitions = [partition for topic in topics for partition in topic.partitions]
-            return all(len(p.isr_nodes) == len(p.replica_nodes) for p in partitions)
+            return all(len(p.isr_nodes) == len(p.replica_nodes) for p in self._all_partitions())
 
         wait_until(is_replicated, "every replica to catch up", JVM_DEADLINE_SECONDS)
 
@@ -202,29 +213,46 @@ class KafkaCluster:
         with self.at_leader(topic, partition) as kafka:
             return kafka.append(topic, batch, partition)
 
-    def ends(self, topic: str, *, committed: bool = False) -> list[int]:
-        """Of each partition, or -1 while its leader changes. `committed` stops at the first record
-        of an open transaction."""
-        ends = []
-        for partition, leader in enumerate(self.leaders(topic)):
-            wanted = [
-                {"name": topic, "partitions": [{"partition_index": partition, "timestamp": -1}]}
-            ]
-            reply = self.call(
-                "ListOffsets", node=leader, isolation_level=int(committed), topics=wanted
-            )
-            ends.append(only(only(reply.topics).partitions).offset)
-        return ends
+    def _end(self, topic: str, partition: int, leader: int, committed: bool) -> int:
+        if leader not in self.brokers or not self.brokers[leader].is_running:
+            return -1
+        partitions = [{"partition_index": partition, "timestamp": LATEST}]
+        topics = [{"name": topic, "partitions": partitions}]
+        reply = self.call("ListOffsets", node=leader, isolation_level=int(committed), topics=topics)
+        return only(only(reply.topics).partitions).offset
 
-    def committed_records(
-        self, topic: str, partition: int = 0, start: int = 0
-    ) -> dict[int, Record]:
+    def ends(self, topic: str, *, committed: bool = False) -> list[int]:
+        """Waits for every partition to have a leader. `committed` stops at an open transaction."""
+
+        def ask() -> list[int] | None:
+            ends = [self._end(topic, *each, committed) for each in enumerate(self.leaders(topic))]
+            return None if -1 in ends else ends
+
+        return wait_until(ask, f"the leaders of {topic}")
+
+    def wait_for_markers(self, topic: str) -> list[int]:
+        """Kafka writes them after it has answered the producer. Returns the ends."""
+        wait_until(lambda: self.ends(topic, committed=True) == self.ends(topic), "the markers")
+        return self.ends(topic)
+
+    def commit(self, group: str, topic: str, offset: int, partition: int = 0, **fields) -> None:
+        """As a tool does, for a group without members."""
+
+        def is_taken_by(node: int) -> bool:
+            with self.connect(node) as kafka:
+                kafka.call("FindCoordinator", 1, key=group)
+                return Member(kafka, group).commit(topic, offset, partition, **fields) == Code.NONE
+
+        wait_until(lambda: any(map(is_taken_by, self.brokers)), f"the coordinator of {group}")
+
+    def committed_records(self, topic: str, partition: int = 0) -> dict[int, Record]:
         """What a consumer with `read_committed` gets, by offset.
 
         It is decoded here because a fault of librdkafka's would be in the copy too, and so hidden.
         """
-        records, offset = {}, start
+        records = {}
         with self.at_leader(topic, partition) as kafka:
+            offset = start = _check(kafka.list_offset(topic, EARLIEST, partition)).offset
             while True:
                 fetched = kafka.fetch(topic, offset, partition, isolation_level=_READ_COMMITTED)
                 if offset >= _check(fetched).last_stable_offset:

@@ -16,10 +16,10 @@ def together(*functions: Callable[[], object]) -> list:
 
 
 @contextmanager
-def repeating(*steps: Callable[[], object]) -> Iterator[None]:
+def repeating(*steps: Callable[[], object], seconds: float = DEADLINE_SECONDS) -> Iterator[None]:
     """Repeats each step on a thread of its own, at least once, for as long as the block runs."""
     done = threading.Event()
-    deadline = time.monotonic() + DEADLINE_SECONDS
+    deadline = time.monotonic() + seconds
 
     def repeat(step: Callable[[], object]) -> None:
         step()
