@@ -10,11 +10,13 @@ import pytest
 from harness import FULL, skips
 from harness.certificates import Certificates, make_certificates
 from harness.client import Client
+from harness.connect import Connect
 from harness.library import Installation
 from harness.server import BINARY, Server
 from harness.wire import TopicPath
 
 _SERVERS = pytest.StashKey[list[Server]]()
+_CONNECTS = pytest.StashKey[list[Connect]]()
 _FAILED = pytest.StashKey[bool]()
 _LOG_LINES_SHOWN = 200
 
@@ -70,6 +72,9 @@ def pytest_runtest_makereport(item: pytest.Item):
         for server in item.stash.get(_SERVERS, []):
             tail = server.whole_log.splitlines()[-_LOG_LINES_SHOWN:]
             report.sections.append((f"log of the server in {server.data_dir}", "\n".join(tail)))
+        for process in item.stash.get(_CONNECTS, []):
+            tail = process.whole_log.splitlines()[-_LOG_LINES_SHOWN:]
+            report.sections.append((f"log of connectors in {process.directory}", "\n".join(tail)))
     return report
 
 
@@ -127,6 +132,24 @@ def client(server: Server) -> Client:
 def topic(client: Client) -> TopicPath:
     """An empty topic with one partition."""
     return client.make_topic()
+
+
+@pytest.fixture
+def new_connect(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, server: Server
+) -> Iterator[Callable[..., Connect]]:
+    """Makes processes for `server` or a `url`, taking `Connect`'s other arguments, but leaves
+    starting them to the test. One that the test leaves running must stop cleanly."""
+    processes = request.node.stash.setdefault(_CONNECTS, [])
+    with ExitStack() as stack:
+
+        def make(*connectors: Mapping[str, object], url: str = server.url, **options) -> Connect:
+            process = Connect(tmp_path_factory.mktemp("connect"), url, *connectors, **options)
+            processes.append(process)
+            stack.callback(process.close)
+            return process
+
+        yield make
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,6 @@
 /* The `headrace` command: picks a subcommand from one table. */
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "cli/commands.h"
+#include "cli/connect.h"
 #include "cli/serve.h"
 #include "command/call.h"
 #include "server/settings.h"
@@ -27,6 +25,10 @@ static const struct command *const commands[] = {
     &changes_command,
     &backup_command,
     &restore_command,
+    &(const struct command){"connect", .summary = "Run the sources and sinks of a config file",
+                            .main = connect_exec},
+    &(const struct command){"kafka-sync", .summary = "Copy Kafka's topics, with their offsets",
+                            .main = connect_exec},
     &stats_command,
     &ping_command,
     &bench_command,
@@ -162,23 +164,7 @@ static int version_main(int argc, char **argv)
     return COMMAND_OK;
 }
 
-/* If standard error were left closed, a data file would get its number, and the log with it. */
-static bool fill_standard_descriptors(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
-            return false;
-    return true;
-}
-
 int main(int argc, char **argv)
 {
-    if (!fill_standard_descriptors())
-        return COMMAND_FAILED;
-    int result = dispatch(argc, argv);
-    if (result == COMMAND_OK && (fflush(stdout) != 0 || ferror(stdout))) {
-        command_complain("could not write to standard output");
-        return COMMAND_FAILED;
-    }
-    return result;
+    return command_run_process(dispatch, argc, argv);
 }

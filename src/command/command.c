@@ -1,6 +1,8 @@
 #include "command/command.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "command/document.h"
@@ -55,4 +57,25 @@ bool command_outlasts(const struct hr_error *error, bool *was_said)
         command_complain("%s; still trying", error->message);
     *was_said |= is_passing;
     return is_passing;
+}
+
+/* If standard error were left closed, a data file would get its number, and the log with it. */
+static bool fill_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}
+
+int command_run_process(int (*dispatch)(int argc, char **argv), int argc, char **argv)
+{
+    if (!fill_standard_descriptors())
+        return COMMAND_FAILED;
+    int result = dispatch(argc, argv);
+    if (result == COMMAND_OK && (fflush(stdout) != 0 || ferror(stdout))) {
+        command_complain("could not write to standard output");
+        return COMMAND_FAILED;
+    }
+    return result;
 }

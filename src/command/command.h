@@ -60,6 +60,9 @@ static inline struct hr_topic_ref call_topic(const struct call *call)
     return (struct hr_topic_ref){name_ref(&call->stream), name_ref(&call->topic)};
 }
 
+/* All that an executable's main() does. `dispatch` returns an enum command_exit. */
+int command_run_process(int (*dispatch)(int argc, char **argv), int argc, char **argv);
+
 /* Writes "headrace: MESSAGE" to standard error, with control characters escaped. */
 void command_complain(const char *format, ...) PRINTF_LIKE(1);
 

@@ -9,6 +9,9 @@
 /* The server that a command's flags name. It borrows from `connection`. */
 struct server_access host_server_access(const struct connection *connection);
 
+/* Checks the form of its URL and options, without connecting. */
+MUST_USE enum hr_status host_check_server(const struct server_access *server, struct hr_error *err);
+
 /* Returns after a signal to stop, or once no connector is left; with HR_OK unless one has failed.
  * Call it before any other thread starts. It sets `ended` and `context` itself.
  *

@@ -85,6 +85,12 @@ void json_put_u128(struct buffer *out, const char *key, struct u128 value)
     buffer_put(out, digits + at, sizeof digits - at);
 }
 
+void json_put_written(struct buffer *out, const char *key, struct bytes json)
+{
+    begin_value(out, key);
+    buffer_put(out, json.data, json.size);
+}
+
 void json_put_real(struct buffer *out, const char *key, double value)
 {
     char text[320];

@@ -20,6 +20,9 @@ void json_put_bool(struct buffer *out, const char *key, bool value);
 void json_put_number(struct buffer *out, const char *key, uint64_t value);
 void json_put_u128(struct buffer *out, const char *key, struct u128 value);
 
+/* A value that is JSON already. */
+void json_put_written(struct buffer *out, const char *key, struct bytes json);
+
 /* With two decimals. */
 void json_put_real(struct buffer *out, const char *key, double value);
 

@@ -70,12 +70,11 @@ static void on_ready(void *context, unsigned events)
         free(listener);
 }
 
-static enum hr_status start_listening(struct listener *listener, struct hr_error *err)
+enum hr_status listener_bind(struct address *address, int *out_socket, struct hr_error *err)
 {
-    struct address *address = &listener->address;
     struct sockaddr *name = (struct sockaddr *)&address->storage;
     int fd = socket(name->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    listener->socket = fd;
+    *out_socket = fd;
     /* Accepted sockets inherit TCP_NODELAY, and the kernel cuts the backlog to its own limit. */
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
@@ -95,7 +94,7 @@ enum hr_status listener_open(struct loop *loop, const struct address *address,
     if (listener == NULL)
         return error_no_memory(err);
     *listener = (struct listener){.handler = handler, .context = context, .address = *address};
-    enum hr_status status = start_listening(listener, err);
+    enum hr_status status = listener_bind(&listener->address, &listener->socket, err);
     if (status == HR_OK)
         status = watch_open(loop, listener->socket, on_ready, listener, &listener->watch, err);
     if (status == HR_OK)

@@ -18,6 +18,11 @@ MUST_USE enum hr_status listener_open(struct loop *loop, const struct address *a
                                       const struct listener_handler *handler, void *context,
                                       struct listener **out, struct hr_error *err);
 
+/* Only the socket, for a library that accepts by itself. Any thread. `address` gets the real port.
+ * Unless `*out_socket` is negative, the caller closes it, even after a failure. */
+MUST_USE enum hr_status listener_bind(struct address *address, int *out_socket,
+                                      struct hr_error *err);
+
 /* With the real port, where port 0 was asked for. */
 const struct address *listener_address(const struct listener *listener);
 

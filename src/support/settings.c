@@ -2,10 +2,14 @@
 
 #include <assert.h>
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 
+#include "base/units.h"
 #include "support/nearest.h"
 #include "support/settings_internal.h"
+
+enum { SHOWN_PATH_BYTES_MAX = 128 };
 
 const struct setting *settings_find(const struct settings_table *table, struct bytes key)
 {
@@ -15,23 +19,30 @@ const struct setting *settings_find(const struct settings_table *table, struct b
     return NULL;
 }
 
-enum hr_status settings_assign(struct settings_loader *loader, const struct setting *row,
-                               struct bytes text, const char *place, struct hr_error *err)
+static size_t index_of(const struct settings_loader *loader, const char *key)
 {
-    struct settings_text *kept = &loader->places[row - loader->table->rows];
-    (void)snprintf(kept->text, sizeof kept->text, "%s", place);
-    enum hr_status status = setting_parse(row, text, loader->values, err);
-    if (status != HR_OK)
-        settings_blame(loader, row->key, err);
-    return status;
+    const struct setting *row = settings_find(loader->table, bytes_of_text(key));
+    assert(row != NULL);
+    return (size_t)(row - loader->table->rows);
 }
 
 /* Empty for a default. */
 static const char *place_of(const struct settings_loader *loader, const char *key)
 {
-    const struct setting *row = settings_find(loader->table, bytes_of_text(key));
-    assert(row != NULL);
-    return loader->places[row - loader->table->rows].text;
+    return loader->places[index_of(loader, key)].text;
+}
+
+enum hr_status settings_assign(struct settings_loader *loader, const struct setting *row,
+                               struct bytes text, const char *place, struct hr_error *err)
+{
+    struct settings_text *kept = &loader->places[index_of(loader, row->key)];
+    if (row->type == SETTING_LIST && kept->text[0] == '\0')
+        setting_clear(row, loader->values); /* its default */
+    (void)snprintf(kept->text, sizeof kept->text, "%s", place);
+    enum hr_status status = setting_parse(row, text, loader->values, err);
+    if (status != HR_OK)
+        settings_blame(loader, row->key, err);
+    return status;
 }
 
 void settings_blame(const struct settings_loader *loader, const char *key, struct hr_error *err)
@@ -152,28 +163,46 @@ static enum hr_status read_environment(struct settings_loader *loader,
     return status;
 }
 
-static enum hr_status read_sources(struct settings_loader *loader,
-                                   const struct settings_input *input, const char *config_file,
-                                   struct hr_error *err)
+enum hr_status settings_load_from(const struct settings_table *table, struct settings_source source,
+                                  void *values, struct hr_error *err)
 {
-    const struct settings_table *table = loader->table;
+    struct settings_loader loader = {table, values,
+                                     calloc(table->row_count + 1, sizeof *loader.places)};
+    if (loader.places == NULL)
+        return error_no_memory(err);
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < table->row_count; i++) {
         const struct setting *row = &table->rows[i];
         if (row->optional)
-            setting_mark_absent(row, loader->values);
+            setting_mark_absent(row, values);
         if (row->initial != NULL)
-            status = settings_assign(loader, row, bytes_of_text(row->initial), "", err);
+            status = settings_assign(&loader, row, bytes_of_text(row->initial), "", err);
     }
-    if (status == HR_OK && config_file != NULL)
-        status = settings_read_yaml(loader, config_file, err);
     if (status == HR_OK)
-        status = read_environment(loader, input, err);
-    if (status == HR_OK)
-        status = settings_read_flags(loader, input, err);
+        status = source.read(&loader, source.context, err);
     if (status == HR_OK && table->finish != NULL)
-        status = table->finish(loader, loader->values, err);
+        status = table->finish(&loader, values, err);
+    free(loader.places);
+    if (status != HR_OK)
+        settings_free(table, values);
     return status;
+}
+
+struct command_sources {
+    const struct settings_input *input;
+    const char *config_file; /* or NULL */
+};
+
+static enum hr_status read_sources(struct settings_loader *loader, const void *context,
+                                   struct hr_error *err)
+{
+    const struct command_sources *sources = context;
+    enum hr_status status = HR_OK;
+    if (sources->config_file != NULL)
+        status = settings_read_yaml(loader, sources->config_file, err);
+    if (status == HR_OK)
+        status = read_environment(loader, sources->input, err);
+    return status == HR_OK ? settings_read_flags(loader, sources->input, err) : status;
 }
 
 enum hr_status settings_load(const struct settings_table *table, const struct settings_input *input,
@@ -186,20 +215,41 @@ enum hr_status settings_load(const struct settings_table *table, const struct se
     *request = flags.request;
     if (flags.request == SETTINGS_PRINT_HELP)
         return HR_OK;
-
-    struct settings_loader loader = {table, values,
-                                     calloc(table->row_count, sizeof *loader.places)};
-    if (loader.places == NULL)
-        return error_no_memory(err);
-    status = read_sources(&loader, input, flags.config_file, err);
-    free(loader.places);
-    if (status != HR_OK)
-        settings_free(table, values);
-    return status;
+    struct command_sources sources = {input, flags.config_file};
+    return settings_load_from(table, (struct settings_source){read_sources, &sources}, values, err);
 }
 
 void settings_free(const struct settings_table *table, void *values)
 {
     for (size_t i = 0; i < table->row_count; i++)
         setting_clear(&table->rows[i], values);
+}
+
+struct settings_text settings_place(const char *path, size_t line)
+{
+    size_t size = strlen(path);
+    size_t cut = size > SHOWN_PATH_BYTES_MAX ? size - SHOWN_PATH_BYTES_MAX : 0;
+    struct settings_text place;
+    (void)snprintf(place.text, sizeof place.text, "%s%s:%zu", cut > 0 ? "..." : "", path + cut,
+                   line);
+    return place;
+}
+
+/* Does not ask for the size, so that a pipe works too. */
+enum hr_status settings_read_file(const char *path, struct buffer *out, struct hr_error *err)
+{
+    if (!buffer_reserve(out, SETTINGS_FILE_BYTES_MAX + 1))
+        return error_no_memory(err);
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return error_system(err, errno, "open \"%.256s\"", path);
+    out->size = fread(out->data, 1, SETTINGS_FILE_BYTES_MAX + 1, file);
+    enum hr_status status = HR_OK;
+    if (ferror(file))
+        status = error_system(err, errno, "read \"%.256s\"", path);
+    else if (out->size > SETTINGS_FILE_BYTES_MAX)
+        status = error_set(err, HR_TOO_LARGE, "\"%.256s\" is larger than %s", path,
+                           units_format_size(SETTINGS_FILE_BYTES_MAX).text);
+    (void)fclose(file);
+    return status;
 }

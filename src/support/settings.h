@@ -108,6 +108,7 @@ size_t settings_flag_length(const struct settings_table *table, char *const *wor
 
 /* These leave it to the caller to check `out` for a failed write. */
 void settings_print_flags(const struct settings_table *table, FILE *out);
+void settings_print_keys(const struct settings_table *table, FILE *out); /* as a file has them */
 void settings_print_help(const struct settings_table *table, FILE *out);
 void settings_print_markdown(const struct settings_table *table, FILE *out);
 

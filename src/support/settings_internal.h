@@ -1,15 +1,9 @@
 /* What the files of the settings engine share. */
 #pragma once
 
-#include "base/bytes.h"
-#include "support/settings.h"
+#include "support/settings_source.h"
 
 #define SETTINGS_VARIABLE_PREFIX "HEADRACE_"
-
-/* A name, a place or a phrase, short enough that a few fit in one error message. */
-struct settings_text {
-    char text[160];
-};
 
 struct settings_loader {
     const struct settings_table *table;
@@ -39,16 +33,6 @@ void setting_mark_absent(const struct setting *row, void *values);
 void setting_clear(const struct setting *row, void *values);
 
 /* settings.c: the table. */
-
-/* NULL if there is none. */
-const struct setting *settings_find(const struct settings_table *table, struct bytes key);
-
-/* `place` is a flag, a variable or "FILE:LINE". */
-MUST_USE enum hr_status settings_assign(struct settings_loader *loader, const struct setting *row,
-                                        struct bytes text, const char *place, struct hr_error *err);
-
-/* The part of a mistyped name that is safe to repeat: "password:secret" gives "password...". */
-struct settings_text settings_quotable(struct bytes name);
 
 /* Fills in `err` as HR_INVALID_ARGUMENT, naming the nearest key or group of keys. */
 void settings_explain_unknown_key(const struct settings_table *table, struct bytes key,

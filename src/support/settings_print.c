@@ -54,6 +54,25 @@ void settings_print_flags(const struct settings_table *table, FILE *out)
             print_row_help(&table->rows[i], !table->flags_only, out);
 }
 
+void settings_print_keys(const struct settings_table *table, FILE *out)
+{
+    for (size_t i = 0; i < table->row_count; i++) {
+        const struct setting *row = &table->rows[i];
+        if (row->hidden)
+            continue;
+        (void)fprintf(out, "  %s: ", row->key);
+        if (row->type == SETTING_LIST)
+            (void)fputs(row->pairs ? "a map" : "a list", out);
+        else
+            (void)fputs(setting_describe(row).text, out);
+        if (row->initial != NULL)
+            (void)fprintf(out, "  [default: %s]", row->initial);
+        if (row->required)
+            (void)fputs("  [required]", out);
+        print_wrapped(row->help, out);
+    }
+}
+
 void settings_print_help(const struct settings_table *table, FILE *out)
 {
     (void)fprintf(out, "%s\n\nUsage: %s [FLAG]...\n\n", table->summary, table->command);

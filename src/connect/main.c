@@ -1,0 +1,47 @@
+/* headrace-connect, which `headrace` starts with the name of the command as its first argument. */
+#include "command/call.h"
+#include "connect/commands.h"
+
+static bool asks_for_help(char *const *words)
+{
+    for (; *words != NULL && strcmp(*words, "--") != 0; words++)
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
+            return true;
+    return false;
+}
+
+static int connect_main(int argc, char **argv)
+{
+    /* `headrace --json connect status` arrives with the flag before the verb. */
+    int verb = 1 + (argc > 1 && strcmp(argv[1], "--json") == 0);
+    if (verb < argc && strcmp(argv[verb], "status") == 0) {
+        argv[verb] = argv[1];
+        return call_main(&connect_status_command, "headrace connect status", argc - 1, argv + 1);
+    }
+    bool is_help = asks_for_help(argv);
+    for (int i = 1; is_help && i < argc; i++)
+        if (connect_print_kind_help(argv[i]))
+            return COMMAND_OK;
+    int result = call_main(&connect_command, "headrace connect", argc, argv);
+    if (is_help)
+        connect_print_config_help();
+    return result;
+}
+
+static const struct command commands[] = {
+    {"connect", .main = connect_main},
+};
+
+static int dispatch(int argc, char **argv)
+{
+    for (size_t i = 0; argc > 1 && i < ARRAY_LENGTH(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].main(argc - 1, argv + 1);
+    command_complain("run this program as `headrace connect` or `headrace kafka-sync`");
+    return COMMAND_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    return command_run_process(dispatch, argc, argv);
+}
