@@ -213,3 +213,19 @@ struct units_text units_format_duration(uint64_t us)
 {
     return us == 0 ? (struct units_text){"0"} : format(us, duration_units);
 }
+
+struct units_digits units_format_u128(struct u128 value)
+{
+    struct units_digits out;
+    char *first = out.text + sizeof out.text;
+    *--first = '\0';
+    __uint128_t wide = (__uint128_t)value.high << 64 | value.low;
+    for (; wide > UINT64_MAX; wide /= 10)
+        *--first = (char)('0' + wide % 10);
+    uint64_t rest = (uint64_t)wide; /* which divides much faster */
+    do
+        *--first = (char)('0' + rest % 10);
+    while ((rest /= 10) != 0);
+    memmove(out.text, first, (size_t)(out.text + sizeof out.text - first));
+    return out;
+}

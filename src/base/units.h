@@ -25,3 +25,8 @@ struct units_text {
 };
 struct units_text units_format_size(uint64_t bytes);
 struct units_text units_format_duration(uint64_t us);
+
+struct units_digits {
+    char text[40];
+};
+struct units_digits units_format_u128(struct u128 value);

@@ -5,6 +5,7 @@
 
 #include "base/base64.h"
 #include "base/text.h"
+#include "base/units.h"
 
 static void put_plain(struct buffer *out, const char *text)
 {
@@ -72,17 +73,7 @@ void json_put_number(struct buffer *out, const char *key, uint64_t value)
 
 void json_put_u128(struct buffer *out, const char *key, struct u128 value)
 {
-    char digits[40];
-    size_t at = sizeof digits;
-    __uint128_t wide = (__uint128_t)value.high << 64 | value.low;
-    for (; wide > UINT64_MAX; wide /= 10)
-        digits[--at] = (char)('0' + wide % 10);
-    uint64_t rest = (uint64_t)wide; /* which divides much faster */
-    do
-        digits[--at] = (char)('0' + rest % 10);
-    while ((rest /= 10) != 0);
-    begin_value(out, key);
-    buffer_put(out, digits + at, sizeof digits - at);
+    put_literal(out, key, units_format_u128(value).text);
 }
 
 void json_put_written(struct buffer *out, const char *key, struct bytes json)
