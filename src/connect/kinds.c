@@ -1,7 +1,13 @@
 #include "connect/kinds.h"
 
+#include "connect/sinks/sinks.h"
+
 /* One line a kind, such as {.sink = &some_sink}. */
 const struct kind kinds[] = {
+    {.sink = &http_sink},
+    {.sink = &jsonl_sink},
+    {.sink = &postgres_sink},
+    {.sink = &stdout_sink},
     {0},
 };
 
