@@ -98,6 +98,11 @@ class Command(Enum):
     BEGIN_BACKUP = 10015, 2
     READ_BACKUP = 10016, 2
     END_BACKUP = 10017, 2
+    CLAIM = 10019, 2
+    APPEND = 10020, 2
+    GET_EXTENTS = 10021, 2
+    TRIM = 10022, 2
+    GROW = 10023, 2
 
     def __init__(self, code: int, operation: int):
         self.code = code
@@ -154,6 +159,8 @@ class Status(IntEnum):
     INVALID_BARRIER = 20007
     CUT_NOT_FOUND = 20008
     CUT_UNUSABLE = 20009
+    FENCED = 20010
+    INVALID_RECORD = 20011
 
 
 # On these an SDK resends or reconnects by itself, so none may answer a lasting condition.
