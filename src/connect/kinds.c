@@ -2,7 +2,6 @@
 
 #include "connect/sinks/sinks.h"
 
-/* One line a kind, such as {.sink = &some_sink}. */
 const struct kind kinds[] = {
     {.sink = &http_sink},
     {.sink = &jsonl_sink},

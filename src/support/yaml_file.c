@@ -88,6 +88,8 @@ static bool has_anchor_or_tag(const yaml_event_t *event)
         return event->data.scalar.anchor != NULL || event->data.scalar.tag != NULL;
     if (event->type == YAML_MAPPING_START_EVENT)
         return event->data.mapping_start.anchor != NULL || event->data.mapping_start.tag != NULL;
+    if (event->type == YAML_SEQUENCE_START_EVENT)
+        return event->data.sequence_start.anchor != NULL || event->data.sequence_start.tag != NULL;
     return event->type == YAML_ALIAS_EVENT;
 }
 

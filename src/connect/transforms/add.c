@@ -29,7 +29,9 @@ static enum hr_status read_addition(struct config_tree *tree, const struct confi
 {
     static const char *const keys[] = {"static", "computed", "condition", NULL};
     *out = (struct addition){fields_named(arena, bytes_of_text(node->key)), STATIC, ALWAYS};
-    if (node->shape != CONFIG_MAP || config_is_reference(node))
+    if (config_is_reference(node))
+        return fields_read_scalar(tree, node, arena, &out->field.value, err);
+    if (node->shape != CONFIG_MAP)
         return fields_read_value(tree, node, arena, &out->field.value, err);
 
     size_t values = 0;

@@ -73,6 +73,7 @@ static enum hr_status put_scalar(struct config_tree *tree, const struct config_n
 static enum hr_status put_value(struct config_tree *tree, const struct config_node *node,
                                 struct buffer *out, struct hr_error *err)
 {
+    /* Quotes around its key make {"env": x} an object like any other. */
     bool is_object =
         node->shape == CONFIG_MAP && (!config_is_reference(node) || node->first->is_key_quoted);
     if (!is_object && node->shape != CONFIG_LIST)
@@ -94,6 +95,15 @@ enum hr_status fields_read_value(struct config_tree *tree, const struct config_n
 {
     struct buffer json = {0};
     enum hr_status status = put_value(tree, node, &json, err);
+    *out = keep(arena, &json);
+    return status == HR_OK && arena->failed ? error_no_memory(err) : status;
+}
+
+enum hr_status fields_read_scalar(struct config_tree *tree, const struct config_node *node,
+                                  struct arena *arena, struct bytes *out, struct hr_error *err)
+{
+    struct buffer json = {0};
+    enum hr_status status = put_scalar(tree, node, &json, err);
     *out = keep(arena, &json);
     return status == HR_OK && arena->failed ? error_no_memory(err) : status;
 }

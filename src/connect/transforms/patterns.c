@@ -118,13 +118,10 @@ static enum hr_status read_equal(const struct reading *reading, const struct con
                                  struct pattern_test *test)
 {
     enum hr_status status =
-        fields_read_value(reading->tree, node, reading->arena, &test->text, reading->err);
+        fields_read_scalar(reading->tree, node, reading->arena, &test->text, reading->err);
     if (status != HR_OK)
         return status;
     test->type = type_of(test->text);
-    if (test->type == IS_OBJECT || test->type == IS_ARRAY)
-        return config_refuse(reading->tree, node, reading->err,
-                             "expected a string, a number, true, false or null");
     return test->type == IS_STRING ? read_text(reading, node, &test->text) : HR_OK;
 }
 

@@ -43,3 +43,8 @@ struct json_field fields_named(struct arena *arena, struct bytes name);
 MUST_USE enum hr_status fields_read_value(struct config_tree *tree, const struct config_node *node,
                                           struct arena *arena, struct bytes *out,
                                           struct hr_error *err);
+
+/* The same, but a map can only be a reference, and a list is refused. */
+MUST_USE enum hr_status fields_read_scalar(struct config_tree *tree, const struct config_node *node,
+                                           struct arena *arena, struct bytes *out,
+                                           struct hr_error *err);
