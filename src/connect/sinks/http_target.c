@@ -195,20 +195,30 @@ static bool configure(struct http_target *target, const struct http_target_confi
              curl_easy_setopt(curl, CURLOPT_CAPATH, NULL) == CURLE_OK));
 }
 
+/* 0 if none has come. */
+static long status_code(const struct http_target *target)
+{
+    long code = 0;
+    (void)curl_easy_getinfo(target->curl, CURLINFO_RESPONSE_CODE, &code);
+    return code;
+}
+
 static enum hr_status perform(struct http_target *target, struct hr_error *err)
 {
     target->reply_size = 0;
     target->failure[0] = '\0';
     CURLcode code = curl_easy_perform(target->curl);
-    if (code == CURLE_OK || target->reply_size > REPLY_BYTES_MAX)
+    /* A status counts, whatever became of the reply's body or of the rest of ours. */
+    if (code == CURLE_OK || status_code(target) >= 200)
         return HR_OK;
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return error_set(err, HR_CANCELLED, "stopped while waiting for %s", target->origin);
     enum hr_status status = code == CURLE_OPERATION_TIMEDOUT   ? HR_TIMEOUT
                             : code == CURLE_SSL_CACERT_BADFILE ? HR_INVALID_ARGUMENT
                                                                : HR_DISCONNECTED;
-    struct bytes cause =
-        bytes_of_text(target->failure[0] != '\0' ? target->failure : curl_easy_strerror(code));
+    /* The details of a proxy that is misspelled would have its password. */
+    bool has_details = target->failure[0] != '\0' && code != CURLE_COULDNT_RESOLVE_PROXY;
+    struct bytes cause = bytes_of_text(has_details ? target->failure : curl_easy_strerror(code));
     uint8_t masked[CURL_ERROR_SIZE];
     cause.size = MIN(cause.size, sizeof masked);
     secret_mask_apply(&target->mask, cause, masked);
@@ -306,8 +316,7 @@ static bool blames_the_message(long code)
 
 static enum hr_status judge_reply(struct http_target *target, struct hr_error *err)
 {
-    long code = 0;
-    (void)curl_easy_getinfo(target->curl, CURLINFO_RESPONSE_CODE, &code);
+    long code = status_code(target);
     if (code >= 200 && code < 300)
         return HR_OK;
     uint8_t masked[REPLY_BYTES_KEPT];
