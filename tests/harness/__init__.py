@@ -16,6 +16,7 @@ pytest.register_assert_rewrite(
     "harness.kafka_gateway",
     "harness.kafka_groups",
     "harness.layout",
+    "harness.postgres",
     "harness.records",
     "harness.state",
     "harness.wire",
