@@ -13,6 +13,17 @@ target_link_libraries(connect PUBLIC command record json
                       PRIVATE net PkgConfig::rdkafka PkgConfig::targets PkgConfig::pcre2
                               PkgConfig::microhttpd PkgConfig::batches)
 
+pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_program(PROTOC_C protoc-c REQUIRED)
+set(fluss_dir ${CMAKE_CURRENT_SOURCE_DIR}/sources/fluss)
+add_custom_command(OUTPUT fluss.pb-c.c fluss.pb-c.h
+                   COMMAND ${PROTOC_C} --proto_path=${fluss_dir} --c_out=. fluss.proto
+                   DEPENDS ${fluss_dir}/fluss.proto VERBATIM)
+add_library(fluss_messages STATIC fluss.pb-c.c)
+target_include_directories(fluss_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(fluss_messages PUBLIC PkgConfig::protobuf)
+target_link_libraries(connect PUBLIC fluss_messages)
+
 add_executable(headrace-connect main.c)
 target_link_libraries(headrace-connect PRIVATE connect)
 set_target_properties(headrace-connect PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,13 +1,11 @@
 #include "connect/kinds.h"
 
 #include "connect/sinks/sinks.h"
+#include "connect/sources/fluss/fluss.h"
 
 const struct kind kinds[] = {
-    {.sink = &http_sink},
-    {.sink = &jsonl_sink},
-    {.sink = &postgres_sink},
-    {.sink = &stdout_sink},
-    {0},
+    {.sink = &http_sink},   {.sink = &jsonl_sink},     {.sink = &postgres_sink},
+    {.sink = &stdout_sink}, {.source = &fluss_source}, {0},
 };
 
 _Static_assert(ARRAY_LENGTH(kinds) <= KINDS_MAX, "raise KINDS_MAX");
