@@ -16,6 +16,7 @@ static enum hr_status replace_process(char **words, struct hr_error *err)
     char *slash = strrchr(path, '/');
     memcpy(slash != NULL ? slash + 1 : path, PROGRAM, sizeof PROGRAM);
     words[0] = path;
+    /* NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the kernel gave the path */
     execv(path, words);
     words[0] = NULL;
     if (errno == ENOENT)

@@ -25,35 +25,33 @@ bool yaml_file_is_null(const struct yaml_file *file)
     return text[0] == '\0' || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0;
 }
 
-enum hr_status yaml_file_refuse(const struct yaml_file *file, size_t line, const char *cause,
-                                struct hr_error *err)
+#define EXPECT_MAP "expected lines of the form \"key: value\""
+#define NO_BREAK_SPACE "a no-break space follows the colon"
+
+static bool contains(struct bytes text, const char *part)
 {
-    return error_set(err, HR_INVALID_ARGUMENT, "%s: %s", settings_place(file->path, line).text,
-                     cause);
+    return text.size > 0 && memmem(text.data, text.size, part, strlen(part)) != NULL;
 }
 
-#define EXPECT_MAP "expected lines of the form \"key: value\""
+/* Text pasted from a web page has these, and nobody can see them. */
+static bool has_no_break_space(struct bytes text)
+{
+    return contains(text, ":\u00a0");
+}
 
 const char *yaml_file_expect_map(struct bytes text)
 {
-    /* Text pasted from a web page has these, and nobody can see them. */
-    static const char unseen[] = ":\u00a0";
-    if (text.size > 0 && memmem(text.data, text.size, unseen, strlen(unseen)) != NULL)
-        return EXPECT_MAP ", but a no-break space follows the colon";
-    return EXPECT_MAP;
+    return has_no_break_space(text) ? EXPECT_MAP ", but " NO_BREAK_SPACE : EXPECT_MAP;
 }
 
-/* In [${A}], the scalar ends at the $, and the parser stumbles over the brace. */
-static bool has_variable_in_brackets(const struct yaml_file *file)
+/* Empty for line 0. */
+static struct bytes line_at(const struct yaml_file *file, size_t line)
 {
-    const yaml_parser_t *parser = &file->parser;
-    if (parser->context == NULL || strstr(parser->context, "flow") == NULL)
-        return false;
     struct bytes rest = buffer_bytes(&file->content);
-    struct bytes line = {0};
-    for (size_t i = 0; i <= parser->problem_mark.line; i++)
-        line = text_cut(&rest, '\n');
-    return line.size > 0 && memmem(line.data, line.size, "${", 2) != NULL;
+    struct bytes text = {0};
+    for (size_t i = 0; i < line; i++)
+        text = text_cut(&rest, '\n');
+    return text;
 }
 
 /* libyaml's messages are fixed strings, which quote nothing from the file. */
@@ -72,7 +70,10 @@ static enum hr_status syntax_error(const struct yaml_file *file, struct hr_error
         (void)snprintf(hint, sizeof hint, "; indent with spaces, not tabs");
     } else if (parser->buffer.pointer != NULL && *parser->buffer.pointer == '`') {
         (void)snprintf(hint, sizeof hint, "; remove a Markdown fence, or quote a value with a `");
-    } else if (has_variable_in_brackets(file)) {
+    } else if (has_no_break_space(line_at(file, line - 1))) {
+        (void)snprintf(hint, sizeof hint, "; in the line before, " NO_BREAK_SPACE);
+    } else if (parser->context != NULL && strstr(parser->context, "flow") != NULL &&
+               contains(line_at(file, line), "${")) {
         (void)snprintf(hint, sizeof hint, "; between brackets or braces, quote a value with ${");
     } else if (parser->context != NULL && parser->context_mark.line + 1 != line) {
         (void)snprintf(hint, sizeof hint, " %s from line %zu", parser->context,

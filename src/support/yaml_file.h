@@ -28,8 +28,12 @@ size_t yaml_file_line(const struct yaml_file *file);
 struct bytes yaml_file_text(const struct yaml_file *file);
 bool yaml_file_is_null(const struct yaml_file *file);
 
-MUST_USE enum hr_status yaml_file_refuse(const struct yaml_file *file, size_t line,
-                                         const char *cause, struct hr_error *err);
+static inline enum hr_status yaml_file_refuse(const struct yaml_file *file, size_t line,
+                                              const char *cause, struct hr_error *err)
+{
+    return error_set(err, HR_INVALID_ARGUMENT, "%s: %s", settings_place(file->path, line).text,
+                     cause);
+}
 
 /* Says what is expected in place of `text`, which is empty for a list. */
 const char *yaml_file_expect_map(struct bytes text);

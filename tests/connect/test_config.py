@@ -78,6 +78,7 @@ def refusal(offline: Headrace, config: str | bytes) -> str:
         (HTTP_URL + "      headers: {a=b: c}\n", 7, "may neither be empty nor hold ="),
         (HTTP_URL + '      headers: {a: "b\\nc"}\n', 7, "holds a line break"),
         (HTTP_URL + '      headers: {a: "b\\0"}\n', 7, "holds a zero byte"),
+        ("log_level:\u00a0info\n" + ITEM, 2, "a no-break space follows the colon"),
         (ITEM + "\ttopic: a\n", 5, "indent with spaces, not tabs"),
         (ITEM + "    config: &a {}\n", 5, "anchors, aliases and tags are not supported"),
         (ITEM + "    transforms: &a []\n", 5, "anchors, aliases and tags are not supported"),
