@@ -76,7 +76,9 @@ static enum hr_status jsonl_deliver(void *state, const struct sink_batch *batch,
         const struct sink_message *message = &batch->messages[count];
         if (sink->settings->format == FORMAT_MESSAGE)
             message_json_put(&sink->lines, sink->topic, batch->partition, message);
-        else if ((fault = put_payload(&sink->lines, message->payload)) != NULL)
+        else
+            fault = put_payload(&sink->lines, message->payload);
+        if (fault != NULL)
             break;
         buffer_put_u8(&sink->lines, '\n');
     }

@@ -191,5 +191,5 @@ enum hr_status line_file_append(struct line_file *file, struct bytes lines, stru
         line_file_close(file);
         status = line_file_open(file, file->connector, file->path, err);
     }
-    return status == HR_OK ? append_durably(file, file->fd, lines, err) : status;
+    return file->fd >= 0 ? append_durably(file, file->fd, lines, err) : status;
 }

@@ -157,7 +157,7 @@ static enum hr_status postgres_open(struct connector *connector, const void *val
     struct postgres *sink = malloc(sizeof *sink);
     if (sink == NULL)
         return error_no_memory(err);
-    *sink = (struct postgres){.link = {connector, settings->timeout_us}};
+    *sink = (struct postgres){.link = {connector, .timeout_us = settings->timeout_us}};
     struct postgres_link *link = &sink->link;
     enum hr_status status = postgres_connect(link, settings->url, settings->password, err);
     if (status == HR_OK)

@@ -305,7 +305,9 @@ static enum hr_status add_message(struct postgres_fields *writer,
     bool fits = deletes == writer->run.deletes &&
                 (deletes || memcmp(writer->written.has, writer->run.written.has,
                                    writer->table.column_count) == 0);
-    if (objects->size > 0 && !fits && (status = finish_run(writer, err)) != HR_OK)
+    if (objects->size > 0 && !fits)
+        status = finish_run(writer, err);
+    if (status != HR_OK)
         return status;
     if (objects->size == 0)
         begin_run(writer, &writer->written, deletes);
