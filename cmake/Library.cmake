@@ -60,7 +60,7 @@ configure_file(cmake/headrace.pc.in headrace.pc @ONLY)
 write_basic_package_version_file(headrace-config-version.cmake COMPATIBILITY SameMajorVersion)
 
 install(TARGETS headrace_shared headrace_static EXPORT headrace COMPONENT library)
-install(DIRECTORY include/headrace TYPE INCLUDE COMPONENT library)
+install(DIRECTORY include/headrace TYPE INCLUDE COMPONENT library PATTERN kafka_sync.h EXCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/headrace.pc DESTINATION ${pkgconfig_dir} COMPONENT library)
 install(EXPORT headrace NAMESPACE headrace:: FILE headrace-targets.cmake
         DESTINATION ${package_dir} COMPONENT library)

@@ -7,9 +7,10 @@ pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/connect/(main\\.c$|kafka_sync/)")
 headrace_room_include_dir(connect dir)
+add_subdirectory(kafka_sync)
 add_library(connect STATIC ${sources})
 target_include_directories(connect PUBLIC ${dir})
-target_link_libraries(connect PUBLIC command record json
+target_link_libraries(connect PUBLIC command record json kafka_sync
                       PRIVATE net PkgConfig::rdkafka PkgConfig::targets PkgConfig::pcre2
                               PkgConfig::microhttpd PkgConfig::batches)
 
