@@ -2,10 +2,16 @@
 
 #include "connect/sinks/sinks.h"
 #include "connect/sources/fluss/fluss.h"
+#include "connect/sources/kafka/source.h"
 
 const struct kind kinds[] = {
-    {.sink = &http_sink},   {.sink = &jsonl_sink},     {.sink = &postgres_sink},
-    {.sink = &stdout_sink}, {.source = &fluss_source}, {0},
+    {.source = &kafka_source},
+    {.sink = &http_sink},
+    {.sink = &jsonl_sink},
+    {.sink = &postgres_sink},
+    {.sink = &stdout_sink},
+    {.source = &fluss_source},
+    {0},
 };
 
 _Static_assert(ARRAY_LENGTH(kinds) <= KINDS_MAX, "raise KINDS_MAX");

@@ -1,6 +1,7 @@
 /* headrace-connect, which `headrace` starts with the name of the command as its first argument. */
 #include "command/call.h"
 #include "connect/commands.h"
+#include "connect/kafka_command.h"
 
 static bool asks_for_help(char *const *words)
 {
@@ -30,6 +31,7 @@ static int connect_main(int argc, char **argv)
 
 static const struct command commands[] = {
     {"connect", .main = connect_main},
+    {"kafka-sync", .main = kafka_sync_main},
 };
 
 static int dispatch(int argc, char **argv)
