@@ -6,14 +6,17 @@ import os
 import resource
 import struct
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from harness import KIB
 from harness.batch import Outgoing, numbered
+from harness.connection import LOOPBACK
 from harness.kafka_batch import SOME_TIME, Record
-from harness.server import BINARY, clean_environment
+from harness.server import BINARY, Server, clean_environment
 from harness.sinks import (
     DEAD_LETTER,
     KAFKA_TOPIC,
@@ -228,27 +231,45 @@ def test_a_rotated_file_is_opened_anew(client, topic, path, new_connect):
     assert lines_of(path) == [b"three"]
 
 
-@pytest.mark.parametrize("ending", ["stop", "close"])
-def test_a_pipe_that_is_not_read_holds_nothing_up(server, client, topic, tmp_path, ending):
-    sent = numbered(1000, size=KIB)
-    client.send(topic, sent)
-    config = tmp_path / "connect.yaml"
-    config.write_text(json.dumps({"connectors": [sink("stdout", {"format": "payload"})]}))
-    command = [BINARY, "connect", config, "--status-listen", "127.0.0.1:0"]
+@contextmanager
+def piped(server: Server, directory: Path, *names: str) -> Iterator[subprocess.Popen]:
+    """Connectors with these names, which print payloads to a pipe."""
+    config = directory / "connect.yaml"
+    connectors = [sink("stdout", {"format": "payload"}, name=name) for name in names]
+    config.write_text(json.dumps({"connectors": connectors}))
+    command = [BINARY, "connect", config, "--status-listen", f"{LOOPBACK}:0"]
     environment = clean_environment() | {"HEADRACE_URL": server.url}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=environment, **pipes) as process:
         try:
-            assert process.stdout.readline() == sent[0] + b"\n"
-            if ending == "stop":
-                process.terminate()
-                assert process.wait(DEADLINE_SECONDS) == 0
-                rest = process.stdout.read().splitlines()
-                assert rest == sent[1 : len(rest) + 1]
-            else:
-                process.stdout.close()
-                assert process.wait(DEADLINE_SECONDS) == 1
-                assert b"standard output has been closed" in process.stderr.read()
+            yield process
         finally:
             process.kill()
+
+
+def test_two_connectors_on_one_pipe_do_not_mix_their_lines(server, client, topic, tmp_path):
+    sent = numbered(100, size=20 * KIB)
+    client.send(topic, sent)
+    with piped(server, tmp_path, "a", "b") as process:
+        lines = [process.stdout.readline().rstrip(b"\n") for _ in sent * 2]
+        process.terminate()
+        assert process.wait(DEADLINE_SECONDS) == 0
+    assert sorted(lines) == sorted(sent * 2)
+
+
+@pytest.mark.parametrize("ending", ["stop", "close"])
+def test_a_pipe_that_is_not_read_holds_nothing_up(server, client, topic, tmp_path, ending):
+    sent = numbered(1000, size=KIB)
+    client.send(topic, sent)
+    with piped(server, tmp_path, "out") as process:
+        assert process.stdout.readline() == sent[0] + b"\n"
+        if ending == "stop":
+            process.terminate()
+            assert process.wait(DEADLINE_SECONDS) == 0
+            rest = process.stdout.read().splitlines()
+            assert rest == sent[1 : len(rest) + 1]
+        else:
+            process.stdout.close()
+            assert process.wait(DEADLINE_SECONDS) == 1
+            assert b"standard output has been closed" in process.stderr.read()
     assert client.offset(topic, "connect.out") is None
