@@ -61,7 +61,8 @@ def dynamic_section(file: Path) -> str:
 
 
 def declared_functions(installed: Installation) -> set[str]:
-    text = "".join((installed.include / "headrace" / name).read_text() for name in HEADERS)
+    names = set(HEADERS) - {"kafka_sync.h"}  # which has a library of its own
+    text = "".join((installed.include / "headrace" / name).read_text() for name in names)
     return set(re.findall(r"^HR_API\b[^(;]*\b(hr_\w+)\(", text, re.MULTILINE))
 
 
