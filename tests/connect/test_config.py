@@ -17,6 +17,7 @@ SHOW = {"name": "show", "sink": "stdout", "topic": "shop/orders", "config": {"fo
 ITEM = "connectors:\n  - name: a\n    sink: stdout\n    topic: shop/orders\n"
 HTTP = ITEM.replace("stdout", "http") + "    config:\n"
 HTTP_URL = HTTP + "      url: http://127.0.0.1:1/\n"
+KAFKA = "connectors:\n  - name: a\n    source: kafka\n    config: {broker: 127.0.0.1:1}\n"
 MANUAL = (CHECKOUT / "docs" / "connectors.md").read_text()
 EXAMPLES = dict(re.findall(r"```yaml\n# (\S+)\n(.*?)```", MANUAL, re.DOTALL))
 
@@ -72,6 +73,9 @@ def refusal(offline: Headrace, config: str | bytes) -> str:
         (ITEM.replace("shop/orders", "{file: /dev/zero}"), 4, "is larger than 1MiB"),
         (ITEM.replace("shop/orders", "{file: [a]}"), 4, "expected {env: NAME} or {file: PATH}"),
         (ITEM + "    config: {format: ${A}}\n", 5, "quote a value with ${"),
+        (KAFKA + "    batch_length: 5\n", 5, "batch_length: only a sink has this key"),
+        (KAFKA + "    topic: shop/\n", 5, "topic: the topic's name must be 1 to 255 bytes"),
+        (KAFKA.replace("kafka", "fluss"), 2, 'the key "topic" is missing'),
         (HTTP, 5, 'config: the key "url" is missing'),
         (HTTP + "      method: put\n      url: ftp://127.0.0.1:1/\n", 7, "url: "),
         (HTTP_URL + "      headers:\n        A: b\n        C:\n", 9, "a name has no value"),
@@ -138,6 +142,13 @@ def test_a_config_may_be_written_in_many_ways(headrace, orders, text):
     headrace.environment["FORMAT"] = "Payload"
     headrace.file("c.yaml", text.encode())
     assert re.findall(r"INFO +(.*)", headrace("connect c.yaml --check").errors) == ["a: ok"]
+
+
+@pytest.mark.parametrize("topic", [None, "copies", "copies/eu.*"])
+def test_a_source_that_names_its_topics_needs_no_whole_topic(new_connect, refusing, topic):
+    item = {"name": "a", "source": "kafka", "config": {"broker": refusing, "kafka_timeout": "50ms"}}
+    connect = new_connect(item | ({"topic": topic} if topic else {})).start()
+    assert connect.wait_for(state="retrying", type="source")["topic"] == topic
 
 
 def test_values_come_from_variables_and_files(new_connect, client, orders):
@@ -213,7 +224,7 @@ def test_the_help_lists_the_commands_the_kinds_and_their_keys(offline):
     text = offline("help connect").text
     assert text == offline("connect --help").text
     kinds = re.findall(r"^  (?:source|sink): (\w+)$", text, re.MULTILINE)
-    assert {"postgres", "http", "jsonl", "stdout"} <= set(kinds)
+    assert {"kafka", "fluss", "postgres", "http", "jsonl", "stdout"} <= set(kinds)
     for kind in kinds:
         assert f": {kind}`:\n  " in offline(f"connect --help {kind}").text
         assert re.search(rf"[` ]{kind}`", MANUAL)

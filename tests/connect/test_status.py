@@ -7,9 +7,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from harness import MIB
 from harness.connect import Connect
 from harness.connection import LOOPBACK
 from harness.waiting import DEADLINE_SECONDS
+from harness.wire import TopicPath
 
 SHOW = {"name": "show", "sink": "stdout", "topic": "shop/orders"}
 STRICT = {**SHOW, "name": "strict", "transforms": [{"delete_fields": ["a"]}]}
@@ -87,6 +89,23 @@ def test_the_command_prints_a_table_or_json(mixed, headrace, refusing):
     whole = json.loads(mixed.page("/status").text)
     assert headrace.json("connect status c.yaml") == whole
     assert json.loads(headrace("--json connect status c.yaml").data) == whole
+
+
+def test_the_command_shows_the_last_gap(new_connect, headrace, client):
+    client.create_stream("shop")
+    client.create_topic("shop", "orders", 1, durability="persisted", segment_size=MIB)
+    orders = TopicPath("shop", "orders")
+    client.send(orders, [b"first"])
+    connect = new_connect(SHOW).start()
+    connect.wait_for(messages=1)
+    connect.stop()
+    for payload in b"x" * MIB, b"x" * MIB, b"last":
+        client.send(orders, [payload])
+    headrace("partition trim shop/orders --segments 9")
+    gap = connect.start().wait_for(messages=1, gaps=1, gap_offsets=2)["last_gap"]
+    lines = headrace("connect status --address", f"{LOOPBACK}:{connect.port}").text.splitlines()
+    assert lines[1].split()[6] == "1"
+    assert lines[2:] == [f"The last gap of show: {gap}"]
 
 
 @pytest.mark.settings({"http_listen": f"{LOOPBACK}:0"})
