@@ -33,9 +33,11 @@ enum hr_status {
     HR_MALFORMED = 103, /* bytes that break the protocol */
     HR_UNKNOWN_COMMAND = 104,
     HR_INCOMPATIBLE_VERSION = 105,
-    HR_STALE_CLIENT = 106,  /* evicted for missing heartbeats */
-    HR_SERVER_ERROR = 107,  /* a refusal with no closer status; see hr_error.code */
-    HR_NOT_CONNECTED = 108, /* there was no connection, so the request was never sent */
+    HR_STALE_CLIENT = 106,    /* evicted for missing heartbeats */
+    HR_SERVER_ERROR = 107,    /* a refusal with no closer status; see hr_error.code */
+    HR_NOT_CONNECTED = 108,   /* there was no connection, so the request was never sent */
+    HR_BUSY = 109,            /* too much of its kind is under way; try again later */
+    HR_REQUEST_TOO_OLD = 110, /* it repeats one whose result is no longer known */
 
     /* Users and access. */
     HR_UNAUTHENTICATED = 200,
@@ -73,7 +75,11 @@ enum hr_status {
     HR_INVALID_OPTION = 313,
     HR_OPTION_NOT_UPDATABLE = 314,
     HR_READ_ONLY_OPTION = 315,
-    HR_AGAINST_POLICY = 316, /* the topic's options rule it out, or a pinned cut does */
+    HR_AGAINST_POLICY = 316,     /* the topic's options rule it out, or a pinned cut does */
+    HR_PARTITION_REPLACED = 317, /* it was purged or created again since the client saw it */
+    HR_PARTITIONS_FIXED = 318,   /* by the topic's partition_resize_policy */
+    HR_OPTION_NOT_RESETTABLE = 319,
+    HR_INVALID_REPLICATION = 320,
 
     /* Messages. */
     HR_BAD_MESSAGE_CHECKSUM = 400,
@@ -111,6 +117,8 @@ enum hr_status {
     HR_PRODUCER_CLOSED = 602,
     HR_OUT_OF_SEQUENCE = 603, /* the partition has a later batch of this producer */
     HR_OUTCOME_UNKNOWN = 604, /* the server can no longer tell whether it has a repeated batch */
+    HR_UNKNOWN_PRODUCER = 605,
+    HR_PARTITION_REQUIRED = 606, /* a producer's batch must name it */
 
     /* The change log and encryption. */
     HR_INVALID_QUERY = 700,

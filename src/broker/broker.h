@@ -19,6 +19,7 @@ struct broker_config {
     struct store_limits limits;
     uint64_t retention_interval_us;
     uint64_t handover_timeout_us;
+    uint64_t session_timeout_us, sessions_max; /* of those that outlive their connections */
     uint64_t resource_changes_max, activity_changes_max; /* records that the change log keeps */
     const struct keyring *keyring;
     bool keeps_verifiers; /* for SCRAM; without it, those in the catalog are removed */
@@ -72,12 +73,13 @@ struct broker_client {
     const void *turn_group; /* only compared */
     uint32_t turn;
     struct backup *backup;
+    bool is_bound; /* to a session that outlives it */
 };
 
 void broker_connect(struct broker *broker, struct broker_client *client, enum transport transport,
                     const char *address);
 
-/* The client's calls must be done. Ends its session, its memberships and its backup. */
+/* The client's calls must be done. Ends its backup, and its session unless that has a secret. */
 void broker_disconnect(struct broker_client *client);
 
 /* What every asynchronous request begins with. The caller fills in the first three fields, and

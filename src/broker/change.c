@@ -79,6 +79,8 @@ static enum hr_status plan_topic(struct broker_change *change, struct txn *txn,
                                  struct hr_error *err)
 {
     struct topic_options options = topic != NULL ? topic->options : (struct topic_options){0};
+    for (enum topic_option option = 0; option < TOPIC_OPTION_COUNT; option++)
+        options.is_set[option] &= (change->resets >> option & 1) == 0;
     enum hr_status status = topic_options_apply(&options, change->options, topic == NULL, err);
     if (status == HR_OK && change->adjust != NULL)
         status = change->adjust(change, &options, err);
@@ -117,6 +119,8 @@ static enum hr_status plan_partitions(const struct broker_change *change, struct
     enum hr_status status = check_partition_count(change, err);
     if (status != HR_OK)
         return status;
+    if (topic_options_get(&topic->options, TOPIC_RESIZE_POLICY) == RESIZE_FIXED)
+        return error_set(err, HR_PARTITIONS_FIXED, "the topic's partition_resize_policy is fixed");
     if (change->action == ACTION_DELETE_PARTITIONS)
         return edit_delete_partitions(txn, topic, change->count, err);
     uint32_t present = change->is_kafka ? topic->partition_count : 0;
@@ -126,9 +130,9 @@ static enum hr_status plan_partitions(const struct broker_change *change, struct
     return edit_create_partitions(txn, topic, change->count - present, err);
 }
 
-static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_error *err)
+static enum hr_status plan_action(struct broker_change *change, struct txn *txn,
+                                  struct hr_error *err)
 {
-    struct broker_change *change = CONTAINER_OF(job, struct broker_change, job);
     struct found found;
     enum hr_status status = access_check(txn->state, change->call.client->session, change->action,
                                          &change->place, &found, err);
@@ -140,7 +144,9 @@ static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_e
     case ACTION_CREATE_STREAM:
         return plan_stream(change, txn, change->name, &created, err);
     case ACTION_UPDATE_STREAM:
-        return edit_update_stream(txn, found.stream, change->name, change->options, err);
+        return edit_update_stream(txn, found.stream,
+                                  change->name.size > 0 ? change->name : found.stream->item.name,
+                                  change->options, err);
     case ACTION_DELETE_STREAM:
         edit_delete_stream(txn, found.stream);
         return HR_OK;
@@ -171,38 +177,91 @@ static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_e
         return HR_OK;
     case ACTION_LEAVE_GROUP:
         return edit_leave_group(txn, found.group, found.session->id, err);
+    case ACTION_DELETE_SEGMENTS:
+        return HR_OK;
     default:
         return plan_user_change(change, txn, &found, err);
     }
 }
 
-static void describe(struct broker_change *change, const struct catalog_state *state)
+/* The request's number is stored with what it changes, so a retry is known after a restart too. */
+static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_error *err)
+{
+    struct broker_change *change = CONTAINER_OF(job, struct broker_change, job);
+    const struct session *session = state_session(txn->state, change->call.client->session);
+    if (change->request_number == 0 || session == NULL || !session->has_secret)
+        return plan_action(change, txn, err);
+    if (change->request_number < session->last_request)
+        return error_set(err, HR_REQUEST_TOO_OLD, "a later request has been carried out");
+    if (change->request_number == session->last_request) {
+        change->repeated_op = session->last_request_op;
+        return change->action == ACTION_CREATE_TOKEN
+                   ? error_set(err, HR_TOKEN_EXISTS, "the token was made, and is not kept")
+                   : HR_OK;
+    }
+    edit_note_request(txn, session, change->request_number);
+    size_t size_of_note = txn->rows.size;
+    enum hr_status status = plan_action(change, txn, err);
+    if (txn->rows.size == size_of_note && change->action != ACTION_DELETE_SEGMENTS)
+        txn->rows.size = 0;
+    return status;
+}
+
+/* False if what was created has gone, which only a retry can find. */
+static bool find_created(const struct broker_change *change, const struct catalog_state *state,
+                         struct found *out)
 {
     struct reference created = {.name = change->name};
-    struct found found = {0};
-    if (change->action == ACTION_CREATE_USER)
-        found.user = state_user(state, created);
-    else if (change->action == ACTION_CREATE_STREAM)
-        found.stream = state_stream(state, created);
-    else if (change->action == ACTION_CREATE_TOPIC)
-        found.topic = state_topic(state_stream(state, change->place.stream), created);
-    else if (change->action == ACTION_CREATE_GROUP)
-        found.group = state_group(
-            state_topic(state_stream(state, change->place.stream), change->place.topic), created);
-    change->describe(change, &found);
+    struct stream *stream = state_stream(state, change->place.stream);
+    struct topic *topic = stream != NULL ? state_topic(stream, change->place.topic) : NULL;
+    switch (change->action) {
+    case ACTION_CREATE_USER:
+        out->user = state_user(state, created);
+        return out->user != NULL && out->user->created_op == change->op;
+    case ACTION_CREATE_STREAM:
+        out->stream = state_stream(state, created);
+        return out->stream != NULL && out->stream->created_op == change->op;
+    case ACTION_CREATE_TOPIC:
+        out->topic = stream != NULL ? state_topic(stream, created) : NULL;
+        return out->topic != NULL && out->topic->created_op == change->op;
+    case ACTION_CREATE_GROUP:
+        out->group = topic != NULL ? state_group(topic, created) : NULL;
+        return out->group != NULL;
+    default:
+        return true;
+    }
 }
+
+static enum hr_status describe(struct broker_change *change, const struct catalog_state *state)
+{
+    struct found found = {0};
+    if (!find_created(change, state, &found))
+        return error_set(&change->call.err, HR_REQUEST_TOO_OLD,
+                         "what it created has changed since");
+    change->describe(change, &found);
+    return HR_OK;
+}
+
+static void delete_segments(struct task *task);
 
 static void after_commit(struct catalog_job *job, enum hr_status status)
 {
     struct broker_change *change = CONTAINER_OF(job, struct broker_change, job);
     struct broker *broker = change->call.client->broker;
-    change->op = job->op;
+    const struct catalog_state *state = catalog_state(broker->catalog);
+    change->op = MAX(job->op, change->repeated_op);
+    if (change->op == 0 && change->request_number != 0)
+        change->op = state->head.op;
     if (status == HR_OK && change->describe != NULL && !change->is_trial)
-        describe(change, catalog_state(broker->catalog));
+        status = describe(change, state);
     /* Before the answer, so that a member that has joined finds its partitions at once. */
-    if (change->op != 0)
+    if (job->op != 0)
         handover_run(broker);
-    call_finish(&change->call, status);
+    /* It is noted first, so that no retry can delete more. */
+    if (status == HR_OK && change->action == ACTION_DELETE_SEGMENTS && change->repeated_op == 0)
+        executor_post(workers_executor(broker->janitor), &change->call.task, delete_segments);
+    else
+        call_finish(&change->call, status);
 }
 
 static void submit(struct broker_change *change)
@@ -242,8 +301,13 @@ static void begin_with_password(struct broker_change *change)
     }
     if (view.found.user != NULL)
         change->old_hash = view.found.user->password;
+    bool is_retry =
+        change->request_number != 0 && change->request_number <= view.found.session->last_request;
     view_close(&view);
-    executor_post(workers_executor(call->client->broker->hashers), &call->task, hash_password);
+    if (is_retry)
+        submit(change);
+    else
+        executor_post(workers_executor(call->client->broker->hashers), &call->task, hash_password);
 }
 
 static void delete_segments(struct task *task)
@@ -270,12 +334,9 @@ static void delete_segments(struct task *task)
 
 void broker_change(struct broker_change *change)
 {
-    change->op = 0;
+    change->op = change->repeated_op = 0;
     if (change->action == ACTION_CREATE_USER || change->action == ACTION_CHANGE_PASSWORD)
         begin_with_password(change);
-    else if (change->action == ACTION_DELETE_SEGMENTS)
-        executor_post(workers_executor(change->call.client->broker->janitor), &change->call.task,
-                      delete_segments);
     else
         submit(change);
 }

@@ -5,6 +5,7 @@
 #include "broker/broker.h"
 #include "broker/secrets.h"
 #include "catalog/catalog.h"
+#include "model/resource_options.h"
 
 struct broker_change {
     struct broker_call call;
@@ -12,8 +13,9 @@ struct broker_change {
     struct place place;
 
     /* Each action reads those that make sense for it. */
-    struct bytes name;    /* in an update of a user or topic, empty keeps it */
+    struct bytes name;    /* in an update, empty keeps it */
     struct bytes options; /* a block of pairs */
+    uint32_t resets;      /* of a topic's options, a bit each */
     uint32_t count;       /* of partitions or segments */
     uint32_t partition;
     bool is_kafka;            /* `count` is the topic's total, and may be larger than Iggy allows */
@@ -22,6 +24,10 @@ struct broker_change {
     struct bytes permissions; /* encoded; empty for none */
     struct bytes password, old_password;
     uint64_t lifetime_us; /* 0: no end */
+
+    /* In a session with a secret, or 0. The last one that changed something is not carried out
+     * again, but succeeds again; an earlier one gives HR_REQUEST_TOO_OLD. */
+    uint64_t request_number;
 
     /* Optional. Changes a topic's options after `options` has, on another thread. */
     enum hr_status (*adjust)(struct broker_change *change, struct topic_options *options,
@@ -32,12 +38,23 @@ struct broker_change {
     void (*describe)(struct broker_change *change, const struct found *found);
 
     /* Results. */
-    uint64_t op; /* 0 if nothing changed */
+    uint64_t op; /* if nothing changed, 0; or with a request number, the last one */
     struct secret_text token;
 
     /* The broker's own. */
     struct catalog_job job;
     struct password_hash hash, old_hash;
+    uint64_t repeated_op;
 };
+
+/* For an update. It borrows from the patch. */
+static inline void broker_change_take_patch(struct broker_change *change,
+                                            const struct resource_patch *patch)
+{
+    change->name = patch->name;
+    change->user_status = patch->user_status;
+    change->options = buffer_bytes(&patch->topic_options);
+    change->resets = patch->topic_resets;
+}
 
 void broker_change(struct broker_change *change);

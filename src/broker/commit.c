@@ -14,10 +14,7 @@ enum hr_status broker_get_offset(struct broker_client *client, const struct seat
         return status;
     view_close(&view);
     struct partition *partition = taken.partition;
-    pthread_mutex_lock(&partition->lock);
-    const struct position *position = position_find(partition, &taken.key);
-    out->stored = position != NULL ? position->stored : (struct stored_offset){0};
-    pthread_mutex_unlock(&partition->lock);
+    out->stored = seat_stored_offset(&taken);
     out->partition_id = partition->id;
     out->end_offset = log_state(partition->log).committed;
     partition_release(partition);
@@ -72,10 +69,17 @@ void broker_commit(struct broker_commit *commit)
     const struct group *group = view.found.group;
     commit->frees_partition =
         group != NULL && group->shares[partition->id].owner != group->shares[partition->id].heir;
+    _Atomic uint64_t *deletion =
+        &view.found.session->offset_deletions[partition->id % SESSION_DELETIONS_KEPT];
+    bool is_noted = commit->request_number != 0 && !commit->value.exists;
+    uint64_t number = commit->request_number;
     status = store(commit);
+    if (is_noted && status == HR_OK)
+        atomic_store(deletion, number);
+    bool is_repeat = is_noted && status == HR_OFFSET_NOT_FOUND && atomic_load(deletion) == number;
     view_close(&view);
     if (status != HR_OK) {
         partition_release(partition);
-        call_finish(call, status);
+        call_finish(call, is_repeat ? HR_OK : status);
     }
 }

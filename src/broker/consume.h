@@ -7,6 +7,18 @@
 #include "broker/offset_log.h"
 #include "log/cursor.h"
 
+/* What a client must have seen last, for a position of its own to count. 0 is any. */
+struct seat_fence {
+    uint64_t incarnation;      /* the id of the partition's log */
+    uint64_t owner_generation; /* the operation that gave it to this member of the group */
+};
+
+/* What it is told with a reply. */
+struct seat_context {
+    struct seat_fence fence;
+    uint64_t op;
+};
+
 /* A consumer on a partition. Without one named, that is partition 0, except that a group's member
  * polls those that it owns in turn. */
 struct seat {
@@ -14,6 +26,7 @@ struct seat {
     struct consumer consumer;
     bool has_partition;
     uint32_t partition;
+    struct seat_fence fence;
 };
 
 /* The broker's own: a seat once it is found. */
@@ -21,6 +34,7 @@ struct taken_seat {
     struct partition *partition;
     struct consumer_key key;
     bool in_group;
+    struct seat_context context;
 };
 
 /* The part of a batch that a poll wants, and what it got. */
@@ -82,6 +96,7 @@ struct broker_commit {
     struct broker_call call;
     struct seat seat;
     struct stored_offset value; /* may go back; one that does not exist deletes */
+    uint64_t request_number;    /* in the session, or 0; a repeated deletion then succeeds again */
 
     /* The broker's own. */
     struct taken_seat taken;

@@ -41,9 +41,8 @@ void fetches_wake_topic(struct broker *broker, const struct topic *topic)
     pthread_mutex_unlock(&broker->fetches_lock);
 }
 
-/* Needs the view, so that no change of the catalog falls between looking and sleeping. The task
- * that wakes it runs on this thread, and so only after this is done. */
-static void fall_asleep(struct broker_fetch *fetch, const struct view *view)
+/* The task that wakes it runs on this thread, and so only after this is done. */
+void fetch_fall_asleep(struct broker_fetch *fetch, const struct view *view)
 {
     fetch->topic = view->found.topic;
     atomic_store(&fetch->is_asleep, true);
@@ -144,7 +143,7 @@ void broker_fetch(struct broker_fetch *fetch)
     if (status == HR_OK) {
         status = look(fetch, &view);
         if (status == HR_OK && fetch->next_entry == fetch->entry_count && fetch->may_wait) {
-            fall_asleep(fetch, &view);
+            fetch_fall_asleep(fetch, &view);
             status = HR_WOULD_BLOCK;
         }
         view_close(&view);

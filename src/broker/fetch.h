@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/consume.h"
+#include "broker/view.h"
 
 struct fetch_entry {
     uint32_t partition;
@@ -49,6 +50,10 @@ void broker_fetch(struct broker_fetch *fetch);
 
 /* Ends the wait early. Harmless if it has ended. Any thread. */
 void broker_wake_fetch(struct broker_fetch *fetch);
+
+/* For this room. Watches each entry's offset. It needs the view in which they were looked at, so
+ * that no change of the catalog falls between looking and sleeping. */
+void fetch_fall_asleep(struct broker_fetch *fetch, const struct view *view);
 
 /* For the catalog's watcher. NULL is every topic. */
 void fetches_wake_topic(struct broker *broker, const struct topic *topic);

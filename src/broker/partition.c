@@ -97,6 +97,15 @@ enum hr_status partition_acquire(const struct topic *topic, uint32_t id, struct 
     return HR_OK;
 }
 
+enum hr_status partition_check_incarnation(const struct partition *partition, uint64_t incarnation,
+                                           struct hr_error *err)
+{
+    if (incarnation == 0 || incarnation == partition->log_id)
+        return HR_OK;
+    return error_set(err, HR_PARTITION_REPLACED,
+                     "partition %" PRIu32 " has been purged or created again", partition->id);
+}
+
 void partition_release(struct partition *partition)
 {
     if (partition == NULL || atomic_fetch_sub(&partition->references, 1) > 1)

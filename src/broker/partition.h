@@ -101,6 +101,10 @@ MUST_USE struct partition *partition_new(struct store *store, const struct keyri
 MUST_USE enum hr_status partition_acquire(const struct topic *topic, uint32_t id,
                                           struct partition **out, struct hr_error *err);
 
+/* HR_PARTITION_REPLACED unless its log has that id. 0 is any. */
+MUST_USE enum hr_status partition_check_incarnation(const struct partition *partition,
+                                                    uint64_t incarnation, struct hr_error *err);
+
 /* Accepts NULL. */
 void partition_release(struct partition *partition);
 

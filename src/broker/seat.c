@@ -48,24 +48,66 @@ static enum hr_status take_in_group(struct broker_client *client, const struct s
                      BYTES_TEXT(group->item.name));
 }
 
+static enum hr_status check_fence(const struct seat *seat, enum seat_use use,
+                                  const struct taken_seat *taken, struct hr_error *err)
+{
+    enum hr_status status =
+        partition_check_incarnation(taken->partition, seat->fence.incarnation, err);
+    if (status != HR_OK || use == SEAT_TO_LOOK || seat->fence.owner_generation == 0 ||
+        seat->fence.owner_generation == taken->context.fence.owner_generation)
+        return status;
+    return error_set(err, HR_PARTITION_NOT_OWNED,
+                     "partition %" PRIu32 " has had another owner since", taken->partition->id);
+}
+
+enum hr_status seat_find(struct broker_client *client, const struct seat *seat, enum seat_use use,
+                         struct view *view, struct taken_seat *out, struct hr_error *err)
+{
+    *out = (struct taken_seat){.in_group = seat->consumer.kind == CONSUMER_GROUP};
+    if (seat->consumer.kind == CONSUMER_EXTERNAL_GROUP)
+        return error_set(err, HR_UNSUPPORTED, "there are no external groups");
+    uint32_t id = seat->has_partition ? seat->partition : 0;
+    enum hr_status status =
+        out->in_group ? take_in_group(client, seat, use, &view->found, &id, err) : HR_OK;
+    if (status == HR_OK)
+        status = partition_acquire(view->found.topic, id, &out->partition, err);
+    if (status != HR_OK)
+        return status;
+    const struct group *group = view->found.group;
+    out->key = out->in_group ? consumer_key_of_group(group->item.id)
+                             : consumer_key_of_single(seat->consumer.reference);
+    out->context = (struct seat_context){.fence.incarnation = out->partition->log_id,
+                                         .op = view->state->head.op};
+    if (out->in_group && id < group->share_count)
+        out->context.fence.owner_generation = group->shares[id].owned_since_op;
+    status = check_fence(seat, use, out, err);
+    if (status != HR_OK) {
+        partition_release(out->partition);
+        out->partition = NULL;
+    }
+    return status;
+}
+
 enum hr_status seat_take(struct broker_client *client, const struct seat *seat, enum seat_use use,
                          struct view *view, struct taken_seat *out, struct hr_error *err)
 {
-    out->partition = NULL;
+    *out = (struct taken_seat){0};
     enum hr_status status = view_open(view, client, ACTION_CONSUME, &seat->place, err);
     if (status != HR_OK)
         return status;
-    uint32_t partition = seat->has_partition ? seat->partition : 0;
-    out->in_group = seat->consumer.kind == CONSUMER_GROUP;
-    if (out->in_group)
-        status = take_in_group(client, seat, use, &view->found, &partition, err);
-    if (status == HR_OK)
-        status = partition_acquire(view->found.topic, partition, &out->partition, err);
-    if (status != HR_OK) {
+    status = seat_find(client, seat, use, view, out, err);
+    if (status != HR_OK)
         view_close(view);
-        return status;
-    }
-    out->key = out->in_group ? consumer_key_of_group(view->found.group->item.id)
-                             : consumer_key_of_single(seat->consumer.reference);
-    return HR_OK;
+    return status;
+}
+
+struct stored_offset seat_stored_offset(const struct taken_seat *taken)
+{
+    pthread_mutex_lock(&taken->partition->lock);
+    const struct position *position = position_find(taken->partition, &taken->key);
+    struct stored_offset stored = {0};
+    if (position != NULL && position->stored.exists)
+        stored = (struct stored_offset){.exists = true, .next = position->stored.next};
+    pthread_mutex_unlock(&taken->partition->lock);
+    return stored;
 }

@@ -4,7 +4,10 @@
 
 #include "broker/internal.h"
 #include "broker/view.h"
+#include "log/producers.h"
 #include "record/gateway.h"
+
+enum { SESSION_BITS = 43 }; /* Iggy's clients take no higher session */
 
 static uint32_t choose_partition(struct topic *topic, struct partitioning partitioning)
 {
@@ -21,6 +24,9 @@ static void after_append(struct log_append *append)
     struct broker_send *send = CONTAINER_OF(append, struct broker_send, append);
     send->base_offset = append->envelope.base_offset;
     send->call.status = append->status;
+    if (append->status == HR_OUT_OF_SEQUENCE && send->request_number != 0 &&
+        !send->draft.producer.is_present)
+        send->call.status = HR_REQUEST_TOO_OLD;
     if (send->inflation_budget != NULL)
         send->start_offset = (int64_t)log_state(send->partition->log).start;
     iggy_draft_free(&send->draft);
@@ -68,6 +74,8 @@ static enum hr_status begin(struct broker_send *send, bool writes)
         status =
             partition_acquire(view.found.topic, send->partition_id, &send->partition, &call->err);
     view_close(&view);
+    if (status == HR_OK)
+        status = partition_check_incarnation(send->partition, send->incarnation, &call->err);
     send->draft.is_encrypted = status == HR_OK && log_is_encrypted(send->partition->log);
     return status;
 }
@@ -101,15 +109,39 @@ static enum hr_status read_as_records(struct broker_send *send, struct hr_error 
     return records_close(&records, status, err);
 }
 
+static enum hr_status name_producer(struct broker_send *send, struct hr_error *err)
+{
+    struct envelope *envelope = &send->append.envelope;
+    const struct iggy_producer *named = &send->draft.producer;
+    if (named->is_present && send->request_number == 0)
+        return error_set(err, HR_MALFORMED, "the batch's header is malformed");
+    if (named->is_present && send->partitioning.kind != PARTITIONING_ID)
+        return error_set(err, HR_PARTITION_REQUIRED, "a producer's batch must name its partition");
+    if (named->is_present) {
+        envelope->producer_id = PRODUCER_OF_IGGY_0_10 | named->id;
+        envelope->producer_epoch = named->epoch;
+        envelope->producer_sequence = named->sequence;
+    } else if (send->request_number != 0) {
+        /* A sequence holds only the low half of the number. */
+        envelope->producer_id = PRODUCER_OF_SESSION | send->request_number >> 32 << SESSION_BITS |
+                                send->call.client->session;
+        envelope->producer_sequence = (uint32_t)send->request_number;
+    } else {
+        envelope->producer_id = send->producer.id;
+        envelope->producer_sequence = send->producer.sequence;
+        send->append.not_before_us = send->producer.not_before_us;
+    }
+    return HR_OK;
+}
+
 static enum hr_status prepare_iggy(struct broker_send *send, struct hr_error *err)
 {
     struct log_append *append = &send->append;
     enum hr_status status = iggy_draft_prepare(&send->draft, send->batch, &append->envelope, err);
     append->body = send->draft.body;
     append->stamp = stamp;
-    append->envelope.producer_id = send->producer.id;
-    append->envelope.producer_sequence = send->producer.sequence;
-    append->not_before_us = send->producer.not_before_us;
+    if (status == HR_OK)
+        status = name_producer(send, err);
     bool has_records =
         status == HR_OK && (send->rules.needs_keys || gateway_marks_first(append->body));
     return has_records ? read_as_records(send, err) : status;

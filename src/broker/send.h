@@ -29,6 +29,10 @@ struct broker_send {
     struct partitioning partitioning;
     struct bytes batch;            /* not yet checked; an encrypted stream overwrites it */
     struct send_producer producer; /* for an Iggy batch */
+    /* For Iggy 0.10, in place of that: the session's request number, by which a retry is known
+     * unless the batch names a producer. */
+    uint64_t request_number;
+    uint64_t incarnation; /* that the partition must have, or 0 */
     struct send_source source;
     size_t *inflation_budget; /* set for a Kafka batch: what is left to its request, in bytes */
 

@@ -1,5 +1,6 @@
 #include "broker/session.h"
 
+#include <sodium.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -46,6 +47,7 @@ static void after_ending(struct catalog_job *job, enum hr_status status)
 static bool end_session(struct broker_client *client, bool is_logout, struct broker_call *call)
 {
     uint64_t session = atomic_exchange(&client->session, 0);
+    client->is_bound = false;
     struct ending *ending = session != 0 ? malloc(sizeof *ending) : NULL;
     if (ending == NULL)
         return false;
@@ -77,9 +79,74 @@ void broker_logout(struct broker_call *call)
         call_finish(call, HR_OK);
 }
 
-void broker_end_session(struct broker_client *client)
+static void leave_session(struct broker_client *client, bool is_logout, uint64_t heard_us)
 {
-    end_session(client, false, NULL);
+    if (!client->is_bound) {
+        end_session(client, is_logout, NULL);
+        return;
+    }
+    struct session *session = state_session(catalog_read_begin(client->broker->catalog),
+                                            atomic_exchange(&client->session, 0));
+    if (session != NULL) {
+        session->heard_us = MAX(session->heard_us, heard_us);
+        session->connections--;
+    }
+    catalog_read_end(client->broker->catalog);
+    client->is_bound = false;
+}
+
+void broker_leave_session(struct broker_client *client, uint64_t heard_us)
+{
+    leave_session(client, false, heard_us);
+}
+
+/* Binding. */
+
+static struct session *session_of_client(const struct catalog_state *state, struct u128 client_id,
+                                         uint64_t *out_count)
+{
+    struct session *found = NULL;
+    *out_count = 0;
+    MAP_EACH (entry, &state->sessions) {
+        struct session *session = CONTAINER_OF(entry, struct session, by_id);
+        *out_count += session->has_secret;
+        if (session->has_secret && session->client_id.low == client_id.low &&
+            session->client_id.high == client_id.high)
+            found = session;
+    }
+    return found;
+}
+
+static bool has_secret(const struct session *session, struct u128 client_id, struct bytes secret)
+{
+    uint8_t hash[TOKEN_HASH_BYTES];
+    token_hash(secret, hash);
+    return session != NULL && session->has_secret && session->client_id.low == client_id.low &&
+           session->client_id.high == client_id.high &&
+           sodium_memcmp(hash, session->secret_hash, sizeof hash) == 0;
+}
+
+enum hr_status broker_bind(struct broker_client *client, struct binding *binding,
+                           struct hr_error *err)
+{
+    const struct catalog_state *state = catalog_read_begin(client->broker->catalog);
+    uint64_t count = 0;
+    struct session *session = binding->session != 0
+                                  ? state_session(state, binding->session)
+                                  : session_of_client(state, binding->client_id, &count);
+    bool is_its_own = has_secret(session, binding->client_id, binding->secret);
+    if (is_its_own) {
+        session->connections++;
+        binding->session = session->id;
+        binding->user_id = session->user->item.id;
+    }
+    catalog_read_end(client->broker->catalog);
+    if (!is_its_own)
+        return error_set(err, HR_UNAUTHENTICATED, "there is no session with this id and secret");
+    leave_session(client, true, clock_steady_us());
+    client->session = binding->session;
+    client->is_bound = true;
+    return HR_OK;
 }
 
 void broker_connect(struct broker *broker, struct broker_client *client, enum transport transport,
@@ -102,7 +169,7 @@ void broker_disconnect(struct broker_client *client)
     broker->client_count--;
     pthread_mutex_unlock(&broker->clients_lock);
     broker_end_backup(client);
-    end_session(client, false, NULL);
+    leave_session(client, false, clock_steady_us());
 }
 
 static enum hr_status refuse(const struct broker_login *login, struct hr_error *err)
@@ -131,6 +198,24 @@ static struct user *user_of_token(const struct catalog_state *state, struct byte
     return valid ? token->user : NULL;
 }
 
+/* A login that is repeated gets the session of the first. */
+static enum hr_status open_with_secret(struct broker_login *login, struct txn *txn,
+                                       struct user *user, struct hr_error *err)
+{
+    uint64_t count = 0;
+    const struct session *session = session_of_client(txn->state, login->client_id, &count);
+    if (session != NULL &&
+        (session->user != user || !has_secret(session, login->client_id, login->bind_secret)))
+        return error_set(err, HR_BAD_CREDENTIALS, "another session has this client's id");
+    if (session == NULL && count >= login->call.client->broker->config.sessions_max)
+        return error_set(err, HR_CANCELLED, "there are too many sessions (sessions.max)");
+    uint8_t hash[TOKEN_HASH_BYTES];
+    token_hash(login->bind_secret, hash);
+    login->session =
+        session != NULL ? session->id : edit_open_session(txn, user, login->client_id, hash);
+    return HR_OK;
+}
+
 static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struct hr_error *err)
 {
     struct broker_login *login = CONTAINER_OF(job, struct broker_login, job);
@@ -151,15 +236,21 @@ static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struc
         edit_add_verifier(txn, user, &login->checked.verifier);
     txn->actor = user;
     login->user_id = user->item.id;
-    login->session = edit_open_session(txn, user, login->client_id);
+    if (login->bind_secret.size > 0)
+        return open_with_secret(login, txn, user, err);
+    login->session = edit_open_session(txn, user, login->client_id, NULL);
     return HR_OK;
 }
 
 static void after_login(struct catalog_job *job, enum hr_status status)
 {
     struct broker_login *login = CONTAINER_OF(job, struct broker_login, job);
+    struct broker_client *client = login->call.client;
+    client->is_bound = status == HR_OK && login->bind_secret.size > 0;
+    if (client->is_bound)
+        state_session(catalog_state(client->broker->catalog), login->session)->connections++;
     if (status == HR_OK)
-        login->call.client->session = login->session;
+        client->session = login->session;
     call_finish(&login->call, status);
 }
 
@@ -210,7 +301,7 @@ static void look_up(struct broker *broker, struct broker_login *login)
 void broker_login(struct broker_login *login)
 {
     struct broker *broker = login->call.client->broker;
-    end_session(login->call.client, true, NULL);
+    leave_session(login->call.client, true, clock_steady_us());
     login->is_by_token = login->username.size == 0;
     if (!login->is_by_token && !login->is_vouched_for)
         look_up(broker, login);

@@ -21,10 +21,23 @@ static enum hr_status plan_token_sweep(struct catalog_job *job, struct txn *txn,
     return HR_OK;
 }
 
+static enum hr_status plan_session_sweep(struct catalog_job *job, struct txn *txn,
+                                         struct hr_error *err)
+{
+    (void)err;
+    uint64_t timeout_us = CONTAINER_OF(job, struct chore, job)->broker->config.session_timeout_us;
+    uint64_t now_us = clock_steady_us();
+    edit_expire_sessions(txn, now_us - MIN(now_us, timeout_us));
+    return HR_OK;
+}
+
 static void finish_catalog_chore(struct catalog_job *job, enum hr_status status)
 {
     (void)status;
     struct chore *chore = CONTAINER_OF(job, struct chore, job);
+    struct chore sweep = {.broker = chore->broker, .job.plan = plan_session_sweep};
+    if (catalog_run(chore->broker->catalog, &sweep.job) != HR_OK)
+        logger_debug(chore->broker->config.logger, "the end of some sessions is put off");
     sessions_retry_endings(chore->broker, false);
     handover_run(chore->broker);
     chore->busy = false;

@@ -201,27 +201,45 @@ static bool apply_token(struct edit *edit)
     return false;
 }
 
+static struct session *add_session(struct catalog_state *state, uint64_t id)
+{
+    struct session *session = calloc(1, sizeof *session);
+    if (session == NULL)
+        return NULL;
+    session->id = id;
+    session->heard_us = clock_steady_us();
+    if (map_add(&state->sessions, &session->by_id, MAP_KEY(session->id)))
+        return session;
+    free(session);
+    return NULL;
+}
+
 static bool apply_session(struct edit *edit)
 {
     struct catalog_state *state = edit->state;
+    struct session *session = state_session(state, edit->key[0]);
     if (edit->removes) {
-        struct session *session = state_session(state, edit->key[0]);
-        if (session == NULL)
-            return false;
-        map_remove(&state->sessions, &session->by_id);
+        if (session != NULL)
+            map_remove(&state->sessions, &session->by_id);
+        bool was_there = session != NULL;
         free(session);
-        return true;
+        return was_there;
     }
-    struct user *user = state_user(state, by_id(reader_u32(&edit->body)));
-    struct session *session = user != NULL ? malloc(sizeof *session) : NULL;
-    if (session == NULL)
+    struct reader *body = &edit->body;
+    struct user *user = state_user(state, by_id(reader_u32(body)));
+    if (user != NULL && session == NULL)
+        session = add_session(state, edit->key[0]);
+    if (user == NULL || session == NULL)
         return false;
-    *session =
-        (struct session){.id = edit->key[0], .user = user, .client_id = reader_u128(&edit->body)};
-    if (map_add(&state->sessions, &session->by_id, MAP_KEY(session->id)))
-        return true;
-    free(session);
-    return false;
+    session->user = user;
+    session->client_id = reader_u128(body);
+    session->has_secret = reader_has_more(body);
+    if (session->has_secret) {
+        read_into(body, session->secret_hash, sizeof session->secret_hash);
+        session->last_request = reader_u64(body);
+        session->last_request_op = reader_u64(body);
+    }
+    return true;
 }
 
 static void count_memberships(struct catalog_state *state, const struct group *group, bool joined)
@@ -389,6 +407,8 @@ static bool read_shares(struct group *group, struct reader *body)
                        group->shares[i].owner == shares[i].owner;
         shares[i].revoked_us = goes_on ? group->shares[i].revoked_us : now_us;
     }
+    for (uint32_t i = 0; i < count && reader_has_more(body); i++)
+        shares[i].owned_since_op = reader_u64(body);
     free(group->shares);
     group->shares = shares;
     group->share_count = count;

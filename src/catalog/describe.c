@@ -35,9 +35,9 @@ void describe_topic(struct description *out, const struct topic *topic)
     describe_partitions(out, topic);
     out->body.created_at = topic->created_us;
     out->body.name = topic->item.name;
-    topic_options_encode(&topic->options, true, &out->storage);
+    topic_options_encode(&topic->options, OPTIONS_SET, &out->storage);
     size_t set_size = out->storage.size;
-    topic_options_encode(&topic->options, false, &out->storage);
+    topic_options_encode(&topic->options, OPTIONS_LEFT_OF_0_10, &out->storage);
     struct reader both = reader_of(buffer_bytes(&out->storage));
     out->body.options = reader_bytes(&both, set_size);
     out->body.derived_options = reader_rest(&both);

@@ -22,7 +22,7 @@ enum {
 MUST_USE enum hr_status edit_found(struct txn *txn, struct bytes root_name,
                                    const struct password_hash *password, struct hr_error *err);
 
-/* At every start: raises the leader epoch, and ends the sessions of the last run. */
+/* At every start: raises the leader epoch, and ends the last run's sessions that have no secret. */
 void edit_restart(struct txn *txn);
 
 /* `out` borrows the name, and can take topics in the same transaction. */
@@ -79,13 +79,20 @@ MUST_USE enum hr_status edit_define_barrier(struct txn *txn, const struct barrie
                                             const struct key_wraps *wraps, struct hr_error *err);
 void edit_delete_barrier(struct txn *txn, const struct barrier_entry *barrier, int64_t last_epoch);
 
-/* Returns the new session's id. */
-uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id);
+/* Returns the new session's id. `secret_hash` may be NULL. */
+uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id,
+                           const uint8_t *secret_hash);
 
-/* Both also take the sessions out of their groups. For the second, NULL means every user. */
+/* Notes that this operation is the result of the session's request. It comes before any row that
+ * may close the session. */
+void edit_note_request(struct txn *txn, const struct session *session, uint64_t number);
+
+/* These also take the sessions out of their groups. The last closes those with a secret that have
+ * had no connection since that steady time. */
 void edit_close_session(struct txn *txn, const struct session *session,
                         enum hr_change_reason reason);
 void edit_close_sessions_of(struct txn *txn, const struct user *user);
+void edit_expire_sessions(struct txn *txn, uint64_t since_us);
 
 /* Permissions come encoded; empty means none. */
 

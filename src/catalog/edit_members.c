@@ -36,18 +36,19 @@ static void free_draft(struct group *draft)
     free(draft->shares);
 }
 
-static void put_group(struct txn *txn, const struct group *group, const struct group *draft)
+static void put_group(struct txn *txn, const struct group *group, struct group *draft)
 {
-    txn_put_group(txn, draft);
     describe_group(&txn->about, draft);
     txn->about.body.has_member_id = true;
     for (uint32_t id = 0; id < draft->share_count; id++) {
         if (id < group->share_count && group->shares[id].owner == draft->shares[id].owner)
             continue;
+        draft->shares[id].owned_since_op = txn->head.op;
         txn->about.body.partition_id = id;
         txn->about.body.member_id = draft->shares[id].owner;
         txn_note(txn, HR_CHANGE_CONSUMER_GROUP_PARTITION_HANDED_OVER);
     }
+    txn_put_group(txn, draft);
 }
 
 static void balance_and_put(struct txn *txn, const struct group *group, struct group *draft)
@@ -78,17 +79,27 @@ void edit_join_group(struct txn *txn, const struct group *group, uint64_t sessio
     balance_and_put(txn, group, &draft);
 }
 
-/* One session, those of one user, or with neither, all. */
-struct leavers {
-    uint64_t session;
-    const struct user *user;
+/* Pointers, to be put in the order that the change log promises. */
+struct pile {
+    const void **items;
+    size_t count, capacity;
 };
 
-static bool is_leaving(const struct txn *txn, uint64_t session, struct leavers leavers)
+/* One session, or those in a pile that is sorted by compare_sessions(). */
+struct leavers {
+    uint64_t session;
+    const struct pile *sessions;
+};
+
+static int compare_sessions(const void *left, const void *right);
+
+static bool is_leaving(const struct txn *txn, uint64_t id, struct leavers leavers)
 {
-    if (leavers.session != 0)
-        return session == leavers.session;
-    return leavers.user == NULL || state_session(txn->state, session)->user == leavers.user;
+    if (leavers.sessions == NULL)
+        return id == leavers.session;
+    const void *session = state_session(txn->state, id);
+    return bsearch((const void *)&session, (const void *)leavers.sessions->items,
+                   leavers.sessions->count, sizeof session, compare_sessions) != NULL;
 }
 
 static void remove_members(struct txn *txn, const struct group *group, struct leavers leavers,
@@ -110,12 +121,6 @@ static void remove_members(struct txn *txn, const struct group *group, struct le
     }
     balance_and_put(txn, group, &draft);
 }
-
-/* Pointers, to be put in the order that the change log promises. */
-struct pile {
-    const void **items;
-    size_t count, capacity;
-};
 
 static void pile_add(struct txn *txn, struct pile *pile, const void *item)
 {
@@ -206,13 +211,31 @@ void edit_hand_over(struct txn *txn, const struct group *group, handover_test *i
     free_draft(&draft);
 }
 
-uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id)
+uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id,
+                           const uint8_t *secret_hash)
 {
-    struct session session = {.id = txn->head.op, .user = user, .client_id = client_id};
+    struct session session = {.id = txn->head.op,
+                              .user = user,
+                              .client_id = client_id,
+                              .has_secret = secret_hash != NULL};
+    if (secret_hash != NULL)
+        memcpy(session.secret_hash, secret_hash, sizeof session.secret_hash);
     txn_put_session(txn, &session);
     describe_session(&txn->about, &session);
     txn_note(txn, HR_CHANGE_SESSION_REGISTERED);
     return session.id;
+}
+
+void edit_note_request(struct txn *txn, const struct session *session, uint64_t number)
+{
+    struct session changed = {.id = session->id,
+                              .user = session->user,
+                              .client_id = session->client_id,
+                              .has_secret = true,
+                              .last_request = number,
+                              .last_request_op = txn->head.op};
+    memcpy(changed.secret_hash, session->secret_hash, sizeof changed.secret_hash);
+    txn_put_session(txn, &changed);
 }
 
 static void note_closing(struct txn *txn, const struct session *session,
@@ -231,29 +254,53 @@ void edit_close_session(struct txn *txn, const struct session *session,
     txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
 }
 
+/* Frees the pile. */
+static void close_sessions(struct txn *txn, struct pile *sessions, enum hr_change_reason reason)
+{
+    pile_sort(sessions, compare_sessions);
+    for (size_t i = 0; i < sessions->count; i++)
+        note_closing(txn, sessions->items[i], reason);
+    if (sessions->count > 0)
+        remove_members_everywhere(txn, (struct leavers){.sessions = sessions});
+    for (size_t i = 0; i < sessions->count; i++) {
+        const struct session *session = sessions->items[i];
+        txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
+    }
+    free((void *)sessions->items);
+}
+
+static const struct session *session_of(const struct map_entry *entry)
+{
+    return CONTAINER_OF(entry, const struct session, by_id);
+}
+
 void edit_close_sessions_of(struct txn *txn, const struct user *user)
 {
     struct pile sessions = {0};
+    MAP_EACH (entry, &txn->state->sessions)
+        if (session_of(entry)->user == user)
+            pile_add(txn, &sessions, session_of(entry));
+    close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+}
+
+void edit_expire_sessions(struct txn *txn, uint64_t since_us)
+{
+    struct pile sessions = {0};
     MAP_EACH (entry, &txn->state->sessions) {
-        const struct session *session = CONTAINER_OF(entry, struct session, by_id);
-        if (user == NULL || session->user == user)
+        const struct session *session = session_of(entry);
+        if (session->has_secret && session->connections == 0 && session->heard_us < since_us)
             pile_add(txn, &sessions, session);
     }
-    pile_sort(&sessions, compare_sessions);
-    for (size_t i = 0; i < sessions.count; i++)
-        note_closing(txn, sessions.items[i],
-                     user != NULL ? HR_SESSION_REVOKED : HR_SESSION_EXPIRED);
-    remove_members_everywhere(txn, (struct leavers){.user = user});
-    for (size_t i = 0; i < sessions.count; i++) {
-        const struct session *session = sessions.items[i];
-        txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
-    }
-    free((void *)sessions.items);
+    close_sessions(txn, &sessions, HR_SESSION_EXPIRED);
 }
 
 void edit_restart(struct txn *txn)
 {
     txn->head.leader_epoch++;
     txn_put_head(txn);
-    edit_close_sessions_of(txn, NULL);
+    struct pile sessions = {0};
+    MAP_EACH (entry, &txn->state->sessions)
+        if (!session_of(entry)->has_secret)
+            pile_add(txn, &sessions, session_of(entry));
+    close_sessions(txn, &sessions, HR_SESSION_EXPIRED);
 }

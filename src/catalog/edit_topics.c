@@ -204,7 +204,8 @@ enum hr_status edit_update_topic(struct txn *txn, const struct topic *topic, str
     if (status == HR_OK)
         status = check_preallocation(options, topic->partition_count, err);
     if (status == HR_OK &&
-        (options->is_set[TOPIC_KAFKA_NAME] || !bytes_equal(name, topic->item.name)))
+        (options->is_set[TOPIC_KAFKA_NAME] || topic->options.is_set[TOPIC_KAFKA_NAME] ||
+         !bytes_equal(name, topic->item.name)))
         status = kafka_name_choose(txn->state, &changed, &storage, err);
     if (status == HR_OK && (!bytes_equal(name, topic->item.name) ||
                             !topic_options_equal(&changed.options, &topic->options))) {

@@ -99,6 +99,11 @@ void txn_put_session(struct txn *txn, const struct session *session)
     size_t row = begin_row(txn, (struct row_key){ROW_SESSION, {session->id}});
     buffer_put_u32(out, session->user->item.id);
     buffer_put_u128(out, session->client_id);
+    if (session->has_secret) {
+        buffer_put(out, session->secret_hash, sizeof session->secret_hash);
+        buffer_put_u64(out, session->last_request);
+        buffer_put_u64(out, session->last_request_op);
+    }
     buffer_end_sized32(out, row);
 }
 
@@ -123,7 +128,7 @@ void txn_put_topic(struct txn *txn, const struct topic *topic)
     buffer_put_u64(out, topic->created_us);
     buffer_put_u32(out, topic->next_group_id);
     size_t options = buffer_begin_sized32(out);
-    topic_options_encode(&topic->options, true, out);
+    topic_options_encode(&topic->options, OPTIONS_SET, out);
     buffer_end_sized32(out, options);
     buffer_put_sized8(out, topic->options.kafka_name);
     buffer_end_sized32(out, row);
@@ -165,6 +170,8 @@ void txn_put_group(struct txn *txn, const struct group *group)
         buffer_put_u32(out, group->shares[i].owner);
         buffer_put_u32(out, group->shares[i].heir);
     }
+    for (uint32_t i = 0; i < group->share_count; i++)
+        buffer_put_u64(out, group->shares[i].owned_since_op);
     buffer_end_sized32(out, row);
 }
 

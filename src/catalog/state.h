@@ -47,6 +47,7 @@ struct member {
 /* One partition in a group. While the two members differ, the partition is being handed over. */
 struct share {
     uint32_t owner, heir;
+    uint64_t owned_since_op;
     uint64_t revoked_us; /* steady time since which they differ; not stored */
 };
 
@@ -152,12 +153,24 @@ struct token {
     uint8_t hash[TOKEN_HASH_BYTES];
 };
 
+enum { SESSION_DELETIONS_KEPT = 8 };
+
+/* One that has a secret outlives its connections and the server's run: a client that shows the
+ * secret is bound to it. */
 struct session {
     struct map_entry by_id;
     uint64_t id; /* the operation that opened it */
     struct user *user;
     struct u128 client_id;
     uint32_t membership_count;
+    bool has_secret;
+    uint8_t secret_hash[TOKEN_HASH_BYTES];
+    uint64_t last_request, last_request_op; /* that changed the catalog; 0 without a secret */
+
+    /* These are not stored, and readers change them. */
+    atomic_uint connections;
+    _Atomic uint64_t heard_us; /* steady time; it counts while there is no connection */
+    _Atomic uint64_t offset_deletions[SESSION_DELETIONS_KEPT]; /* request numbers, by partition */
 };
 
 struct catalog_head {

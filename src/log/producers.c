@@ -32,6 +32,12 @@ static struct producer *producer_of(struct map_entry *entry)
     return entry != NULL ? CONTAINER_OF(entry, struct producer, entry) : NULL;
 }
 
+static bool counts_records(const struct envelope *batch)
+{
+    return batch->encoding == BODY_KAFKA ||
+           (batch->producer_id & PRODUCER_OF_SESSION) == PRODUCER_OF_IGGY_0_10;
+}
+
 /* How far `sequence` lies beyond the one that is due after a batch. Kafka's wrap around. */
 static uint32_t gap_after(uint32_t batch_sequence, uint32_t span, uint32_t sequence)
 {
@@ -40,15 +46,18 @@ static uint32_t gap_after(uint32_t batch_sequence, uint32_t span, uint32_t seque
 
 bool producers_is_next(const struct envelope *previous, const struct envelope *batch)
 {
-    return batch->encoding == BODY_KAFKA && batch->producer_epoch == previous->producer_epoch &&
+    return counts_records(batch) && batch->producer_epoch == previous->producer_epoch &&
            gap_after(previous->producer_sequence, previous->offset_span,
                      batch->producer_sequence) == 0;
 }
 
-/* One that is unknown may begin anywhere, as it may have been forgotten. */
-static enum hr_status judge_kafka(const struct producer *known, const struct envelope *batch,
-                                  uint64_t *out_offset, struct hr_error *err)
+/* One of Kafka's that is unknown may begin anywhere, as it may have been forgotten. Iggy's know to
+ * begin a new epoch. */
+static enum hr_status judge_records(const struct producer *known, const struct envelope *batch,
+                                    uint64_t *out_offset, struct hr_error *err)
 {
+    if (known == NULL && batch->encoding != BODY_KAFKA && batch->producer_sequence != 0)
+        return error_set(err, HR_UNKNOWN_PRODUCER, "the partition does not know this producer");
     if (known == NULL)
         return HR_OK;
     if (batch->producer_epoch < known->epoch)
@@ -77,8 +86,8 @@ enum hr_status producers_judge(const struct producers *producers, const struct e
     *out_offset = UINT64_MAX;
     const struct producer *known =
         producer_of(map_find(&producers->by_id, MAP_KEY(batch->producer_id)));
-    if (batch->encoding == BODY_KAFKA)
-        return judge_kafka(known, batch, out_offset, err);
+    if (counts_records(batch))
+        return judge_records(known, batch, out_offset, err);
     if (known != NULL && batch->producer_sequence == known->batches[0].sequence) {
         *out_offset = known->batches[0].base_offset;
         return HR_OK;
@@ -116,7 +125,7 @@ static void forget(struct producers *producers, struct producer *producer)
 
 static void remember(struct producer *producer, const struct envelope *batch)
 {
-    size_t kept = batch->encoding == BODY_KAFKA && batch->producer_epoch == producer->epoch
+    size_t kept = counts_records(batch) && batch->producer_epoch == producer->epoch
                       ? MIN(producer->batch_count, KAFKA_BATCHES_KEPT - 1U)
                       : 0;
     memmove(producer->batches + 1, producer->batches, kept * sizeof *producer->batches);

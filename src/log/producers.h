@@ -3,7 +3,7 @@
  *
  * A producer of Iggy batches numbers them, perhaps with gaps, and only its last can be repeated.
  * One of Kafka batches numbers its records without gaps, within an epoch, and any of its last five
- * can.
+ * can. So does an idempotent one of Iggy 0.10.
  *
  * It is bounded, so it forgets. It then notes how new the newest forgotten batch was, and refuses a
  * retry that could be that one. */
@@ -14,6 +14,11 @@
 #include "record/envelope.h"
 
 enum { PRODUCERS_MAX = 4096 };
+
+/* The two highest bits of an id keep the kinds apart. With neither it is Kafka's, and with the
+ * highest it counts batches: our own client's, which is random, or a session's. */
+#define PRODUCER_OF_IGGY_0_10 (UINT64_C(1) << 62)
+#define PRODUCER_OF_SESSION (UINT64_C(3) << 62)
 
 #define PRODUCER_EXPIRY_US (UINT64_C(24) * 3600 * 1000 * 1000)
 

@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 
 enum { BATCH_FIELD_BYTES = 52, DIGEST_PREFIX_BYTES = 44 };
+enum { PRODUCER_BYTES = 20, DIGEST_PRODUCER_BYTES = 15 };
 
 static void store_leading_fields(const struct iggy_batch_header *header, uint8_t *out)
 {
@@ -22,7 +23,19 @@ void iggy_batch_header_encode(const struct iggy_batch_header *header,
     memset(out + BATCH_FIELD_BYTES, 0, IGGY_BATCH_HEADER_BYTES - BATCH_FIELD_BYTES);
 }
 
-struct bytes iggy_batch_read(struct reader *r, struct iggy_batch_header *out)
+static struct iggy_producer read_producer(struct reader *r)
+{
+    uint32_t flags = reader_u32(r);
+    uint64_t id = reader_u64(r);
+    uint32_t epoch = reader_u32(r);
+    uint32_t sequence = reader_u32(r);
+    reader_require(r, flags == 1 ? id <= INT64_MAX && epoch <= INT16_MAX && sequence <= INT32_MAX
+                                 : (flags | id | epoch | sequence) == 0);
+    return (struct iggy_producer){flags == 1, id, (uint16_t)epoch, sequence};
+}
+
+struct bytes iggy_batch_read_with_producer(struct reader *r, struct iggy_batch_header *out,
+                                           struct iggy_producer *out_producer)
 {
     out->partition = reader_u64(r);
     out->base_offset = reader_u64(r);
@@ -31,10 +44,20 @@ struct bytes iggy_batch_read(struct reader *r, struct iggy_batch_header *out)
     out->size = reader_u64(r);
     out->checksum = reader_u64(r);
     out->count = reader_u32(r);
-    struct bytes reserved = reader_bytes(r, IGGY_BATCH_HEADER_BYTES - BATCH_FIELD_BYTES);
+    *out_producer = read_producer(r);
+    struct bytes reserved =
+        reader_bytes(r, IGGY_BATCH_HEADER_BYTES - BATCH_FIELD_BYTES - PRODUCER_BYTES);
     reader_require(r, bytes_are_zero(reserved.data, reserved.size) &&
                           out->size >= IGGY_BATCH_HEADER_BYTES && out->size <= UINT32_MAX);
     return reader_bytes(r, (size_t)(out->size - IGGY_BATCH_HEADER_BYTES));
+}
+
+struct bytes iggy_batch_read(struct reader *r, struct iggy_batch_header *out)
+{
+    struct iggy_producer producer;
+    struct bytes frames = iggy_batch_read_with_producer(r, out, &producer);
+    reader_require(r, !producer.is_present);
+    return r->failed ? (struct bytes){0} : frames;
 }
 
 uint64_t iggy_message_checksum(struct bytes frame)
@@ -100,6 +123,27 @@ uint64_t iggy_digest_checksum(struct iggy_digest *digest, const struct iggy_batc
     store_leading_fields(header, digest->input.data);
     store_u32(digest->input.data + 40, header->count);
     return checksum(digest->input.data, digest->input.size);
+}
+
+uint64_t iggy_digest_checksum_with(struct iggy_digest *digest,
+                                   const struct iggy_batch_header *header,
+                                   const struct iggy_producer *producer)
+{
+    iggy_digest_checksum(digest, header); /* which fills in the prefix */
+    struct buffer *input = &digest->input;
+    if (input->failed || !buffer_reserve(input, DIGEST_PRODUCER_BYTES))
+        return 0;
+    /* It lies between the prefix and the messages, for this sum alone. */
+    uint8_t *at = input->data + DIGEST_PREFIX_BYTES;
+    size_t sums_size = input->size - DIGEST_PREFIX_BYTES;
+    memmove(at + DIGEST_PRODUCER_BYTES, at, sums_size);
+    at[0] = 1;
+    store_u64(at + 1, producer->id);
+    store_u16(at + 9, producer->epoch);
+    store_u32(at + 11, producer->sequence);
+    uint64_t sum = checksum(input->data, input->size + DIGEST_PRODUCER_BYTES);
+    memmove(at, at + DIGEST_PRODUCER_BYTES, sums_size);
+    return sum;
 }
 
 void iggy_digest_reset(struct iggy_digest *digest)

@@ -20,12 +20,22 @@ struct iggy_batch_header {
     uint32_t count;
 };
 
+/* What a producer of Iggy 0.10 may add to that. Readers never get it. */
+struct iggy_producer {
+    bool is_present;
+    uint64_t id;
+    uint16_t epoch;
+    uint32_t sequence; /* of its first message, as Kafka counts them */
+};
+
 void iggy_batch_header_encode(const struct iggy_batch_header *header,
                               uint8_t out[IGGY_BATCH_HEADER_BYTES]);
 
 /* Reads a header and returns the frames that it covers. Fails the reader on a bad size or a
  * reserved byte that is not zero. */
 struct bytes iggy_batch_read(struct reader *r, struct iggy_batch_header *out);
+struct bytes iggy_batch_read_with_producer(struct reader *r, struct iggy_batch_header *out,
+                                           struct iggy_producer *out_producer);
 
 /* Its ranges point into the batch. */
 struct iggy_message {
@@ -99,6 +109,11 @@ void iggy_digest_add(struct iggy_digest *digest, uint64_t message_checksum);
 
 /* Allocates nothing once a message has been added. */
 uint64_t iggy_digest_checksum(struct iggy_digest *digest, const struct iggy_batch_header *header);
+
+/* The same with a producer that is present. It may fail `input`. */
+uint64_t iggy_digest_checksum_with(struct iggy_digest *digest,
+                                   const struct iggy_batch_header *header,
+                                   const struct iggy_producer *producer);
 
 /* Forgets the messages and keeps the memory. */
 void iggy_digest_reset(struct iggy_digest *digest);

@@ -25,7 +25,7 @@ struct reference_text reference_format(struct reference reference);
 /* 1 to NAME_BYTES_MAX bytes of UTF-8. */
 bool name_is_valid(struct bytes name);
 
-enum consumer_kind { CONSUMER_SINGLE = 1, CONSUMER_GROUP = 2 };
+enum consumer_kind { CONSUMER_SINGLE = 1, CONSUMER_GROUP = 2, CONSUMER_EXTERNAL_GROUP = 3 };
 
 struct consumer {
     enum consumer_kind kind;

@@ -16,7 +16,8 @@ struct rule {
     enum value_kind kind;
     bool updatable;
     bool zero_is_default;
-    bool is_ours; /* Iggy does not have it */
+    bool is_ours;      /* Iggy does not have it, or does not always list it */
+    bool is_from_0_10; /* of Iggy */
     uint64_t default_value, min, max, multiple;
     const struct word *words; /* ends with a NULL text */
     bool (*parse)(struct bytes text, uint64_t *out);
@@ -33,6 +34,7 @@ static const struct word cleanups[] = {{"delete", CLEANUP_DELETE},
                                        {0}};
 static const struct word syncs[] = {
     {"off", KAFKA_SYNC_OFF}, {"on", KAFKA_SYNC_ON}, {"promoted", KAFKA_SYNC_PROMOTED}, {0}};
+static const struct word resizes[] = {{"mutable", RESIZE_MUTABLE}, {"fixed", RESIZE_FIXED}, {0}};
 static const struct word booleans[] = {{"false", 0}, {"true", 1}, {0}};
 static const struct word bounds[] = {{"unlimited", TOPIC_UNLIMITED},
                                      {"none", TOPIC_UNLIMITED},
@@ -159,11 +161,27 @@ static const struct rule rules[TOPIC_OPTION_COUNT] = {
                                 .min = 1,
                                 .max = 1 << 24,
                                 .parse = units_parse_count},
+    [TOPIC_RESIZE_POLICY] = {.key = "partition_resize_policy",
+                             .meaning = "mutable, or fixed: no partition is ever added or deleted",
+                             .kind = VALUE_STRING,
+                             .is_from_0_10 = true,
+                             .default_value = RESIZE_MUTABLE,
+                             .min = RESIZE_MUTABLE,
+                             .max = RESIZE_FIXED,
+                             .words = resizes},
     [TOPIC_PREALLOCATE] = {.key = "preallocate_segments",
                            .meaning = "true reserves a segment's disk space when it is begun",
                            .kind = VALUE_BOOL,
                            .max = 1,
                            .words = booleans},
+    [TOPIC_REPLICATION] = {.key = "replication_factor",
+                           .meaning = "1, as there is one node",
+                           .kind = VALUE_U32,
+                           .is_ours = true,
+                           .default_value = 1,
+                           .min = 1,
+                           .max = 1,
+                           .parse = units_parse_count},
     [TOPIC_SEGMENT_SIZE] = {.key = "segment_size",
                             .meaning = "the size of a log file: 1 MiB to 1 GiB, a multiple of 512",
                             .kind = VALUE_U64,
@@ -190,6 +208,8 @@ static const struct rule rules[TOPIC_OPTION_COUNT] = {
                                    .max = UINT64_MAX,
                                    .parse = units_parse_duration},
 };
+
+_Static_assert(TOPIC_OPTION_COUNT <= 32, "a set of them is the bits of a u32");
 
 bool kafka_name_is_valid(struct bytes name)
 {
@@ -275,7 +295,12 @@ static bool in_range(const struct rule *rule, uint64_t value)
            (rule->multiple == 0 || value % rule->multiple == 0);
 }
 
-static enum topic_option find_option(struct bytes key)
+bool topic_option_is_updatable(enum topic_option option)
+{
+    return rules[option].updatable;
+}
+
+enum topic_option topic_option_find(struct bytes key)
 {
     enum topic_option option = 0;
     while (option < TOPIC_OPTION_COUNT && !bytes_equal(key, bytes_of_text(rules[option].key)))
@@ -285,7 +310,9 @@ static enum topic_option find_option(struct bytes key)
 
 static enum hr_status refuse(const struct rule *rule, struct hr_error *err)
 {
-    return error_set(err, HR_INVALID_OPTION, "invalid %s (%s)", rule->key, rule->meaning);
+    enum hr_status status =
+        rule == &rules[TOPIC_REPLICATION] ? HR_INVALID_REPLICATION : HR_INVALID_OPTION;
+    return error_set(err, status, "invalid %s (%s)", rule->key, rule->meaning);
 }
 
 enum hr_status topic_options_check(const struct topic_options *options, struct hr_error *err)
@@ -308,7 +335,7 @@ enum hr_status topic_options_apply(struct topic_options *options, struct bytes b
     bool seen[TOPIC_OPTION_COUNT] = {0};
     struct reader r = reader_of(block);
     for (struct pair pair; pairs_next(&r, &pair);) {
-        enum topic_option option = find_option(pair.key.bytes);
+        enum topic_option option = topic_option_find(pair.key.bytes);
         if (option == TOPIC_OPTION_COUNT)
             return error_set(err, HR_UNKNOWN_OPTION, "a topic has no option '%.*s'",
                              BYTES_TEXT(pair.key.bytes));
@@ -349,10 +376,14 @@ static struct value canonical(const struct rule *rule, uint64_t number, uint8_t 
     return (struct value){VALUE_STRING, bytes_of_text(word->text)};
 }
 
-void topic_options_encode(const struct topic_options *options, bool set, struct buffer *block)
+void topic_options_encode(const struct topic_options *options, enum option_choice choice,
+                          struct buffer *block)
 {
     for (enum topic_option option = 0; option < TOPIC_OPTION_COUNT; option++) {
-        if (options->is_set[option] != set || (!set && rules[option].is_ours))
+        bool is_listed = !rules[option].is_ours &&
+                         (!rules[option].is_from_0_10 || choice == OPTIONS_LEFT_OF_0_10);
+        if (choice == OPTIONS_SET ? !options->is_set[option]
+                                  : options->is_set[option] || !is_listed)
             continue;
         uint8_t storage[8];
         struct value key = {VALUE_STRING, bytes_of_text(rules[option].key)};

@@ -22,7 +22,9 @@ enum topic_option {
     TOPIC_MAX_SIZE,
     TOPIC_EXPIRY,
     TOPIC_MESSAGES_TO_SAVE,
+    TOPIC_RESIZE_POLICY,
     TOPIC_PREALLOCATE,
+    TOPIC_REPLICATION,
     TOPIC_SEGMENT_SIZE,
     TOPIC_BYTES_TO_SAVE,
     TOPIC_TOMBSTONE_RETENTION,
@@ -32,6 +34,7 @@ enum topic_option {
 enum cleanup { CLEANUP_DELETE = 1, CLEANUP_COMPACT = 2 }; /* bits */
 enum compression { COMPRESSION_NONE = 1, COMPRESSION_GZIP = 2 };
 enum kafka_sync { KAFKA_SYNC_OFF = 1, KAFKA_SYNC_ON = 2, KAFKA_SYNC_PROMOTED = 3 };
+enum resize_policy { RESIZE_MUTABLE = 1, RESIZE_FIXED = 2 };
 enum durability { DURABILITY_REPLICATED = 1, DURABILITY_PERSISTED = 2 };
 
 #define TOPIC_UNLIMITED UINT64_MAX /* of sizes and times */
@@ -47,6 +50,10 @@ struct topic_options {
     struct bytes
         kafka_name; /* borrowed: the one that was set, or else its default, if it has one */
 };
+
+/* TOPIC_OPTION_COUNT if there is none. */
+enum topic_option topic_option_find(struct bytes key);
+bool topic_option_is_updatable(enum topic_option option);
 
 uint64_t topic_options_get(const struct topic_options *options, enum topic_option option);
 void topic_options_set(struct topic_options *options, enum topic_option option, uint64_t value);
@@ -67,8 +74,11 @@ bool topic_options_equal(const struct topic_options *a, const struct topic_optio
 MUST_USE enum hr_status topic_options_apply(struct topic_options *options, struct bytes block,
                                             bool creating, struct hr_error *err);
 
-/* Writes the pairs of the options that are set, or else of Iggy's that are at their defaults. */
-void topic_options_encode(const struct topic_options *options, bool set, struct buffer *block);
+/* The last two are those of that release's options that are not set. */
+enum option_choice { OPTIONS_SET, OPTIONS_LEFT_OF_0_9, OPTIONS_LEFT_OF_0_10 };
+
+void topic_options_encode(const struct topic_options *options, enum option_choice choice,
+                          struct buffer *block);
 
 struct option_description {
     const char *key;

@@ -79,7 +79,9 @@ static enum hr_status check_messages(struct iggy_draft *draft,
         return error_set(err, HR_INVALID_MESSAGE_COUNT,
                          "the batch claims %" PRIu32 " messages and holds %" PRIu32, header->count,
                          count);
-    uint64_t expected = iggy_digest_checksum(&draft->digest, header);
+    uint64_t expected = draft->producer.is_present
+                            ? iggy_digest_checksum_with(&draft->digest, header, &draft->producer)
+                            : iggy_digest_checksum(&draft->digest, header);
     if (draft->digest.input.failed)
         return error_no_memory(err);
     if (header->checksum != expected)
@@ -97,7 +99,7 @@ enum hr_status iggy_draft_prepare(struct iggy_draft *draft, struct bytes batch,
 {
     struct reader r = reader_of(batch);
     struct iggy_batch_header header;
-    draft->body = iggy_batch_read(&r, &header);
+    draft->body = iggy_batch_read_with_producer(&r, &header, &draft->producer);
     if (!reader_finish(&r) || header.origin_time_us > INT64_MAX - UINT32_MAX)
         return error_set(err, HR_MALFORMED, "the batch's header is malformed");
 

@@ -11,6 +11,7 @@ struct iggy_draft {
     bool is_encrypted; /* set by the caller: the log will see to it, and it gets neither */
     const struct checkpoint *checkpoint; /* by the caller too, or NULL */
     struct bytes body;                   /* points into the batch that arrived */
+    struct iggy_producer producer;
     struct buffer extensions;
     struct iggy_digest digest;
 };

@@ -3,12 +3,14 @@
 
 #include <stdint.h>
 
-/* The release whose protocol this is, and ours as its build. */
+/* The release whose protocol the client speaks, and ours as its build. */
 #define IGGY_SERVER_VERSION "0.9.0+headrace." HEADRACE_VERSION
-enum { IGGY_SERVER_SEMVER = 9000 };
+#define IGGY_0_10_SERVER_VERSION "0.10.0+headrace." HEADRACE_VERSION
+enum { IGGY_SERVER_SEMVER = 9000, IGGY_0_10_SERVER_SEMVER = 10000 };
 
 #define IGGY_CLUSTER_NAME "single-node"
 #define IGGY_NODE_NAME "iggy-node"
+enum { IGGY_REPLICA_ID = 0 };
 
 /* Iggy names the newest offset, and 0 where there is none. */
 static inline uint64_t newest_offset(uint64_t end_offset)

@@ -1,9 +1,11 @@
 #include "server/process.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -93,6 +95,18 @@ static float percent(uint64_t part, uint64_t whole)
     return whole > 0 ? 100.0F * (float)part / (float)whole : 0.0F;
 }
 
+static uint64_t count_open_files(void)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (descriptors == NULL)
+        return 0;
+    uint64_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(descriptors)) != NULL;)
+        count += entry->d_name[0] != '.';
+    closedir(descriptors);
+    return count - (count > 0);
+}
+
 struct process_figures process_measure(struct process *process)
 {
     struct cpu_sample now = sample_cpu();
@@ -107,7 +121,11 @@ struct process_figures process_measure(struct process *process)
     struct page status = read_page("/proc/self/status");
     struct page memory = read_page("/proc/meminfo");
     struct page io = read_page("/proc/self/io");
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
     return (struct process_figures){
+        .open_files = count_open_files(),
+        .open_files_max = files.rlim_cur,
         .cpu_percent = percent(now.own_us - then.own_us, now.time_us - then.time_us),
         .machine_cpu_percent =
             percent(now.machine_busy - then.machine_busy, now.machine_total - then.machine_total),

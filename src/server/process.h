@@ -34,6 +34,7 @@ struct process_figures {
     uint64_t resident_bytes, machine_bytes, available_bytes;
     uint64_t read_bytes, written_bytes; /* from and to disks */
     uint32_t threads;
+    uint64_t open_files, open_files_max;
 };
 
 struct process_figures process_measure(struct process *process);

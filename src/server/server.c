@@ -305,6 +305,8 @@ static enum hr_status open_broker(struct server *server, struct hr_error *err)
                    .open_files_max = (size_t)server->open_files_max},
         .retention_interval_us = settings->retention_interval_us,
         .handover_timeout_us = settings->groups_handover_timeout_us,
+        .session_timeout_us = settings->sessions_timeout_us,
+        .sessions_max = settings->sessions_max,
         .resource_changes_max = settings->change_log_resource_capacity,
         .activity_changes_max = settings->change_log_activity_capacity,
         .keyring = &settings->keyring,

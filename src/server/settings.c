@@ -103,6 +103,13 @@ static const struct setting rows[] = {
      .type = SETTING_COUNT, .min = 1, .max = 1 << 20,
      .help = "How many changes to sessions and group members are kept."},
 
+    {"sessions.timeout", FIELD(sessions_timeout_us), "30s",
+     .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
+     .help = "How long the session of an Iggy 0.10 client, with its places in groups, outlives its "
+             "last connection."},
+    {"sessions.max", FIELD(sessions_max), "65536", .type = SETTING_COUNT, .min = 1,
+     .help = "How many such sessions there may be. Further logins are told to try again."},
+
     {"groups.handover_timeout", FIELD(groups_handover_timeout_us), "30s",
      .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,
      .help = "How long a partition that is moving to another group member waits for its old "

@@ -47,6 +47,7 @@ struct server_settings {
     uint64_t retention_interval_us;
     uint64_t change_log_resource_capacity;
     uint64_t change_log_activity_capacity;
+    uint64_t sessions_timeout_us, sessions_max;
     uint64_t groups_handover_timeout_us;
     uint64_t groups_heartbeat_timeout_us;
     uint64_t connections_max;

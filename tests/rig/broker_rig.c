@@ -24,6 +24,8 @@ struct broker_rig *broker_rig_create(void)
                                          .limits = {3600 * SECOND_US, GIB, 8 * MIB, 8},
                                          .retention_interval_us = 3600 * SECOND_US,
                                          .handover_timeout_us = 3600 * SECOND_US,
+                                         .session_timeout_us = 3600 * SECOND_US,
+                                         .sessions_max = 100,
                                          .root_username = "root",
                                          .root_password = "secret"};
     return rig;

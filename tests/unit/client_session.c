@@ -12,7 +12,7 @@ static void login_opens_the_session_that_requests_carry(void **state)
     struct mock *mock = *state;
     mock_connect(mock);
     struct bytes end = LITERAL("\3ann\12top secret\10\0\0\0headrace");
-    assert_int_equal(load_u32(mock->body.data), IGGY_PROTOCOL_VERSION);
+    assert_int_equal(load_u32(mock->body.data), IGGY_0_9);
     assert_memory_equal(mock->body.data + mock->body.size - end.size, end.data, end.size);
     assert_int_equal(mock->request.number, 0);
     assert_int_equal(mock->request.session, 0);

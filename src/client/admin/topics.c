@@ -24,7 +24,7 @@ static void put_options(struct admin_call *call, const struct hr_topic_options *
     topic_options_set(&options, TOPIC_SEGMENT_SIZE, given->segment_size);
 
     struct buffer typed = {0};
-    topic_options_encode(&options, true, &typed);
+    topic_options_encode(&options, OPTIONS_SET, &typed);
     call->body.failed |= typed.failed;
     admin_put_options(call, buffer_bytes(&typed), given->extra, given->extra_count);
     buffer_free(&typed);

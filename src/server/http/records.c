@@ -68,8 +68,8 @@ static void put_topic(struct buffer *out, const struct topic *topic, bool with_d
     json_put_number(out, "partitions_count", topic->partition_count);
     struct buffer explicit = {0};
     struct buffer derived = {0};
-    topic_options_encode(options, true, &explicit);
-    topic_options_encode(options, false, &derived);
+    topic_options_encode(options, OPTIONS_SET, &explicit);
+    topic_options_encode(options, OPTIONS_LEFT_OF_0_10, &derived);
     put_options(out, &explicit, &derived);
     if (with_details)
         put_partitions(out, topic);

@@ -14,7 +14,7 @@ struct http_holder {
 
 static void end(struct http_session *session)
 {
-    broker_end_session(&session->client);
+    broker_leave_session(&session->client, 0);
     http_session_revoke(session);
 }
 

@@ -43,5 +43,5 @@ void handle_get_changes(struct request *request)
 void handle_await_changes(struct request *request)
 {
     static const struct waiting waiting = {read_page, wake};
-    request_begin_waiting(request, &waiting, reader_u64(&request->body));
+    request_begin_waiting(request, &waiting, reader_u64(&request->body), 0);
 }

@@ -1,4 +1,4 @@
-/* The table of Iggy's commands, and their handlers. A handler decodes the body, calls the broker
+/* The tables of Iggy's commands, and their handlers. A handler decodes the body, calls the broker
  * and sees to it that the request is answered, now or later. */
 #pragma once
 
@@ -11,7 +11,8 @@ struct command {
     uint32_t code; /* for IGGY_OP_READ */
     void (*handle)(struct request *request);
     enum action action; /* for the handlers that serve several commands */
-    /* For the read handler: writes the reply while the catalog holds still. */
+    /* For the read handler: writes the reply while the catalog holds still, or else sets the
+     * status of the request's call. */
     void (*show)(struct request *request, const struct view *view);
     /* The body, a letter a field. S, T, G, U: a stream, topic, group or user. n: a name.
      * o: options. c: a count. C: a total. p: a partition. l: a lifetime. w, W: the new and the old
@@ -26,17 +27,22 @@ void command_dispatch(struct request *request);
 
 void handle_ping(struct request *request);
 void handle_login(struct request *request);
+void handle_bind(struct request *request);
 void handle_old_login(struct request *request);
 void handle_logout(struct request *request);
 void handle_snapshot(struct request *request);
 void handle_describe_options(struct request *request);
 
 void handle_change(struct request *request);
+void handle_update_resource(struct request *request);
 void handle_read(struct request *request);
 
 void handle_send(struct request *request);
 void handle_produce(struct request *request);
 void handle_fetch(struct request *request);
+void handle_deferred_poll(struct request *request);
+void handle_grouped_fetch(struct request *request);
+void handle_await_messages(struct request *request);
 void handle_get_changes(struct request *request);
 void handle_await_changes(struct request *request);
 void handle_cancel(struct request *request);
@@ -61,6 +67,7 @@ void handle_read_backup(struct request *request);
 void handle_end_backup(struct request *request);
 
 void show_route(struct request *request, const struct view *view);
+void show_partition_route(struct request *request, const struct view *view);
 void show_extents(struct request *request, const struct view *view);
 void show_stats(struct request *request, const struct view *view);
 void show_cluster(struct request *request, const struct view *view);

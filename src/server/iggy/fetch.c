@@ -20,16 +20,6 @@ static void after_fetch(struct broker_call *call)
     request_answer(request, call->status);
 }
 
-static void on_asleep(struct broker_fetch *fetch)
-{
-    peer_park(request_of(&fetch->poll.call));
-}
-
-static void on_woken(struct broker_fetch *fetch)
-{
-    peer_unpark(request_of(&fetch->poll.call));
-}
-
 static void resume(struct request *request)
 {
     request->fetch.may_wait = request_may_wait(request);
@@ -69,13 +59,12 @@ void handle_fetch(struct request *request)
                                             .encode = poll_encode,
                                             .out = &request->reply,
                                             .bytes_max = REPLY_BYTES_MAX},
-                                   .asleep = on_asleep,
-                                   .woken = on_woken};
+                                   .asleep = request_fetch_asleep,
+                                   .woken = request_fetch_woken};
     struct reader *body = &request->body;
     struct seat *seat = &fetch->poll.seat;
     seat->consumer = iggy_read_consumer(body);
-    seat->place.stream = iggy_read_reference(body);
-    seat->place.topic = iggy_read_reference(body);
+    seat->place = request_read_topic(body);
     fetch->known_version = reader_u64(body);
     uint64_t wait_us = reader_u64(body);
     fetch->poll.count_max = reader_u32(body);
@@ -91,5 +80,5 @@ void handle_fetch(struct request *request)
     buffer_put_zeros(&request->reply.bytes, FETCH_PREFIX_BYTES + POLL_PREFIX_BYTES);
     request->call.done = after_fetch;
     static const struct waiting waiting = {resume, wake};
-    request_begin_waiting(request, &waiting, wait_us);
+    request_begin_waiting(request, &waiting, wait_us, 0);
 }

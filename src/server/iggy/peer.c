@@ -52,6 +52,7 @@ static struct request *add_request(struct iggy_peer *peer, const uint8_t *header
         *request = (struct request){.peer = peer,
                                     .frame = *frame,
                                     .header = iggy_request_header_decode(header),
+                                    .dialect = peer->dialect,
                                     .call = {.client = &peer->base.client,
                                              .executor = loop_executor(peer->base.front->loop),
                                              .done = request_call_done}};
@@ -95,7 +96,7 @@ static void send_answers(struct iggy_peer *peer)
         struct request *request = CONTAINER_OF(list_shift(&peer->requests), struct request, link);
         peer->request_count--;
         peer->request_bytes -= request->frame.size;
-        if (peer->base.connection != NULL)
+        if (peer->base.connection != NULL && !request->is_silent)
             connection_send(peer->base.connection, &request->reply);
         if (request->ends_connection) {
             peer->base.input_ended = true;
@@ -117,7 +118,7 @@ static void resume_woken(struct iggy_peer *peer)
            (peer->base.connection != NULL ? may_begin(peer, false) : peer->request_count == 0)) {
         struct request *request = CONTAINER_OF(list_shift(&peer->woken), struct request, link);
         peer->waiting_count--;
-        peer->waiting_bytes -= request->frame.size;
+        peer->waiting_bytes -= request->waiting_bytes;
         enter(peer, request);
         request->waiting->resume(request);
         send_answers(peer);
@@ -147,6 +148,7 @@ static void advance(struct iggy_peer *peer)
         front_peer_steer(&peer->base, is_idle, peer->held.data == NULL && may_begin(peer, true));
     } else if (is_done) {
         drop_held(peer);
+        timer_close(peer->alarm);
         front_peer_free(&peer->base);
     }
 }
@@ -165,7 +167,8 @@ void peer_park(struct request *request)
     peer->request_bytes -= request->frame.size;
     list_append(&peer->parked, &request->link);
     peer->waiting_count++;
-    peer->waiting_bytes += request->frame.size;
+    peer->waiting_bytes += request->waiting_bytes;
+    peer_set_alarm(peer, request->wait_until_us);
     peer_answered(peer);
 }
 
@@ -214,6 +217,7 @@ static void received(void *context, struct frame *frame)
 static void open_peer(struct front_peer *base)
 {
     struct iggy_peer *peer = peer_of(base);
+    peer->dialect = IGGY_0_9;
     list_init(&peer->requests);
     list_init(&peer->parked);
     list_init(&peer->woken);
@@ -245,7 +249,7 @@ static void evict_for_silence(struct iggy_peer *peer)
     if (header != NULL)
         iggy_eviction_encode(peer->client_id, IGGY_EVICT_STALE_CLIENT, header);
     connection_send(peer->base.connection, &eviction);
-    broker_end_session(&peer->base.client);
+    broker_leave_session(&peer->base.client, peer->base.heard_us);
     end_input(&peer->base);
 }
 

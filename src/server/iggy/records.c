@@ -2,8 +2,23 @@
 
 #include "model/stream_options.h"
 
-void put_stream(struct buffer *out, const struct stream *stream)
+void store_context(uint8_t out[CONTEXT_BYTES], struct seat_context context)
 {
+    store_u64(out, context.fence.incarnation);
+    store_u64(out + 8, context.fence.owner_generation);
+    store_u64(out + 16, context.op);
+}
+
+void put_context(struct buffer *out, struct seat_context context)
+{
+    uint8_t *at = buffer_extend(out, CONTEXT_BYTES);
+    if (at != NULL)
+        store_context(at, context);
+}
+
+void put_stream(struct record_writer writer, const struct stream *stream)
+{
+    struct buffer *out = writer.out;
     struct usage usage = view_stream_usage(stream);
     buffer_put_u32(out, stream->item.id);
     buffer_put_u64(out, stream->created_us);
@@ -11,43 +26,63 @@ void put_stream(struct buffer *out, const struct stream *stream)
     buffer_put_u64(out, usage.bytes);
     buffer_put_u64(out, usage.messages);
     buffer_put_sized8(out, stream->item.name);
+    if (writer.dialect != IGGY_0_9)
+        buffer_put_u32(out, 0); /* none is ever set; those below are derived */
     size_t options = buffer_begin_sized32(out);
-    if (stream->wraps.count > 0) /* any other looks just as it does on Iggy 0.9 */
+    /* To a 0.9 client, a stream without a key looks just as it does on Iggy 0.9. */
+    if (stream->wraps.count > 0 || writer.dialect != IGGY_0_9)
         stream_options_encode_derived(&stream->wraps, out);
     buffer_end_sized32(out, options);
 }
 
-static void put_options(struct buffer *out, const struct topic_options *options, bool set)
+static void put_options(struct buffer *out, const struct topic_options *options,
+                        enum option_choice choice)
 {
     size_t block = buffer_begin_sized32(out);
-    topic_options_encode(options, set, out);
+    topic_options_encode(options, choice, out);
     buffer_end_sized32(out, block);
 }
 
-void put_topic(struct buffer *out, const struct topic *topic, bool with_details)
+static void put_partition(struct record_writer writer, const struct topic *topic, uint32_t id)
 {
+    struct buffer *out = writer.out;
+    uint64_t end_offset = 0;
+    struct usage usage = view_partition_usage(topic, id, &end_offset);
+    buffer_put_u32(out, id);
+    buffer_put_u64(out, topic->partitions[id].created_us);
+    buffer_put_u32(out, (uint32_t)usage.segments);
+    buffer_put_u64(out, newest_offset(end_offset));
+    buffer_put_u64(out, usage.bytes);
+    buffer_put_u64(out, usage.messages);
+    if (writer.dialect != IGGY_0_9)
+        put_context(out, (struct seat_context){.fence.incarnation = topic->partitions[id].log_id,
+                                               .op = writer.op});
+    /* The nodes that hold it, and those of them that are in sync. */
+    static const uint8_t replicas[] = {1, IGGY_REPLICA_ID, 1, IGGY_REPLICA_ID};
+    if (writer.dialect == IGGY_0_10)
+        buffer_put(out, replicas, sizeof replicas);
+}
+
+void put_topic(struct record_writer writer, const struct topic *topic, bool with_details)
+{
+    struct buffer *out = writer.out;
     struct usage usage = view_topic_usage(topic);
     buffer_put_u32(out, topic->item.id);
     buffer_put_u64(out, topic->created_us);
     buffer_put_u32(out, topic->partition_count);
-    buffer_put_u64(out, topic_options_get(&topic->options, TOPIC_EXPIRY));
-    buffer_put_u8(out, (uint8_t)topic_options_get(&topic->options, TOPIC_COMPRESSION));
-    buffer_put_u64(out, topic_options_get(&topic->options, TOPIC_MAX_SIZE));
+    if (writer.dialect == IGGY_0_9) {
+        buffer_put_u64(out, topic_options_get(&topic->options, TOPIC_EXPIRY));
+        buffer_put_u8(out, (uint8_t)topic_options_get(&topic->options, TOPIC_COMPRESSION));
+        buffer_put_u64(out, topic_options_get(&topic->options, TOPIC_MAX_SIZE));
+    }
     buffer_put_u64(out, usage.bytes);
     buffer_put_u64(out, usage.messages);
     buffer_put_sized8(out, topic->item.name);
-    put_options(out, &topic->options, true);
-    put_options(out, &topic->options, false);
-    for (uint32_t id = 0; with_details && id < topic->partition_count; id++) {
-        uint64_t end_offset = 0;
-        usage = view_partition_usage(topic, id, &end_offset);
-        buffer_put_u32(out, id);
-        buffer_put_u64(out, topic->partitions[id].created_us);
-        buffer_put_u32(out, (uint32_t)usage.segments);
-        buffer_put_u64(out, newest_offset(end_offset));
-        buffer_put_u64(out, usage.bytes);
-        buffer_put_u64(out, usage.messages);
-    }
+    put_options(out, &topic->options, OPTIONS_SET);
+    put_options(out, &topic->options,
+                writer.dialect == IGGY_0_9 ? OPTIONS_LEFT_OF_0_9 : OPTIONS_LEFT_OF_0_10);
+    for (uint32_t id = 0; with_details && id < topic->partition_count; id++)
+        put_partition(writer, topic, id);
 }
 
 void put_partitions_of(struct buffer *out, const struct group *group, uint32_t member_id,
@@ -75,13 +110,16 @@ void put_group(struct buffer *out, const struct group *group, bool with_details)
     }
 }
 
-void put_user(struct buffer *out, const struct user *user, bool with_details)
+void put_user(struct record_writer writer, const struct user *user, bool with_details)
 {
+    struct buffer *out = writer.out;
     buffer_put_u32(out, user->item.id);
     buffer_put_u64(out, user->created_us);
     buffer_put_u8(out, (uint8_t)user->status);
     buffer_put_sized8(out, user->item.name);
     buffer_put_u32(out, 0); /* no options */
+    if (writer.dialect != IGGY_0_9)
+        buffer_put_u32(out, 0); /* and none derived */
     if (with_details && user->has_permissions) {
         buffer_put_u8(out, 1);
         size_t permissions = buffer_begin_sized32(out);

@@ -27,12 +27,44 @@ void request_evict(struct request *request, enum iggy_eviction reason)
     finish(request);
 }
 
-/* Iggy answers a write to anything that is missing with one general code. */
-static enum hr_status as_iggy_says_it(const struct request *request, enum hr_status status)
+/* Iggy 0.9 answers a write to anything that is missing with one general code. */
+static uint32_t code_of(const struct request *request, enum hr_status status)
 {
     bool is_missing = status == HR_STREAM_NOT_FOUND || status == HR_TOPIC_NOT_FOUND ||
                       status == HR_PARTITION_NOT_FOUND;
-    return is_missing && request->header.operation >= IGGY_OP_SEND ? HR_NOT_FOUND : status;
+    if (is_missing && request->dialect == IGGY_0_9 && request->header.operation >= IGGY_OP_SEND)
+        status = HR_NOT_FOUND;
+    return iggy_code_in_dialect(status, request->dialect);
+}
+
+/* From 0.10 on, a client that has had to repeat a write takes only a reply that is marked as final
+ * for its result. A refusal is final if it is the write's own, and is then in the result section.
+ */
+static bool is_final(const struct request *request, enum hr_status status)
+{
+    uint8_t operation = request->header.operation;
+    if (request->dialect == IGGY_0_9 || operation < IGGY_OP_CREATE_STREAM || status == HR_OK)
+        return request->dialect != IGGY_0_9 && operation >= IGGY_OP_CREATE_STREAM;
+    if (operation >= IGGY_OP_SEND)
+        return operation != IGGY_OP_SEND &&
+               (status == HR_OFFSET_NOT_FOUND || status == HR_INVALID_OFFSET);
+    return iggy_reply_has_result(operation) && request->commit != 0 && status > HR_UNAUTHENTICATED;
+}
+
+static void put_refusal(struct request *request, enum hr_status status, bool as_result)
+{
+    struct buffer *out = &request->reply.bytes;
+    log_refusal(request, status);
+    output_rewind(&request->reply, IGGY_HEADER_BYTES);
+    struct bytes cause = bytes_of_text(request->call.err.message);
+    if (as_result && buffer_reserve(out, 3 * sizeof(uint32_t))) {
+        buffer_put_u32(out, 1);
+        buffer_put_u32(out, 0);
+        buffer_put_u32(out, code_of(request, status));
+    } else if (request->peer->has_extensions && buffer_reserve(out, cause.size)) {
+        buffer_put(out, cause.data, cause.size);
+    }
+    out->failed = false;
 }
 
 void request_answer(struct request *request, enum hr_status status)
@@ -44,30 +76,31 @@ void request_answer(struct request *request, enum hr_status status)
     size_t extra = header->code == EXTENSION_READ_BACKUP ? BACKUP_REPLY_EXTRA_BYTES : 0;
     if (status == HR_OK && output_size(reply) > IGGY_FRAME_BYTES_MAX + extra)
         status = error_set(&request->call.err, HR_TOO_LARGE, "the reply would not fit in a frame");
-    if (status == HR_UNAUTHENTICATED)
+    if (status == HR_UNAUTHENTICATED && !request->keeps_login)
         front_peer_set_logged_in(&request->peer->base, false);
-    if (status == HR_UNAUTHENTICATED && header->operation != IGGY_OP_READ) {
+    if (status == HR_UNAUTHENTICATED && header->operation != IGGY_OP_READ &&
+        request->dialect == IGGY_0_9) {
         request_evict(request, IGGY_EVICT_NO_SESSION);
         return;
     }
+    bool is_result = is_final(request, status);
     if (status != HR_OK) {
-        log_refusal(request, status);
-        output_rewind(reply, IGGY_HEADER_BYTES);
-        struct bytes cause = bytes_of_text(request->call.err.message);
-        if (request->peer->has_extensions && buffer_reserve(&reply->bytes, cause.size))
-            buffer_put(&reply->bytes, cause.data, cause.size);
-        reply->bytes.failed = false;
+        put_refusal(request, status, is_result);
+        is_result &= reply->bytes.size > IGGY_HEADER_BYTES;
     }
-    iggy_reply_header_encode(&(struct iggy_reply_header){.size = (uint32_t)output_size(reply),
-                                                         .client = header->client,
-                                                         .request_checksum = header->checksum,
-                                                         .commit = request->commit,
-                                                         .time_us = clock_wall_us(),
-                                                         .number = header->number,
-                                                         .operation = header->operation,
-                                                         .status = iggy_code_of_status(
-                                                             as_iggy_says_it(request, status))},
-                             reply->bytes.data);
+    iggy_reply_header_encode(
+        &(struct iggy_reply_header){.size = (uint32_t)output_size(reply),
+                                    .client = header->client,
+                                    .request_checksum = header->checksum,
+                                    .commit =
+                                        is_result ? MAX(request->commit, 1U) : request->commit,
+                                    .time_us = clock_wall_us(),
+                                    .number = header->number,
+                                    .operation = header->operation,
+                                    .status = is_result ? 0 : code_of(request, status),
+                                    .is_final = is_result,
+                                    .incarnation = is_result ? header->incarnation : 0},
+        reply->bytes.data);
     finish(request);
 }
 
@@ -81,9 +114,10 @@ struct place request_read_topic(struct reader *r)
 bool request_checksum_is_right(const struct request *request)
 {
     struct u128 sum = request->header.checksum;
-    return sum.high == 0 &&
-           (sum.low == 0 || sum.low == checksum(request->frame.data + IGGY_HEADER_BYTES,
-                                                request->frame.size - IGGY_HEADER_BYTES));
+    return request->dialect != IGGY_0_9 ||
+           (sum.high == 0 &&
+            (sum.low == 0 || sum.low == checksum(request->frame.data + IGGY_HEADER_BYTES,
+                                                 request->frame.size - IGGY_HEADER_BYTES)));
 }
 
 bool request_body_is_sound(struct request *request)

@@ -6,7 +6,7 @@
 #include "broker/barrier/barriers.h"
 #include "broker/change.h"
 #include "broker/changes.h"
-#include "broker/fetch.h"
+#include "broker/gather.h"
 #include "broker/kafka/offsets.h"
 #include "broker/lookup.h"
 #include "broker/send.h"
@@ -20,7 +20,8 @@
 
 struct iggy_peer {
     struct front_peer base;
-    struct u128 client_id; /* of its last request */
+    struct u128 client_id;     /* of its last request */
+    enum iggy_dialect dialect; /* of its last login */
 
     struct list requests; /* begun and not yet answered, in order */
     unsigned request_count;
@@ -30,6 +31,8 @@ struct iggy_peer {
     struct list woken;      /* and those that wait to begin again */
     unsigned waiting_count; /* of both */
     size_t waiting_bytes;
+    struct timer *alarm; /* for the end of their waits; NULL until one has waited */
+    uint64_t alarm_us;
     bool has_extensions; /* its login asked for them */
     bool advancing;
 };
@@ -47,6 +50,11 @@ struct changes_request {
     struct changes_wait wait;
 };
 
+struct update_request {
+    struct broker_change change;
+    struct resource_patch patch;
+};
+
 struct trim_request {
     struct broker_lookup lookup;
     struct lookup_entry entry;
@@ -57,6 +65,7 @@ struct request {
     struct list link;
     struct frame frame;
     struct iggy_request_header header;
+    enum iggy_dialect dialect;
     const struct command *command;
     struct reader body;
 
@@ -64,18 +73,24 @@ struct request {
     uint64_t commit;
     bool is_answered;
     bool ends_connection;
+    bool is_silent; /* it gets no reply */
+    bool is_cancelled;
+    bool keeps_login;         /* even if it is refused for lack of one */
     bool asks_for_extensions; /* of a login */
     const struct waiting *waiting;
     uint64_t wait_until_us;
+    size_t waiting_bytes;
 
     /* Each of these begins with a broker_call, so `call.err` serves every request. */
     union {
         struct broker_call call;
         struct broker_login login;
         struct broker_change change;
+        struct update_request update;
         struct broker_send send;
         struct broker_poll poll;
         struct broker_fetch fetch;
+        struct broker_gather gather;
         struct broker_commit commit_offset;
         struct changes_request changes;
         struct broker_barrier barrier;
@@ -100,6 +115,21 @@ void request_evict(struct request *request, enum iggy_eviction reason);
 /* A stream and a topic. */
 struct place request_read_topic(struct reader *r);
 
+/* The seat, the start, the count and `auto_commit`, with which a poll's body begins. */
+void request_read_poll(struct request *request, struct broker_poll *poll);
+
+/* From 0.10 on a request must name one, and 0 is that of no partition. */
+static inline uint64_t required_incarnation(uint64_t given)
+{
+    return given != 0 ? given : UINT64_MAX;
+}
+
+/* By which a retry is known; 0 in a dialect that has none. */
+static inline uint64_t request_retry_number(const struct request *request)
+{
+    return request->dialect != IGGY_0_9 ? request->header.number : 0;
+}
+
 /* True too if it has none. */
 MUST_USE bool request_checksum_is_right(const struct request *request);
 
@@ -115,9 +145,14 @@ void request_call_done(struct broker_call *call);
 /* For request.c: the request's reply is ready to go, in its turn. */
 void peer_answered(struct iggy_peer *peer);
 
-/* Readies a request to wait this long, and calls its `resume`; or answers it, if too many wait. */
-void request_begin_waiting(struct request *request, const struct waiting *waiting,
-                           uint64_t wait_us);
+/* Readies a request to wait this long, and calls its `resume`; or answers it, if too many wait.
+ * `held_bytes` is what it has allocated beside its frame. */
+void request_begin_waiting(struct request *request, const struct waiting *waiting, uint64_t wait_us,
+                           size_t held_bytes);
+
+/* The `asleep` and `woken` of a request's fetch. */
+void request_fetch_asleep(struct broker_fetch *fetch);
+void request_fetch_woken(struct broker_fetch *fetch);
 
 /* For a `resume`. */
 bool request_may_wait(const struct request *request);
@@ -128,3 +163,6 @@ void peer_unpark(struct request *request);
 
 /* Wakes the requests whose waits are over by then. */
 void peer_end_waits(struct iggy_peer *peer, uint64_t time_us);
+
+/* Has that happen at this time, or before. */
+void peer_set_alarm(struct iggy_peer *peer, uint64_t time_us);

@@ -53,8 +53,9 @@ static void read_field(struct reader *r, char field, struct broker_change *out)
 /* Reads too leave their fields in `request->change`. */
 static bool read_fields(struct request *request)
 {
-    request->change =
-        (struct broker_change){.call = request->call, .action = request->command->action};
+    request->change = (struct broker_change){.call = request->call,
+                                             .action = request->command->action,
+                                             .request_number = request_retry_number(request)};
     for (const char *field = request->command->fields; *field != '\0'; field++) {
         bool is_optional = *field == '?';
         field += is_optional;
@@ -66,15 +67,17 @@ static bool read_fields(struct request *request)
 
 static void describe_created(struct broker_change *change, const struct found *found)
 {
-    struct buffer *out = &request_of(&change->call)->reply.bytes;
+    struct request *request = request_of(&change->call);
+    struct buffer *out = &request->reply.bytes;
+    struct record_writer writer = {out, request->dialect, change->op};
     if (found->stream != NULL)
-        put_stream(out, found->stream);
+        put_stream(writer, found->stream);
     else if (found->topic != NULL)
-        put_topic(out, found->topic, true);
+        put_topic(writer, found->topic, true);
     else if (found->group != NULL)
         put_group(out, found->group, true);
     else if (found->user != NULL)
-        put_user(out, found->user, true);
+        put_user(writer, found->user, true);
     else if (change->action == ACTION_CREATE_TOKEN)
         buffer_put_sized8(out, bytes_of_text(change->token.text));
 }
@@ -96,13 +99,60 @@ void handle_change(struct request *request)
     broker_change(&request->change);
 }
 
+static void after_update(struct broker_call *call)
+{
+    buffer_free(&request_of(call)->update.patch.topic_options);
+    after_change(call);
+}
+
+static struct bytes read_resets(struct reader *body)
+{
+    uint8_t count = reader_u8(body);
+    struct reader from = *body;
+    while (count-- > 0)
+        reader_sized8(body);
+    return (struct bytes){from.next, from.left - body->left};
+}
+
+void handle_update_resource(struct request *request)
+{
+    static const struct {
+        enum action action;
+        const char *fields;
+    } scopes[] = {[RESOURCE_TOPIC] = {ACTION_UPDATE_TOPIC, "ST"},
+                  [RESOURCE_STREAM] = {ACTION_UPDATE_STREAM, "S"},
+                  [RESOURCE_USER] = {ACTION_UPDATE_USER, "U"}};
+    struct reader *body = &request->body;
+    struct broker_change *change = &request->update.change;
+    struct resource_patch *patch = &request->update.patch;
+    uint8_t number = reader_u8(body);
+    reader_require(body, number >= RESOURCE_TOPIC && number <= RESOURCE_USER);
+    enum resource_scope scope = body->failed ? RESOURCE_TOPIC : (enum resource_scope)number;
+    *change = (struct broker_change){.call = request->call,
+                                     .action = scopes[scope].action,
+                                     .request_number = request->header.number};
+    for (const char *field = scopes[scope].fields; *field != '\0'; field++)
+        read_field(body, *field, change);
+    struct bytes resets = read_resets(body);
+    struct bytes set = reader_rest(body);
+    if (!request_body_is_sound(request))
+        return;
+    change->call.status = resource_patch_read(scope, set, resets, patch, &change->call.err);
+    change->call.done = after_update;
+    broker_change_take_patch(change, patch);
+    if (change->call.status == HR_OK)
+        broker_change(change);
+    else
+        after_update(&change->call);
+}
+
 /* For most reads, what is missing is an empty success. */
 static bool is_empty_success(const struct request *request, enum hr_status status)
 {
     uint32_t code = request->command->code;
     if (status == HR_STREAM_NOT_FOUND || status == HR_TOPIC_NOT_FOUND)
         return code != IGGY_GET_GROUP && code != IGGY_GET_GROUPS && code != IGGY_SYNC_GROUP &&
-               code != EXTENSION_ROUTE;
+               code != EXTENSION_ROUTE && code != IGGY_GET_ROUTE;
     return status == HR_USER_NOT_FOUND || status == HR_GROUP_NOT_FOUND;
 }
 
@@ -116,6 +166,7 @@ void handle_read(struct request *request)
     if (status == HR_OK) {
         request->command->show(request, &view);
         view_close(&view);
+        status = request->call.status;
     } else if (is_empty_success(request, status)) {
         status = HR_OK;
         if (request->command->code == IGGY_GET_TOPICS)
@@ -124,15 +175,20 @@ void handle_read(struct request *request)
     request_answer(request, status);
 }
 
+static struct record_writer writer_of(struct request *request, const struct view *view)
+{
+    return (struct record_writer){&request->reply.bytes, request->dialect, view->state->head.op};
+}
+
 void show_user(struct request *request, const struct view *view)
 {
-    put_user(&request->reply.bytes, view->found.user, true);
+    put_user(writer_of(request, view), view->found.user, true);
 }
 
 void show_users(struct request *request, const struct view *view)
 {
     for (const struct user *user = NULL; (user = state_next_user(view->state, user)) != NULL;)
-        put_user(&request->reply.bytes, user, false);
+        put_user(writer_of(request, view), user, false);
 }
 
 void show_tokens(struct request *request, const struct view *view)
@@ -144,27 +200,27 @@ void show_tokens(struct request *request, const struct view *view)
     }
 }
 
-static void put_topics(struct buffer *out, const struct stream *stream)
+static void put_topics(struct record_writer writer, const struct stream *stream)
 {
     for (const struct topic *topic = NULL; (topic = state_next_topic(stream, topic)) != NULL;)
-        put_topic(out, topic, false);
+        put_topic(writer, topic, false);
 }
 
 void show_stream(struct request *request, const struct view *view)
 {
-    put_stream(&request->reply.bytes, view->found.stream);
-    put_topics(&request->reply.bytes, view->found.stream);
+    put_stream(writer_of(request, view), view->found.stream);
+    put_topics(writer_of(request, view), view->found.stream);
 }
 
 void show_streams(struct request *request, const struct view *view)
 {
     for (const struct stream *stream = NULL; (stream = state_next_stream(view->state, stream));)
-        put_stream(&request->reply.bytes, stream);
+        put_stream(writer_of(request, view), stream);
 }
 
 void show_topic(struct request *request, const struct view *view)
 {
-    put_topic(&request->reply.bytes, view->found.topic, true);
+    put_topic(writer_of(request, view), view->found.topic, true);
 }
 
 void show_kafka_name(struct request *request, const struct view *view)
@@ -175,7 +231,7 @@ void show_kafka_name(struct request *request, const struct view *view)
 void show_topics(struct request *request, const struct view *view)
 {
     buffer_put_u32(&request->reply.bytes, item_table_count(&view->found.stream->topics));
-    put_topics(&request->reply.bytes, view->found.stream);
+    put_topics(writer_of(request, view), view->found.stream);
 }
 
 void show_group(struct request *request, const struct view *view)

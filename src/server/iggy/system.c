@@ -3,7 +3,6 @@
 #include "server/iggy/commands.h"
 
 enum { ROLE_LEADER = 0, NODE_HEALTHY = 0 };
-enum { OPTIONS_OF_TOPIC = 1, OPTIONS_OF_STREAM = 2, OPTIONS_OF_USER = 3 };
 
 static void put_text(struct buffer *out, const char *text)
 {
@@ -50,12 +49,17 @@ void show_stats(struct request *request, const struct view *view)
     put_text(out, process->os_name);
     put_text(out, process->os_version);
     put_text(out, process->machine.release);
-    put_text(out, IGGY_SERVER_VERSION);
-    buffer_put_u32(out, IGGY_SERVER_SEMVER);
+    bool is_0_9 = request->dialect == IGGY_0_9;
+    put_text(out, is_0_9 ? IGGY_SERVER_VERSION : IGGY_0_10_SERVER_VERSION);
+    buffer_put_u32(out, is_0_9 ? IGGY_SERVER_SEMVER : IGGY_0_10_SERVER_SEMVER);
     buffer_put_u32(out, 0); /* cache entries: the only cache is the kernel's */
     buffer_put_u32(out, now.threads);
     buffer_put_u64(out, totals.space.free_bytes);
     buffer_put_u64(out, totals.space.total_bytes);
+    if (!is_0_9) {
+        buffer_put_u64(out, now.open_files);
+        buffer_put_u64(out, now.open_files_max);
+    }
 }
 
 void show_cluster(struct request *request, const struct view *view)
@@ -64,6 +68,8 @@ void show_cluster(struct request *request, const struct view *view)
     struct buffer *out = &request->reply.bytes;
     put_text(out, IGGY_CLUSTER_NAME);
     buffer_put_u32(out, 1);
+    if (request->dialect != IGGY_0_9)
+        buffer_put_u8(out, IGGY_REPLICA_ID);
     put_text(out, IGGY_NODE_NAME);
     put_text(out, address_format_host(&request->peer->base.local).text);
     buffer_put_u16(out, address_port(&request->peer->base.local));
@@ -133,27 +139,42 @@ void handle_snapshot(struct request *request)
     request_answer(request, status);
 }
 
+/* False after the last. */
+static bool describe_option(const struct request *request, enum resource_scope scope, size_t index,
+                            struct option_description *out, unsigned *out_flags)
+{
+    if (request->dialect != IGGY_0_9)
+        return resource_options_describe(scope, index, out, out_flags);
+    if (scope == RESOURCE_TOPIC && index < TOPIC_OPTION_COUNT)
+        topic_options_describe((enum topic_option)index, out);
+    else if (scope == RESOURCE_STREAM && index < STREAM_OPTION_COUNT &&
+             broker_can_encrypt(request->peer->base.front->broker))
+        stream_options_describe(index, out);
+    else
+        return false;
+    return true;
+}
+
 void handle_describe_options(struct request *request)
 {
     uint8_t scope = reader_u8(&request->body);
-    reader_require(&request->body, scope >= OPTIONS_OF_TOPIC && scope <= OPTIONS_OF_USER);
+    reader_require(&request->body, scope >= RESOURCE_TOPIC && scope <= RESOURCE_USER);
     if (!request_body_is_sound(request))
         return;
     struct buffer *out = &request->reply.bytes;
-    uint32_t count = scope == OPTIONS_OF_TOPIC ? TOPIC_OPTION_COUNT : 0;
-    if (scope == OPTIONS_OF_STREAM && broker_can_encrypt(request->peer->base.front->broker))
-        count = STREAM_OPTION_COUNT;
+    uint32_t count = 0;
+    unsigned flags = 0;
     buffer_put_u32(out, count);
-    for (unsigned option = 0; option < count; option++) {
-        struct option_description description;
-        if (scope == OPTIONS_OF_TOPIC)
-            topic_options_describe(option, &description);
-        else
-            stream_options_describe(option, &description);
-        buffer_put_sized8(out, bytes_of_text(description.key));
-        buffer_put_u8(out, description.default_value.kind);
-        buffer_put_sized32(out, description.default_value.bytes);
-        put_text(out, description.meaning);
+    for (struct option_description option; describe_option(request, scope, count, &option, &flags);
+         count++) {
+        buffer_put_sized8(out, bytes_of_text(option.key));
+        buffer_put_u8(out, option.default_value.kind);
+        if (request->dialect != IGGY_0_9)
+            buffer_put_u8(out, (uint8_t)flags);
+        buffer_put_sized32(out, option.default_value.bytes);
+        put_text(out, option.meaning);
     }
+    if (!out->failed)
+        store_u32(out->data + IGGY_HEADER_BYTES, count);
     request_answer(request, request_check_access(request, ACTION_READ_OWN));
 }

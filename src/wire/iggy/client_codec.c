@@ -13,7 +13,7 @@ enum {
 void iggy_ask_login(struct buffer *out, struct bytes sdk_name, struct bytes sdk_version,
                     struct bytes username, struct bytes secret)
 {
-    buffer_put_u32(out, IGGY_PROTOCOL_VERSION);
+    buffer_put_u32(out, IGGY_0_9);
     buffer_put_sized8(out, sdk_name);
     buffer_put_sized8(out, sdk_version);
     if (username.size > 0)

@@ -1,7 +1,5 @@
 #include "wire/iggy/codes.h"
 
-#include "wire/iggy/frame.h"
-
 enum { CODE_UNSPECIFIED = 1 };
 
 /* Each direction takes the first row that matches. */
@@ -31,6 +29,11 @@ static const struct {
     {HR_TOO_MANY_USERS, 55},
     {HR_INVALID_ENCRYPTION_KEY, 70},
     {HR_CANNOT_DECRYPT, 72},
+    {HR_REQUEST_TOO_OLD, 85},
+    {HR_PARTITION_REPLACED, 87},
+    {HR_BUSY, 90},
+    {HR_UNKNOWN_PRODUCER, 94},
+    {HR_PARTITION_REQUIRED, 95},
     {HR_STREAM_NOT_FOUND, 1009},
     {HR_STREAM_NOT_FOUND, 1010},
     {HR_STREAM_EXISTS, 1012},
@@ -42,8 +45,10 @@ static const struct {
     {HR_TOPIC_EXISTS, 2013},
     {HR_INVALID_TOPIC_NAME, 2014},
     {HR_TOO_MANY_PARTITIONS, 2015},
+    {HR_INVALID_REPLICATION, 2018},
     {HR_INVALID_PARTITION_COUNT, 2019},
     {HR_TOO_MANY_TOPICS, 2021},
+    {HR_PARTITIONS_FIXED, 2023},
     {HR_PARTITION_NOT_FOUND, 3007},
     {HR_OFFSET_NOT_FOUND, 3021},
     {HR_TOO_MANY_OFFSETS, 3024},
@@ -61,6 +66,7 @@ static const struct {
     {HR_PRODUCER_CLOSED, 4057},
     {HR_INVALID_OFFSET, 4100},
     {HR_OPTION_NOT_UPDATABLE, 4103},
+    {HR_OPTION_NOT_RESETTABLE, 4104},
     {HR_READ_ONLY_OPTION, 4105},
     {HR_ENCRYPTION_UNAVAILABLE, 4106},
     {HR_GROUP_NOT_FOUND, 5000},
@@ -95,6 +101,24 @@ uint32_t iggy_code_of_status(enum hr_status status)
         if (codes[i].status == status)
             return codes[i].code;
     return CODE_UNSPECIFIED;
+}
+
+uint32_t iggy_code_in_dialect(enum hr_status status, enum iggy_dialect dialect)
+{
+    switch (dialect == IGGY_0_9 ? HR_OK : status) {
+    case HR_MALFORMED:
+        return 3;
+    case HR_CANCELLED:
+        return 58; /* "not admitted" */
+    case HR_TOO_LARGE:
+        return 80;
+    case HR_OUT_OF_SEQUENCE:
+        return 92;
+    case HR_FENCED:
+        return 93;
+    default:
+        return iggy_code_of_status(status);
+    }
 }
 
 enum hr_status iggy_status_of_code(uint32_t code)

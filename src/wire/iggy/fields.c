@@ -64,8 +64,8 @@ void iggy_put_partitioning(struct buffer *out, struct partitioning partitioning)
 struct consumer iggy_read_consumer(struct reader *r)
 {
     uint8_t kind = reader_u8(r);
-    reader_require(r, kind == CONSUMER_SINGLE || kind == CONSUMER_GROUP);
-    return (struct consumer){kind == CONSUMER_GROUP ? CONSUMER_GROUP : CONSUMER_SINGLE,
+    reader_require(r, kind >= CONSUMER_SINGLE && kind <= CONSUMER_EXTERNAL_GROUP);
+    return (struct consumer){r->failed ? CONSUMER_SINGLE : (enum consumer_kind)kind,
                              iggy_read_reference(r)};
 }
 

@@ -38,7 +38,10 @@ struct iggy_request_header iggy_request_header_decode(const uint8_t *header)
                                         .number = load_u64(header + 168),
                                         .operation = header[176],
                                         .session = load_u64(header + 184),
-                                        .code = load_u32(header + 196)};
+                                        .code = load_u32(header + 196),
+                                        .incarnation = load_u64(header + 200),
+                                        .owner_generation = load_u64(header + 208),
+                                        .op_seen = load_u64(header + 216)};
 }
 
 void iggy_reply_header_encode(const struct iggy_reply_header *reply, uint8_t *out)
@@ -52,6 +55,8 @@ void iggy_reply_header_encode(const struct iggy_reply_header *reply, uint8_t *ou
     store_u64(out + 200, reply->number);
     out[208] = reply->operation;
     store_u32(out + 216, reply->status);
+    out[220] = reply->is_final;
+    store_u64(out + 224, reply->incarnation);
 }
 
 struct iggy_reply_header iggy_reply_header_decode(const uint8_t *header)
@@ -72,8 +77,8 @@ void iggy_eviction_encode(struct u128 client, enum iggy_eviction reason, uint8_t
     store_u128(out + 128, client);
     out[EVICTION_REASON_AT] = (uint8_t)reason;
     if (reason == IGGY_EVICT_WRONG_VERSION) {
-        store_u32(out + 144, IGGY_PROTOCOL_VERSION); /* the highest accepted */
-        store_u32(out + 148, IGGY_PROTOCOL_VERSION); /* the lowest */
+        store_u32(out + 144, IGGY_0_10); /* the highest accepted */
+        store_u32(out + 148, IGGY_0_9);  /* the lowest */
     }
 }
 
@@ -86,7 +91,7 @@ bool iggy_reply_has_result(uint8_t operation)
 {
     /* Iggy's own server answers a few requests under its internal numbers. */
     bool internal = operation >= 64 && operation < IGGY_OP_CREATE_STREAM;
-    bool catalog = operation >= IGGY_OP_CREATE_STREAM && operation <= IGGY_OP_LEAVE_GROUP &&
+    bool catalog = operation >= IGGY_OP_CREATE_STREAM && operation <= IGGY_OP_UPDATE_RESOURCE &&
                    operation != IGGY_OP_DELETE_SEGMENTS;
     return internal || catalog || operation == IGGY_OP_LOGIN || operation == IGGY_OP_STORE_OFFSET ||
            operation == IGGY_OP_DELETE_OFFSET;

@@ -1,4 +1,4 @@
-/* The 256-byte header of every frame of Iggy's protocol 0.11.0, and its operation and command
+/* The 256-byte header of every frame of Iggy's protocol, and its operation and command
  * numbers. */
 #pragma once
 
@@ -9,7 +9,14 @@ enum {
     IGGY_HEADER_BYTES = 256,
     IGGY_FRAME_BYTES_MAX = 64 << 20,
     IGGY_PARTITIONS_MAX = 1000000,
-    IGGY_PROTOCOL_VERSION = 0 << 20 | 11 << 10 | 0,
+    IGGY_BIND_SECRET_BYTES = 32,
+};
+
+/* Each is its protocol's version, as a login gives it. Our own client speaks the first. */
+enum iggy_dialect {
+    IGGY_0_9 = 11 << 10,
+    IGGY_0_10_PREVIEW = 12 << 10, /* of the SDKs 0.9.1.dev3 to dev5 */
+    IGGY_0_10 = 12 << 10 | 2,
 };
 
 enum iggy_frame_kind { IGGY_FRAME_REQUEST = 5, IGGY_FRAME_REPLY = 8, IGGY_FRAME_EVICTION = 13 };
@@ -40,6 +47,7 @@ enum iggy_operation {
     IGGY_OP_DELETE_TOKEN = 147,
     IGGY_OP_JOIN_GROUP = 148,
     IGGY_OP_LEAVE_GROUP = 149,
+    IGGY_OP_UPDATE_RESOURCE = 150,
     IGGY_OP_SEND = 160,
     IGGY_OP_STORE_OFFSET = 161,
     IGGY_OP_DELETE_OFFSET = 162,
@@ -51,6 +59,7 @@ enum iggy_code {
     IGGY_GET_SNAPSHOT = 11,
     IGGY_GET_CLUSTER = 12,
     IGGY_DESCRIBE_OPTIONS = 13,
+    IGGY_BIND = 15,
     IGGY_GET_CHANGES = 17,
     IGGY_GET_ME = 20,
     IGGY_GET_CLIENT = 21,
@@ -62,6 +71,11 @@ enum iggy_code {
     IGGY_OLD_TOKEN_LOGIN = 44,
     IGGY_POLL = 100,
     IGGY_FLUSH = 102,
+    IGGY_GET_ROUTE = 105,
+    IGGY_DEFERRED_POLL = 106,
+    IGGY_AWAIT_MESSAGES = 107,
+    IGGY_CANCEL = 108,
+    IGGY_FETCH = 109,
     IGGY_GET_OFFSET = 120,
     IGGY_GET_STREAM = 200,
     IGGY_GET_STREAMS = 201,
@@ -87,11 +101,12 @@ enum iggy_eviction {
 struct iggy_request_header {
     uint32_t size; /* with the header, here and below */
     struct u128 client;
-    struct u128 checksum; /* of the body, or zero */
+    struct u128 checksum; /* of the body, or zero; from 0.10 on, a random identifier */
     uint64_t number;
     uint8_t operation;
     uint64_t session;
     uint32_t code;
+    uint64_t incarnation, owner_generation, op_seen; /* from 0.10 on */
 };
 
 struct iggy_reply_header {
@@ -103,6 +118,8 @@ struct iggy_reply_header {
     uint64_t number;
     uint8_t operation;
     uint32_t status; /* an Iggy error code, or 0 */
+    bool is_final;   /* from 0.10 on: the result of a write, which every retry gets too */
+    uint64_t incarnation;
 };
 
 /* Every `header` and `out` below is IGGY_HEADER_BYTES long. */
