@@ -50,7 +50,7 @@ HR_API enum hr_status hr_checkpoint_get(struct hr_client *client, struct hr_topi
                                         struct hr_error *err);
 
 /* It has a batch, or a Kafka batch, or neither. An append without messages takes one offset. */
-struct hr_append {
+struct hr_append_options {
     size_t struct_size;
     const char *source;
     uint32_t partition;
@@ -73,14 +73,15 @@ struct hr_append {
 /* Is never repeated. HR_OUT_OF_SEQUENCE says that the claim has ended, or that an append before
  * this one has failed; so appends may follow each other without waiting. */
 HR_API enum hr_status hr_append(struct hr_client *client, struct hr_topic_ref topic,
-                                const struct hr_append *append, struct hr_error *err);
+                                const struct hr_append_options *append, struct hr_error *err);
 
 /* `error` is NULL for success, and lasts until the callback returns. */
 typedef void hr_append_callback(void *context, const struct hr_error *error);
 
 HR_API enum hr_status hr_append_async(struct hr_client *client, struct hr_topic_ref topic,
-                                      const struct hr_append *append, hr_append_callback *callback,
-                                      void *context, struct hr_error *err);
+                                      const struct hr_append_options *append,
+                                      hr_append_callback *callback, void *context,
+                                      struct hr_error *err);
 
 /* The offsets of a partition. Each end is the offset after the last. */
 struct hr_extent {

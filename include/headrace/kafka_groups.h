@@ -83,6 +83,19 @@ HR_API enum hr_status hr_kafka_group_commit(struct hr_client *client, const char
                                             const struct hr_kafka_offset *offsets, size_t count,
                                             struct hr_error *err);
 
+struct hr_kafka_copied_offset {
+    struct hr_kafka_offset place;
+    const void *metadata; /* up to 4096 bytes */
+    size_t metadata_size;
+};
+
+/* The same for offsets from another cluster, with their metadata. HR_AGAINST_POLICY unless the
+ * topic's option kafka_sync is on, so that none can land after its promotion. */
+HR_API enum hr_status hr_kafka_group_copy(struct hr_client *client, const char *group,
+                                          struct hr_topic_ref topic,
+                                          const struct hr_kafka_copied_offset *offsets,
+                                          size_t count, struct hr_error *err);
+
 #define HR_KAFKA_NAME_CAPACITY 250
 
 /* The name that Kafka clients know a topic by, terminated; empty if it has none. */

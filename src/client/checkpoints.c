@@ -114,7 +114,7 @@ static const struct request_kind append_kind = {.action = "append",
                                                 .code = EXTENSION_APPEND,
                                                 .finish = finish_append};
 
-static enum hr_status check_append(const struct hr_append *given, struct hr_error *err)
+static enum hr_status check_append(const struct hr_append_options *given, struct hr_error *err)
 {
     if (given->position == NULL || given->position_size == 0 ||
         given->position_size > HR_POSITION_SIZE_MAX)
@@ -128,7 +128,7 @@ static enum hr_status check_append(const struct hr_append *given, struct hr_erro
     return HR_OK;
 }
 
-static enum hr_status put_messages(struct append *append, const struct hr_append *given,
+static enum hr_status put_messages(struct append *append, const struct hr_append_options *given,
                                    struct hr_error *err)
 {
     struct request *request = &append->request;
@@ -148,12 +148,12 @@ static enum hr_status put_messages(struct append *append, const struct hr_append
 }
 
 static enum hr_status build(struct append *append, struct hr_client *client,
-                            struct hr_topic_ref ref, const struct hr_append *options,
+                            struct hr_topic_ref ref, const struct hr_append_options *options,
                             struct hr_error *err)
 {
     if (!session_has_feature(client->session, HR_FEATURE_CHECKPOINTS))
         return error_set(err, HR_UNSUPPORTED, UNSUPPORTED_TEXT);
-    struct hr_append given;
+    struct hr_append_options given;
     struct reference stream;
     struct reference topic;
     struct reference source;
@@ -183,7 +183,7 @@ static enum hr_status build(struct append *append, struct hr_client *client,
 }
 
 enum hr_status hr_append(struct hr_client *client, struct hr_topic_ref topic,
-                         const struct hr_append *append, struct hr_error *err)
+                         const struct hr_append_options *append, struct hr_error *err)
 {
     if (client == NULL)
         return error_null_argument(err);
@@ -196,7 +196,7 @@ enum hr_status hr_append(struct hr_client *client, struct hr_topic_ref topic,
 }
 
 enum hr_status hr_append_async(struct hr_client *client, struct hr_topic_ref topic,
-                               const struct hr_append *append, hr_append_callback *callback,
+                               const struct hr_append_options *append, hr_append_callback *callback,
                                void *context, struct hr_error *err)
 {
     if (client == NULL || callback == NULL)

@@ -102,13 +102,13 @@ static enum hr_status post(struct connector *connector, const struct dead_letter
     store_u64(position, letter->identity);
     store_u64(position + sizeof letter->identity, letter->offset);
     status = hr_append(connector->client, topic_ref(topic),
-                       &(struct hr_append){.struct_size = sizeof(struct hr_append),
-                                           .source = source,
-                                           .ticket = last->ticket,
-                                           .position = position,
-                                           .position_size = sizeof position,
-                                           .durable = true,
-                                           .batch = batch},
+                       &(struct hr_append_options){.struct_size = sizeof(struct hr_append_options),
+                                                   .source = source,
+                                                   .ticket = last->ticket,
+                                                   .position = position,
+                                                   .position_size = sizeof position,
+                                                   .durable = true,
+                                                   .batch = batch},
                        err);
     hr_info_free(last);
     if (status == HR_OK)

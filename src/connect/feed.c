@@ -96,17 +96,18 @@ void feed_send(struct split *split)
         return;
     }
     *flight = (struct flight){split, *load};
-    struct hr_append append = {.struct_size = sizeof append,
-                               .source = split->source,
-                               .partition = split->partition,
-                               .ticket = split->ticket,
-                               .sequence = split->sequence++,
-                               .position = split->position.data,
-                               .position_size = split->position.size,
-                               .batch = load->batch,
-                               .kafka_batch = load->records.data,
-                               .kafka_batch_size = load->records.size,
-                               .end_offset = split->is_copy && load->count == 0 ? split->end : 0};
+    struct hr_append_options append = {.struct_size = sizeof append,
+                                       .source = split->source,
+                                       .partition = split->partition,
+                                       .ticket = split->ticket,
+                                       .sequence = split->sequence++,
+                                       .position = split->position.data,
+                                       .position_size = split->position.size,
+                                       .batch = load->batch,
+                                       .kafka_batch = load->records.data,
+                                       .kafka_batch_size = load->records.size,
+                                       .end_offset =
+                                           split->is_copy && load->count == 0 ? split->end : 0};
     *load = (struct load){0};
     struct hr_error err;
     if (hr_append_async(feed->connector->client, topic_ref(split->topic), &append, land, flight,

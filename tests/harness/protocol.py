@@ -16,6 +16,8 @@ def version_word(major: int, minor: int, patch: int) -> int:
 
 
 VERSION = version_word(0, 11, 0)
+VERSION_OF_0_10 = version_word(0, 12, 2)
+VERSION_OF_PREVIEWS = version_word(0, 12, 0)
 
 
 class Kind(IntEnum):

@@ -110,13 +110,14 @@ def test_topics_partitions_and_groups(admin, tail):
     admin.create_stream("shop")
     tail.take()
     info = admin.create_topic("shop", "events", 3, message_expiry=10**9, durability="persisted")
-    options = info.explicit, info.defaulted
+    defaulted = info.defaulted | {"partition_resize_policy": (2, b"mutable")}  # as in Iggy 0.10
+    options = info.explicit, defaulted
     (record,) = tail.expect((1, made(Kind.TOPIC_CREATED, partitions_count=3, options=options)))
     assert (record.topic_op, record.created) == (record.op, info.created)
 
     topic = TopicPath("shop", info.id)
     admin.update_topic(topic, "events", message_expiry=10**10)
-    options = admin.topic(topic).explicit, info.defaulted
+    options = admin.topic(topic).explicit, defaulted
     admin.create_partitions(topic, 2)
     admin.delete_partitions(topic, 3)
     admin.create_group(topic, "first")

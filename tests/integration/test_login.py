@@ -43,7 +43,7 @@ def test_bad_credentials_all_get_the_same_eviction(server, client):
 
 
 def test_every_other_protocol_version_is_evicted_with_the_accepted_range(server):
-    for version in (0, 0, 0), (0, 10, 0), (0, 11, 1), (0, 12, 2), (1, 11, 0):
+    for version in (0, 0, 0), (0, 10, 0), (0, 11, 1), (0, 12, 1), (0, 12, 3), (1, 11, 0):
         client = server.connect()
         client.write(
             client.request(Command.LOGIN, login_body(*ROOT, version=version_word(*version)))
@@ -52,11 +52,11 @@ def test_every_other_protocol_version_is_evicted_with_the_accepted_range(server)
         eviction = client.receive()
 
         assert (eviction.kind, eviction.reason) == (Kind.EVICTION, Reason.WRONG_VERSION)
-        assert eviction.versions == (VERSION, VERSION)
+        assert eviction.versions == (VERSION, VERSION_OF_0_10)
 
 
 def test_a_later_protocols_login_is_evicted_for_its_version_not_its_shape(server):
-    prefix = login_body(version=version_word(0, 12, 2))[:-4]
+    prefix = login_body(version=version_word(0, 13, 0))[:-4]
     bind_secret = bytes(range(32))
 
     client = server.connect()
@@ -65,7 +65,7 @@ def test_a_later_protocols_login_is_evicted_for_its_version_not_its_shape(server
 
     with evicted(Reason.WRONG_VERSION):
         client.exchange(login)
-    server.wait_for_log(r"WARN .* speaks protocol 0\.12\.2")
+    server.wait_for_log(r"WARN .* speaks protocol 0\.13\.0")
 
 
 def test_a_malformed_login_is_evicted(server):

@@ -170,6 +170,9 @@ static void write_entries(struct group_commit *commit, struct view *view, struct
                 partition_acquire(view->found.topic, entry->partition_id, &entry->partition, NULL);
         if (status == HR_OK && is_subscribed(&subscriptions, view->found.topic->options.kafka_name))
             status = HR_GROUP_IN_USE;
+        if (status == HR_OK && commit->is_copy &&
+            topic_options_get(&view->found.topic->options, TOPIC_KAFKA_SYNC) != KAFKA_SYNC_ON)
+            status = HR_AGAINST_POLICY;
         if (status == HR_OK)
             status = write_entry(commit, entry, group_id);
         if (status != HR_OK)

@@ -33,6 +33,7 @@ struct group_commit {
     /* An administrator's deletion, which needs no claim. A topic that a member subscribes to gives
      * HR_GROUP_IN_USE. */
     bool deletes;
+    bool is_copy; /* by Kafka sync: a topic whose kafka_sync is not on gives HR_AGAINST_POLICY */
 
     /* The broker's own. */
     size_t pending;

@@ -60,6 +60,26 @@ enum hr_status hr_kafka_group_delete(struct hr_client *client, const char *group
     return admin_finish(&call);
 }
 
+/* Returns whether the call is sound. */
+static bool address_offsets(struct admin_call *call, const char *group, struct hr_topic_ref topic,
+                            const void *offsets, size_t count)
+{
+    call->is_change = true;
+    put_group_before_topic(call, group, true);
+    admin_put_topic(call, topic);
+    return admin_require(call, offsets != NULL || count == 0, "`offsets` is NULL") &&
+           admin_require(call, count <= KAFKA_OFFSETS_PER_REQUEST_MAX,
+                         "there are too many offsets");
+}
+
+static void put_offset(struct admin_call *call, struct hr_kafka_offset place)
+{
+    admin_require(call, place.offset <= INT64_MAX || place.offset == HR_KAFKA_NO_OFFSET,
+                  "an offset is too large for Kafka");
+    buffer_put_u32(&call->body, place.partition);
+    buffer_put_u64(&call->body, place.offset);
+}
+
 enum hr_status hr_kafka_group_commit(struct hr_client *client, const char *group,
                                      struct hr_topic_ref topic,
                                      const struct hr_kafka_offset *offsets, size_t count,
@@ -67,17 +87,26 @@ enum hr_status hr_kafka_group_commit(struct hr_client *client, const char *group
 {
     struct admin_call call;
     begin(&call, client, "commit offsets of Kafka group", EXTENSION_COMMIT_KAFKA_OFFSETS, err);
-    call.is_change = true;
-    put_group_before_topic(&call, group, true);
-    admin_put_topic(&call, topic);
-    admin_require(&call, offsets != NULL || count == 0, "`offsets` is NULL");
-    admin_require(&call, count <= KAFKA_OFFSETS_PER_REQUEST_MAX, "there are too many offsets");
-    for (size_t i = 0; call.status == HR_OK && offsets != NULL && i < count; i++) {
-        uint64_t offset = offsets[i].offset;
-        admin_require(&call, offset <= INT64_MAX || offset == HR_KAFKA_NO_OFFSET,
-                      "an offset is too large for Kafka");
-        buffer_put_u32(&call.body, offsets[i].partition);
-        buffer_put_u64(&call.body, offset);
+    bool is_sound = address_offsets(&call, group, topic, offsets, count);
+    for (size_t i = 0; is_sound && i < count; i++)
+        put_offset(&call, offsets[i]);
+    return admin_finish(&call);
+}
+
+enum hr_status hr_kafka_group_copy(struct hr_client *client, const char *group,
+                                   struct hr_topic_ref topic,
+                                   const struct hr_kafka_copied_offset *offsets, size_t count,
+                                   struct hr_error *err)
+{
+    struct admin_call call;
+    begin(&call, client, "copy offsets of Kafka group", EXTENSION_COPY_KAFKA_OFFSETS, err);
+    bool is_sound = address_offsets(&call, group, topic, offsets, count);
+    buffer_put_u32(&call.body, (uint32_t)count);
+    for (size_t i = 0; is_sound && i < count; i++) {
+        struct bytes metadata = {offsets[i].metadata, offsets[i].metadata_size};
+        put_offset(&call, offsets[i].place);
+        if (admin_require(&call, metadata.data != NULL || metadata.size == 0, "`metadata` is NULL"))
+            buffer_put_sized32(&call.body, metadata);
     }
     return admin_finish(&call);
 }

@@ -85,6 +85,7 @@ static const struct command commands_of_0_9[] = {
     {"get Kafka group",      IGGY_OP_READ, EXTENSION_GET_KAFKA_GROUP,      .handle = handle_get_kafka_group},
     {"delete Kafka group",   IGGY_OP_READ, EXTENSION_DELETE_KAFKA_GROUP,   .handle = handle_delete_kafka_group},
     {"commit Kafka offsets", IGGY_OP_READ, EXTENSION_COMMIT_KAFKA_OFFSETS, .handle = handle_commit_kafka_offsets},
+    {"copy Kafka offsets",   IGGY_OP_READ, EXTENSION_COPY_KAFKA_OFFSETS,   .handle = handle_commit_kafka_offsets},
 
     {"define barrier",    IGGY_OP_READ, EXTENSION_DEFINE_BARRIER,    .handle = handle_barrier},
     {"delete barrier",    IGGY_OP_READ, EXTENSION_DELETE_BARRIER,    .handle = handle_barrier},

@@ -6,18 +6,11 @@
 #include "broker/kafka/progress.h"
 #include "server/iggy/commands.h"
 
-static struct place read_topic(struct reader *r)
-{
-    struct place place = {.stream = iggy_read_reference(r)};
-    place.topic = iggy_read_reference(r);
-    return place;
-}
-
 static const struct place *read_optional_topic(struct reader *r, struct place *storage)
 {
     if (!reader_flag(r))
         return NULL;
-    *storage = read_topic(r);
+    *storage = request_read_topic(r);
     return storage;
 }
 
@@ -146,13 +139,14 @@ static void after_commit(struct broker_call *call)
     request_answer(request, status);
 }
 
-/* It commits as Kafka's own tools do, as no member. */
+/* It commits as Kafka's own tools do, as no member. A copy's offsets have metadata. */
 void handle_commit_kafka_offsets(struct request *request)
 {
     struct reader *r = &request->body;
+    bool is_copy = request->header.code == EXTENSION_COPY_KAFKA_OFFSETS;
     struct bytes name = iggy_read_name(r);
-    struct place place = read_topic(r);
-    size_t count = r->left / KAFKA_OFFSET_ENTRY_BYTES;
+    struct place place = request_read_topic(r);
+    size_t count = is_copy ? reader_u32(r) : r->left / KAFKA_OFFSET_ENTRY_BYTES;
     if (count > KAFKA_OFFSETS_PER_REQUEST_MAX) {
         request_answer(request, error_set(&request->call.err, HR_TOO_LARGE,
                                           "a request has %d offsets at most",
@@ -171,6 +165,8 @@ void handle_commit_kafka_offsets(struct request *request)
         reader_require(r, next <= INT64_MAX || next == KAFKA_NO_OFFSET);
         entry->offset = (struct committed_offset){.next = next <= INT64_MAX ? (int64_t)next : -1,
                                                   .leader_epoch = -1};
+        if (is_copy)
+            entry->offset.metadata = reader_sized32(r);
     }
     if (!request_body_is_sound(request)) {
         free(entries);
@@ -179,7 +175,8 @@ void handle_commit_kafka_offsets(struct request *request)
     request->kafka_commit = (struct group_commit){.call = request->call,
                                                   .claim = {.group = name, .generation = -1},
                                                   .entries = entries,
-                                                  .entry_count = count};
+                                                  .entry_count = count,
+                                                  .is_copy = is_copy};
     request->call.done = after_commit;
     kafka_offsets_commit(&request->kafka_commit);
 }

@@ -80,7 +80,8 @@ void put_topic(struct record_writer writer, const struct topic *topic, bool with
     buffer_put_sized8(out, topic->item.name);
     put_options(out, &topic->options, OPTIONS_SET);
     put_options(out, &topic->options,
-                writer.dialect == IGGY_0_9 ? OPTIONS_LEFT_OF_0_9 : OPTIONS_LEFT_OF_0_10);
+                writer.dialect == IGGY_0_9 && !writer.is_ours ? OPTIONS_LEFT_OF_0_9
+                                                              : OPTIONS_LEFT_OF_0_10);
     for (uint32_t id = 0; with_details && id < topic->partition_count; id++)
         put_partition(writer, topic, id);
 }

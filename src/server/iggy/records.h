@@ -11,7 +11,8 @@
 struct record_writer {
     struct buffer *out;
     enum iggy_dialect dialect;
-    uint64_t op; /* of the catalog that they are of */
+    uint64_t op;  /* of the catalog that they are of */
+    bool is_ours; /* our client reads the change log too, whose options are those of 0.10 */
 };
 
 enum { CONTEXT_BYTES = 24 };

@@ -69,7 +69,8 @@ static void describe_created(struct broker_change *change, const struct found *f
 {
     struct request *request = request_of(&change->call);
     struct buffer *out = &request->reply.bytes;
-    struct record_writer writer = {out, request->dialect, change->op};
+    struct record_writer writer = {out, request->dialect, change->op,
+                                   request->peer->has_extensions};
     if (found->stream != NULL)
         put_stream(writer, found->stream);
     else if (found->topic != NULL)
@@ -177,7 +178,8 @@ void handle_read(struct request *request)
 
 static struct record_writer writer_of(struct request *request, const struct view *view)
 {
-    return (struct record_writer){&request->reply.bytes, request->dialect, view->state->head.op};
+    return (struct record_writer){&request->reply.bytes, request->dialect, view->state->head.op,
+                                  request->peer->has_extensions};
 }
 
 void show_user(struct request *request, const struct view *view)

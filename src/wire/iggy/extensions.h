@@ -14,7 +14,7 @@ enum {
     FEATURE_CHANGE_LOG = 1 << 3,   /* IGGY_GET_CHANGES and EXTENSION_AWAIT_CHANGES */
     FEATURE_KAFKA_GROUPS = 1 << 4, /* EXTENSION_*_KAFKA_* */
     FEATURE_CUTS = 1 << 5,         /* from EXTENSION_DEFINE_BARRIER to EXTENSION_END_BACKUP */
-    FEATURE_CHECKPOINTS = 1 << 6,  /* from EXTENSION_CLAIM to EXTENSION_GROW */
+    FEATURE_CHECKPOINTS = 1 << 6,  /* from EXTENSION_CLAIM to EXTENSION_COPY_KAFKA_OFFSETS */
 };
 
 /* Codes under IGGY_OP_READ, the one operation that has them. */
@@ -43,6 +43,7 @@ enum extension_code {
     EXTENSION_GET_EXTENTS = 10021,
     EXTENSION_TRIM = 10022,
     EXTENSION_GROW = 10023,
+    EXTENSION_COPY_KAFKA_OFFSETS = 10024,
 };
 
 /* By which a reply to EXTENSION_READ_BACKUP may pass a frame's limit: the largest batch fills its
