@@ -65,7 +65,16 @@ def encode_batch(messages: Iterable[bytes | Outgoing], *, origin: int = 0) -> by
     return seal([encode_message(*item) for item in enumerate(messages)], origin=origin)
 
 
-def _read_batch(r: Reader, partition: int) -> list[Message]:
+def with_producer(messages: Sequence[bytes], producer: int, epoch: int, sequence: int) -> bytes:
+    """A batch of one of Iggy 0.10's idempotent producers."""
+    plain = encode_batch(messages)
+    sums = b"".join(encode_message(*item)[:8] for item in enumerate(messages))
+    covered = plain[:40] + plain[48:52] + struct.pack("<BQHI", 1, producer, epoch, sequence) + sums
+    section = struct.pack("<IQII", 1, producer, epoch, sequence)
+    return plain[:40] + u64(xxh3_64_intdigest(covered)) + plain[48:52] + section + plain[72:]
+
+
+def read_batch(r: Reader, partition: int) -> list[Message]:
     fields = r.take(_BATCH_FIELDS.size)
     stated_partition, base_offset, timestamp, origin, length = _BATCH_FIELDS.unpack(fields)
     checksum, count = r.unpack("QI")
@@ -111,7 +120,7 @@ class Polled:
     @classmethod
     def read(cls, r: Reader) -> "Polled":
         partition, current_offset, count = r.unpack("IQI")
-        batches = r.rest(lambda r: _read_batch(r, partition))
+        batches = r.rest(lambda r: read_batch(r, partition))
         messages = [message for batch in batches for message in batch]
         assert len(messages) == count
         assert not messages or messages[-1].offset <= current_offset

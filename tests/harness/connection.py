@@ -29,6 +29,8 @@ class Request:
     user_id: int = 0
     kind: int = Kind.REQUEST
     size: int | None = None
+    incarnation: int = 0
+    owner_generation: int = 0
 
     def __bytes__(self) -> bytes:
         header = bytearray(HEADER_BYTES)
@@ -38,6 +40,7 @@ class Request:
         header[144:160] = self.checksum.to_bytes(16, "little")
         fields = self.number, self.operation, self.session, self.user_id, self.code
         struct.pack_into("<QB7xQII", header, 168, *fields)
+        struct.pack_into("<QQ", header, 200, self.incarnation, self.owner_generation)
         return bytes(header) + self.body
 
 

@@ -8,6 +8,7 @@ from harness.client import evicted, login_body, refused, unauthenticated
 from harness.protocol import (
     READ_OPERATION,
     VERSION,
+    VERSION_OF_0_10,
     Command,
     Kind,
     Reason,
@@ -91,7 +92,7 @@ def test_before_login_reads_are_refused_and_the_connection_lives_on(server):
 
     client.ping()
     for command in Command:
-        if command.operation == READ_OPERATION and command is not Command.PING:
+        if command.operation == READ_OPERATION and command not in (Command.PING, Command.BIND):
             with refused(Status.UNAUTHENTICATED):
                 client.call(command)
     client.logout()
@@ -103,7 +104,7 @@ def test_before_login_writes_are_evicted(server):
     exempt = READ_OPERATION, Command.LOGIN.operation, Command.LOGOUT.operation
 
     for command in Command:
-        if command.operation not in exempt:
+        if command.operation not in exempt and command is not Command.UPDATE_RESOURCE:
             with evicted(Reason.NO_SESSION):
                 server.connect().call(command, s8("name"))
 

@@ -114,8 +114,10 @@ static void after_gather(struct broker_call *call)
 static void resume(struct request *request)
 {
     request->gather.fetch.may_wait = request_may_wait(request);
-    if (request->is_cancelled || request->peer->base.connection == NULL)
-        answer(request, error_set(&request->call.err, HR_CANCELLED, "the client has given it up"));
+    /* A poll that commits must not take messages for a client that will not read them. */
+    const struct front_peer *peer = &request->peer->base;
+    if (request->is_cancelled || peer->connection == NULL || peer->input_ended)
+        answer(request, error_set(&request->call.err, HR_CANCELLED, "it has been given up"));
     else
         broker_gather(&request->gather);
 }
