@@ -65,6 +65,16 @@ void bucket_refused(struct fluss *fluss, struct bucket *bucket, int32_t code, co
         bucket_fail(fluss, bucket, &cause);
 }
 
+/* Passing offsets over cannot be undone, and a new leader may not know its tiered segments yet. So
+ * Fluss must say it twice. */
+void bucket_out_of_range(struct bucket *bucket)
+{
+    if (bucket->was_out_of_range)
+        bucket->need = NEEDS_RANGE;
+    else
+        bucket->retry_us = clock_steady_us() + RETRY_US;
+}
+
 void bucket_recover(struct fluss *fluss, struct bucket *bucket)
 {
     if (bucket->is_reported)

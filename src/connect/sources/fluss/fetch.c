@@ -87,16 +87,18 @@ static enum hr_status send_request(struct fluss *fluss, struct fluss_server *ser
     table.n_columns = server->is_projected ? fluss->selection->count : 0;
     table.buckets = arena_allocate(&arena, count * sizeof(Pb__BucketFetch *));
     for (size_t i = 0; !arena.failed && i < bucket_count(fluss); i++) {
-        const struct bucket *bucket = bucket_at(fluss, i);
+        struct bucket *bucket = bucket_at(fluss, i);
         if (bucket->asked != server)
             continue;
+        bucket->is_checking = !is_probe && bucket->checked_link != server->link.serial &&
+                              bucket->position.time_ms > 0 && bucket->position.offset > 0;
         Pb__BucketFetch *entry = &entries[table.n_buckets];
         table.buckets[table.n_buckets++] = entry;
         pb__bucket_fetch__init(entry);
         entry->has_partition_id = fluss->table->is_partitioned;
         entry->partition_id = bucket->partition->id;
         entry->bucket = (int32_t)bucket->number;
-        entry->offset = (int64_t)bucket->position.offset;
+        entry->offset = (int64_t)bucket->position.offset - bucket->is_checking;
         entry->max_bytes = is_probe ? 1 : FLUSS_BUCKET_FETCH_SIZE;
     }
     Pb__FetchRequest request = PB__FETCH_REQUEST__INIT;
@@ -204,23 +206,29 @@ static void go_short(struct fluss *fluss, struct bucket *bucket, struct bytes re
     }
 }
 
-static enum hr_status take_answer(struct fluss *fluss, struct bucket *bucket,
-                                  const Pb__BucketRecords *answer, bool is_projected,
+static enum hr_status take_answer(struct fluss *fluss, const struct fluss_server *server,
+                                  struct bucket *bucket, const Pb__BucketRecords *answer,
                                   bool has_batches, struct hr_error *err)
 {
+    bool is_projected = server->is_projected;
     bucket->is_starved = bucket->is_suspect = false;
     if (answer->error_code == FLUSS_OUT_OF_RANGE)
-        bucket->need = NEEDS_RANGE;
+        bucket_out_of_range(bucket);
     else if (answer->error_code == FLUSS_BAD_PROJECTION && is_projected)
         bucket->wants_all_columns = true; /* its schema is older than one of the columns */
     else if (answer->error_code != 0)
         bucket_refused(fluss, bucket, answer->error_code, answer->error_message);
+    bucket->was_out_of_range = answer->error_code == FLUSS_OUT_OF_RANGE;
     if (answer->error_code != 0)
         return HR_OK;
     bucket->end_offset = (uint64_t)MAX(answer->high_watermark, 0);
     bucket_update_lag(bucket);
-    if (answer->tiered != NULL)
-        return tiered_begin(fluss, bucket, answer->tiered, err);
+    if (answer->tiered != NULL) { /* which no crash takes back */
+        bool was_checking = bucket->is_checking;
+        bucket->checked_link = server->link.serial;
+        bucket->is_checking = false;
+        return was_checking ? HR_OK : tiered_begin(fluss, bucket, answer->tiered, err);
+    }
 
     uint64_t before = bucket->position.offset;
     struct bytes records = records_of(answer);
@@ -228,7 +236,10 @@ static enum hr_status take_answer(struct fluss *fluss, struct bucket *bucket,
     enum hr_status status = publish_batches(fluss, bucket, records, is_projected, &published, err);
     if (status != HR_OK || published.is_stuck)
         return status;
-    if (bucket->position.offset > before || (records.size == 0 && bucket->end_offset <= before)) {
+    if (bucket->position.offset > before || (bucket->is_checking && published.size > 0)) {
+        bucket->checked_link = server->link.serial;
+        bucket_recover(fluss, bucket);
+    } else if (records.size == 0 && bucket->end_offset <= before - bucket->is_checking) {
         bucket_recover(fluss, bucket);
     } else if (published.size > 0) {
         struct hr_error cause;
@@ -273,7 +284,7 @@ static enum hr_status take_answers(struct fluss *fluss, const struct fluss_serve
         if (bucket != NULL && is_probe)
             status = probe_answer(fluss, bucket, answer, err);
         else if (bucket != NULL)
-            status = take_answer(fluss, bucket, answer, server->is_projected, has_batches, err);
+            status = take_answer(fluss, server, bucket, answer, has_batches, err);
     }
     return status;
 }

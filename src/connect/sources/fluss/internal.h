@@ -15,6 +15,7 @@ enum bucket_need {
     NEEDS_EARLIEST, /* as its start */
     NEEDS_LATEST,
     NEEDS_RANGE, /* the earliest, to see whether the position has expired */
+    NEEDS_FORK,  /* the first offset that was written after the last batch read */
 };
 
 struct bucket {
@@ -23,6 +24,7 @@ struct bucket {
     struct split *split; /* NULL under --check */
     struct fluss_position position;
     uint64_t end_offset; /* as last heard */
+    uint64_t batch_end;  /* of the last that was read, or 0 */
     uint64_t id_high;    /* of its messages */
     enum bucket_need need;
 
@@ -33,8 +35,14 @@ struct bucket {
     bool is_suspect;             /* it was in a reply that was too large */
     bool wants_all_columns;      /* the server cannot project its next batch */
 
+    /* A server that crashes can lose the end of a log, and gives those offsets to other rows. So
+     * over each new link, the last row that was read is asked for again, to compare its time. */
+    uint64_t checked_link;
+    bool is_checking; /* the fetch in flight does that */
+
     uint64_t failing_since_us; /* or 0 */
     uint64_t retry_us;
+    bool was_out_of_range; /* in the last answer */
     bool is_reported;
 };
 
@@ -109,6 +117,8 @@ void bucket_stumble(struct fluss *fluss, struct bucket *bucket, const struct hr_
 
 /* One or the other, for an error code in a bucket's part of a reply. */
 void bucket_refused(struct fluss *fluss, struct bucket *bucket, int32_t code, const char *message);
+
+void bucket_out_of_range(struct bucket *bucket);
 
 void bucket_recover(struct fluss *fluss, struct bucket *bucket);
 

@@ -215,6 +215,7 @@ enum hr_status fluss_link_open(struct fluss_link *link, struct fluss_wire *wire,
 {
     fluss_link_close(link);
     link->wire = wire;
+    link->serial = ++wire->links_opened;
     (void)snprintf(link->address, sizeof link->address, "%.*s", BYTES_TEXT(address));
     enum hr_status status = dial(link, err);
     if (status != HR_OK)

@@ -18,6 +18,7 @@ struct fluss_wire {
     struct connector *connector;
     const struct fluss_settings *settings;
     struct buffer frame;
+    uint64_t links_opened;
 };
 
 /* Zeroed memory is a closed one. */
@@ -26,6 +27,7 @@ struct fluss_link {
     char address[FLUSS_ADDRESS_CAPACITY];
     bool is_open;
     int fd;
+    uint64_t serial;      /* another at each opening, and never 0 */
     enum fluss_call call; /* of the last request */
     uint32_t request_id;
 };

@@ -11,8 +11,9 @@ struct bytes fluss_position_encode(const struct fluss_position *position,
     store_u64(out + 1, (uint64_t)position->table.table_id);
     store_u64(out + 9, (uint64_t)position->table.created_ms);
     store_u64(out + 17, (uint64_t)position->partition_id);
-    store_u16(out + 25, position->recreations);
+    store_u16(out + 25, position->restarts);
     store_u64(out + 27, position->offset);
+    store_u64(out + 35, position->time_ms);
     return (struct bytes){out, FLUSS_POSITION_SIZE};
 }
 
@@ -23,7 +24,8 @@ bool fluss_position_decode(struct bytes stored, struct fluss_position *out)
     out->table.table_id = (int64_t)reader_u64(&r);
     out->table.created_ms = (int64_t)reader_u64(&r);
     out->partition_id = (int64_t)reader_u64(&r);
-    out->recreations = reader_u16(&r);
+    out->restarts = reader_u16(&r);
     out->offset = reader_u64(&r);
+    out->time_ms = reader_u64(&r);
     return reader_finish(&r) && out->offset <= INT64_MAX;
 }

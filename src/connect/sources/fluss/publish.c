@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "connect/sources/fluss/internal.h"
 
-/* The runtime wants offsets that rise, also when a recreated bucket's start again. */
-enum { RECREATIONS_SHIFT = 48 };
+/* The runtime wants offsets that rise, also when a bucket's go back. */
+enum { RESTARTS_SHIFT = 48 };
 
 static const char *const change_members[] = {
     [FLUSS_APPEND] = "\"_fluss_change\":\"insert\"",
@@ -61,12 +61,13 @@ static enum hr_status put_row(struct fluss *fluss, struct bucket *bucket,
                               struct hr_error *err)
 {
     uint64_t offset = bucket->position.offset++;
+    bucket->position.time_ms = batch->time_ms;
     struct source_message message = {
         .message = {.payload = json.data,
                     .payload_size = json.size,
                     .id = {.low = offset, .high = bucket->id_high}},
         .time_us = batch->time_ms * MILLISECOND_US,
-        .offset = ((uint64_t)bucket->position.recreations << RECREATIONS_SHIFT) + offset,
+        .offset = ((uint64_t)bucket->position.restarts << RESTARTS_SHIFT) + offset,
     };
     uint8_t encoded[FLUSS_POSITION_SIZE];
     enum hr_status status =
@@ -109,16 +110,27 @@ static enum hr_status publish_batch(struct publisher *publisher, struct bytes by
     struct fluss_batch batch;
     if (fluss_batch_parse(bytes, publisher->is_projected, &batch, &cause) != HR_OK)
         return get_stuck(publisher, &cause, err);
+    if (bucket->is_checking && batch.base_offset < bucket->position.offset &&
+        batch.time_ms > bucket->position.time_ms) {
+        bucket->need = NEEDS_FORK;
+        publisher->is_stuck = true;
+        return HR_OK;
+    }
     if (batch.end_offset <= bucket->position.offset)
         return HR_OK;
-    /* No checksum covers the base offset, but a log has no holes. */
-    if (batch.base_offset > bucket->position.offset) {
+    /* No checksum covers the base offset, but each batch starts where the last has ended. */
+    if (batch.base_offset > bucket->position.offset ||
+        (batch.base_offset < bucket->position.offset &&
+         bucket->position.offset == bucket->batch_end)) {
         error_format(&cause, HR_DAMAGED, "the next batch claims to start at offset %" PRIu64,
                      batch.base_offset);
         return get_stuck(publisher, &cause, err);
     }
-    if (batch.row_count == 0)
+    if (batch.row_count == 0) {
+        bucket->batch_end = batch.end_offset;
+        bucket->position.time_ms = batch.time_ms;
         return bucket_advance(bucket, batch.end_offset, err);
+    }
 
     struct fluss_layout *layout;
     if (schemas_layout(fluss, batch.schema_id, &layout, &cause) != HR_OK)
@@ -131,6 +143,7 @@ static enum hr_status publish_batch(struct publisher *publisher, struct bytes by
     if (fluss_decoder_begin(&fluss->decoder, layout, &batch, publisher->is_projected, &cause) !=
         HR_OK)
         return get_stuck(publisher, &cause, err);
+    bucket->batch_end = batch.end_offset;
     return put_rows(publisher, &batch, err);
 }
 

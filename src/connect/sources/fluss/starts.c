@@ -1,14 +1,15 @@
 /* Where each bucket is read from: its stored position, or else a start that is stored first. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/arena.h"
 #include "base/checksum.h"
 #include "base/clock.h"
 #include "connect/sources/fluss/internal.h"
 
-enum { EDGE_EARLIEST = 0, EDGE_LATEST = 1 };
+enum { EDGE_EARLIEST = 0, EDGE_LATEST = 1, EDGE_BY_TIME = 2 };
+
+enum { BUCKETS_PER_QUESTION = 256 };
 
 struct split_name {
     char text[2048];
@@ -94,7 +95,7 @@ static void take_stored(struct fluss *fluss, struct bucket *bucket,
                          "offset %" PRIu64 " on is lost, and the new one is read from its start",
                          bucket_name(bucket).text, is_same_table ? "partition" : "table",
                          stored->offset);
-    bucket->position.recreations = (uint16_t)(stored->recreations + 1);
+    bucket->position.restarts = (uint16_t)(stored->restarts + 1);
     bucket->need = NEEDS_EARLIEST;
 }
 
@@ -127,108 +128,141 @@ enum hr_status starts_open_bucket(struct fluss *fluss, struct bucket *bucket, st
     return status;
 }
 
+static void hold_back(struct fluss *fluss, struct bucket *bucket, const char *reason)
+{
+    struct hr_error cause;
+    error_format(&cause, HR_SERVER_ERROR, "%s", reason);
+    bucket_fail(fluss, bucket, &cause);
+}
+
+static enum hr_status take_range(struct fluss *fluss, struct bucket *bucket, uint64_t earliest,
+                                 struct hr_error *err)
+{
+    uint64_t offset = bucket->position.offset;
+    if (earliest < offset && bucket->position.time_ms > 0) {
+        bucket->need = NEEDS_FORK;
+        return HR_OK;
+    }
+    if (earliest < offset || (earliest == offset && !bucket->is_checking)) {
+        hold_back(fluss, bucket, "the offset is not in Fluss's log, which has yet to reach it");
+        return HR_OK;
+    }
+    if (earliest > offset)
+        connector_report_gap(fluss->connector, earliest - offset,
+                             "%s: offsets %" PRIu64 " to %" PRIu64
+                             " expired in Fluss before they were read",
+                             bucket_name(bucket).text, offset, earliest - 1);
+    bucket->position.time_ms = 0; /* that batch has gone */
+    return bucket_advance(bucket, earliest, err);
+}
+
+static enum hr_status take_fork(struct fluss *fluss, struct bucket *bucket, uint64_t fork,
+                                struct hr_error *err)
+{
+    uint64_t offset = bucket->position.offset;
+    if (fork >= offset) { /* the times tell of no loss, so they are not compared again */
+        bucket->position.time_ms = 0;
+        return HR_OK;
+    }
+    connector_report_gap(fluss->connector, 0,
+                         "%s: Fluss has lost offsets %" PRIu64 " to %" PRIu64
+                         ", which were published; the rows that take their place are read too",
+                         bucket_name(bucket).text, fork, offset - 1);
+    bucket->position.restarts++;
+    bucket->batch_end = 0;
+    return bucket_advance(bucket, fork, err);
+}
+
 static enum hr_status take_edge(struct fluss *fluss, struct bucket *bucket, uint64_t edge,
                                 struct hr_error *err)
 {
-    bool is_start = bucket->need != NEEDS_RANGE;
-    uint64_t offset = bucket->position.offset;
+    enum bucket_need need = bucket->need;
     bucket->need = NEEDS_NOTHING;
-    if (!is_start && edge <= offset) {
-        struct hr_error cause;
-        error_format(&cause, HR_SERVER_ERROR,
-                     "the offset is not in Fluss's log: the log has not reached it, or has lost "
-                     "rows that it once held");
-        bucket_fail(fluss, bucket, &cause);
-        return HR_OK;
-    }
-    if (!is_start)
-        connector_report_gap(fluss->connector, edge - offset,
-                             "%s: offsets %" PRIu64 " to %" PRIu64
-                             " expired in Fluss before they were read",
-                             bucket_name(bucket).text, offset, edge - 1);
-    return bucket_advance(bucket, edge, err);
+    if (need == NEEDS_RANGE)
+        return take_range(fluss, bucket, edge, err);
+    return need == NEEDS_FORK ? take_fork(fluss, bucket, edge, err)
+                              : bucket_advance(bucket, edge, err);
 }
 
-static bool is_asking(const struct bucket *bucket, const struct fluss_server *server, int32_t edge,
+static int32_t edge_of(const struct bucket *bucket)
+{
+    if (bucket->need == NEEDS_FORK)
+        return EDGE_BY_TIME;
+    return bucket->need == NEEDS_LATEST ? EDGE_LATEST : EDGE_EARLIEST;
+}
+
+static bool is_asking(const struct bucket *bucket, const struct fluss_server *server,
                       uint64_t now_us)
 {
-    return bucket->leader == server && bucket->need != NEEDS_NOTHING &&
-           (bucket->need == NEEDS_LATEST) == (edge == EDGE_LATEST) && bucket->retry_us <= now_us;
+    return bucket->leader == server && bucket->need != NEEDS_NOTHING && bucket->retry_us <= now_us;
 }
 
-static enum hr_status take_edges(struct fluss *fluss, const struct fluss_server *server,
+static enum hr_status take_edges(struct fluss *fluss, struct partition *partition,
                                  const Pb__OffsetsRequest *request, const Pb__OffsetsReply *reply,
                                  struct hr_error *err)
 {
     enum hr_status status = HR_OK;
-    uint64_t now_us = clock_steady_us();
-    for (size_t i = 0; status == HR_OK && i < reply->n_buckets; i++) {
-        const Pb__BucketOffset *answer = reply->buckets[i];
-        struct bucket *bucket =
-            partitions_find_bucket(fluss, request->partition_id, answer->bucket);
-        if (bucket == NULL || !is_asking(bucket, server, request->edge, now_us))
-            continue;
-        if (answer->error_code != 0 || !answer->has_offset || answer->offset < 0)
+    for (size_t i = 0; status == HR_OK && i < request->n_buckets; i++) {
+        struct bucket *bucket = &partition->buckets[request->buckets[i]];
+        const Pb__BucketOffset *answer = NULL;
+        for (size_t at = 0; answer == NULL && at < reply->n_buckets; at++)
+            answer = reply->buckets[at]->bucket == request->buckets[i] ? reply->buckets[at] : NULL;
+        if (answer != NULL && answer->error_code != 0)
             bucket_refused(fluss, bucket, answer->error_code, answer->error_message);
+        else if (answer == NULL || !answer->has_offset || answer->offset < 0)
+            hold_back(fluss, bucket, "Fluss's reply leaves the bucket out");
         else
             status = take_edge(fluss, bucket, (uint64_t)answer->offset, err);
     }
     return status;
 }
 
-/* `numbers` has room for every bucket of the partition. */
+/* Asks for `first`, and with it for those after it that have the same question. */
 static enum hr_status ask_edges(struct fluss *fluss, struct fluss_server *server,
-                                struct partition *partition, int32_t edge, int32_t *numbers,
-                                bool *has_asked, struct hr_error *err)
+                                const struct bucket *first, uint64_t now_us, struct hr_error *err)
 {
+    struct partition *partition = first->partition;
+    int32_t numbers[BUCKETS_PER_QUESTION];
     Pb__OffsetsRequest request = PB__OFFSETS_REQUEST__INIT;
     request.follower = -1;
-    request.edge = edge;
+    request.edge = edge_of(first);
     request.table_id = fluss->identity.table_id;
     request.has_partition_id = fluss->table->is_partitioned;
     request.partition_id = partition->id;
+    request.has_time_ms = request.edge == EDGE_BY_TIME;
+    request.time_ms = (int64_t)(first->position.time_ms + 1);
     request.buckets = numbers;
-    uint64_t now_us = clock_steady_us();
-    for (uint32_t i = 0; i < fluss->table->bucket_count; i++) {
-        if (is_asking(&partition->buckets[i], server, edge, now_us))
+    size_t most = request.has_time_ms ? 1 : BUCKETS_PER_QUESTION;
+    for (uint32_t i = first->number; i < fluss->table->bucket_count && request.n_buckets < most;
+         i++) {
+        const struct bucket *bucket = &partition->buckets[i];
+        if (is_asking(bucket, server, now_us) && edge_of(bucket) == request.edge)
             numbers[request.n_buckets++] = (int32_t)i;
     }
-    if (request.n_buckets == 0 || !server->link.is_open)
-        return HR_OK;
-    *has_asked = true;
-
     void *reply = NULL;
     struct hr_error cause;
-    enum hr_status status = HR_OK;
-    if (fluss_link_call(&server->link, FLUSS_CALL_OFFSETS, &request.base, &reply, &cause) ==
+    if (fluss_link_call(&server->link, FLUSS_CALL_OFFSETS, &request.base, &reply, &cause) !=
         HR_OK) {
-        status = take_edges(fluss, server, &request, reply, err);
-        error_format(&cause, HR_MALFORMED, "Fluss's reply leaves the bucket out");
-    }
-    arena_free(reply);
-    for (size_t i = 0; status == HR_OK && i < request.n_buckets; i++) {
-        if (is_asking(&partition->buckets[numbers[i]], server, edge, now_us))
+        for (size_t i = 0; i < request.n_buckets; i++)
             bucket_stumble(fluss, &partition->buckets[numbers[i]], &cause);
+        return HR_OK;
     }
+    enum hr_status status = take_edges(fluss, partition, &request, reply, err);
+    arena_free(reply);
     return status;
 }
 
 enum hr_status starts_resolve(struct fluss *fluss, struct fluss_server *server,
                               struct hr_error *err)
 {
-    int32_t *numbers = calloc(fluss->table->bucket_count, sizeof *numbers);
-    if (numbers == NULL)
-        return error_no_memory(err);
     enum hr_status status = HR_OK;
-    bool has_asked = false;
-    for (size_t i = 0; status == HR_OK && i < fluss->partition_count; i++) {
-        struct partition *partition = fluss->partitions[i];
-        status = ask_edges(fluss, server, partition, EDGE_EARLIEST, numbers, &has_asked, err);
-        if (status == HR_OK)
-            status = ask_edges(fluss, server, partition, EDGE_LATEST, numbers, &has_asked, err);
+    uint64_t now_us = clock_steady_us();
+    for (size_t i = 0; i < bucket_count(fluss); i++) {
+        const struct bucket *bucket = bucket_at(fluss, i);
+        while (status == HR_OK && server->link.is_open && is_asking(bucket, server, now_us))
+            status = ask_edges(fluss, server, bucket, now_us, err);
     }
-    free(numbers);
-    if (status == HR_OK && has_asked && !connector_is_checking(fluss->connector))
+    if (status == HR_OK && !connector_is_checking(fluss->connector))
         status = source_commit(fluss->connector, err);
     return status;
 }
