@@ -238,7 +238,10 @@ static enum hr_status encode(struct broker_poll *poll, struct cursor *cursor,
 
 static struct seat seat_of(const char *topic, uint32_t partition, uint32_t consumer)
 {
-    return (struct seat){rig_place(topic), {CONSUMER_SINGLE, {.id = consumer}}, true, partition};
+    return (struct seat){.place = rig_place(topic),
+                         .consumer = {CONSUMER_SINGLE, {.id = consumer}},
+                         .has_partition = true,
+                         .partition = partition};
 }
 
 enum hr_status rig_poll(struct broker_rig *rig, const char *topic, uint32_t partition,
