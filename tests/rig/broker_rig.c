@@ -143,7 +143,7 @@ enum hr_status rig_create_topic(struct broker_rig *rig, const char *topic, uint3
     topic_options_set(&options, TOPIC_DURABILITY, messages);
     topic_options_set(&options, TOPIC_OFFSET_DURABILITY, offsets);
     struct buffer block = {0};
-    topic_options_encode(&options, true, &block);
+    topic_options_encode(&options, OPTIONS_SET, &block);
     enum hr_status status =
         rig_change(rig, (struct broker_change){.action = ACTION_CREATE_TOPIC,
                                                .place = rig_place(topic),
