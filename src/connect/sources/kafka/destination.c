@@ -41,7 +41,7 @@ static enum hr_status send_options(struct hr_client *client, struct hr_topic_ref
                                    struct hr_error *err)
 {
     struct buffer block = {0};
-    topic_options_encode(options, true, &block);
+    topic_options_encode(options, OPTIONS_SET, &block);
     struct hr_pair extra[TOPIC_OPTION_COUNT];
     struct hr_topic_options request = {
         .struct_size = sizeof request, .partitions = partitions, .extra = extra};
