@@ -43,6 +43,12 @@ static const struct word bounds[] = {{"unlimited", TOPIC_UNLIMITED},
                                      {"server_default", 0},
                                      {0}};
 
+/* Iggy takes a bare number for microseconds. */
+static bool parse_expiry(struct bytes text, uint64_t *out_us)
+{
+    return units_parse_count(text, out_us) || units_parse_duration(text, out_us);
+}
+
 static const struct rule rules[TOPIC_OPTION_COUNT] = {
     [TOPIC_CLEANUP] = {.key = "cleanup_policy",
                        .meaning = "delete (by age and size), compact (by key), or compact,delete",
@@ -153,7 +159,7 @@ static const struct rule rules[TOPIC_OPTION_COUNT] = {
                       .default_value = TOPIC_UNLIMITED,
                       .max = UINT64_MAX,
                       .words = bounds,
-                      .parse = units_parse_duration},
+                      .parse = parse_expiry},
     [TOPIC_MESSAGES_TO_SAVE] = {.key = "messages_required_to_save",
                                 .meaning = "1 to 16777216; recorded only, as every send is saved",
                                 .kind = VALUE_U32,

@@ -90,7 +90,8 @@ def test_values_given_as_text_are_stored_in_their_own_kind(client):
 
 
 def test_expiry_and_size_take_the_spellings_of_the_sdk(client):
-    for text, seconds in ("90s", 90), ("1h 30m", 5400), ("15days", 15 * 86400), ("2min", 120):
+    spellings = {"90s": 90, "1h 30m": 5400, "15days": 15 * 86400, "2min": 120, "3000000": 3}
+    for text, seconds in spellings.items():
         assert client.topic(client.make_topic(text, message_expiry=text)).expiry == (
             seconds * SECOND_US
         )
