@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "model/topic_options.h"
 #include "json/writer.h"
 
 const struct shape shape_value_kind = {
@@ -120,18 +121,52 @@ static bool holds_pairs(const struct buffer *block, size_t start)
     return reader_finish(&r);
 }
 
+static bool is_u32(struct bytes key)
+{
+    enum topic_option found = topic_option_find(key);
+    struct option_description description = {0};
+    if (found != TOPIC_OPTION_COUNT)
+        topic_options_describe(found, &description);
+    return description.default_value.kind == VALUE_U32;
+}
+
+/* A text that fits no pair becomes a value that no option takes, so that it gets its key's error.
+ */
+static struct value option_value_of(struct bytes key, struct json_object *given, uint8_t storage[8])
+{
+    struct bytes text = json_text_of(given);
+    if (text.size > 0 && text.size <= UINT8_MAX)
+        return (struct value){VALUE_STRING, text};
+    bool is_text = json_object_is_type(given, json_type_string);
+    uint64_t number = is_text ? 0 : json_object_get_uint64(given);
+    store_u64(storage, number);
+    if (!json_object_is_type(given, json_type_int))
+        return (struct value){is_text ? VALUE_RAW : VALUE_BOOL, {storage, 1}};
+    return number <= UINT32_MAX && is_u32(key) ? (struct value){VALUE_U32, {storage, 4}}
+                                               : (struct value){VALUE_U64, {storage, 8}};
+}
+
+enum hr_status json_read_option(const char *key, struct json_object *value, struct buffer *block,
+                                struct hr_error *err)
+{
+    struct bytes name = bytes_of_text(key);
+    uint8_t storage[8];
+    if (name.size == 0 || name.size > UINT8_MAX)
+        return error_set(err, HR_UNKNOWN_OPTION, "an option's key is 1 to 255 bytes");
+    pairs_put(block, (struct pair){{VALUE_STRING, name}, option_value_of(name, value, storage)});
+    return block->failed ? error_no_memory(err) : HR_OK;
+}
+
 enum hr_status json_read_options(struct json_object *value, struct buffer *block,
                                  struct hr_error *err)
 {
-    size_t start = block->size;
-    JSON_EACH (entry, value)
-        pairs_put(block, (struct pair){{VALUE_STRING, bytes_of_text(json_entry_key(entry))},
-                                       {VALUE_STRING, json_text_of(json_entry_value(entry))}});
-    if (block->failed)
-        return error_no_memory(err);
-    if (!holds_pairs(block, start))
-        return error_set(err, HR_INVALID_OPTION, "an option's key and value are 1 to 255 bytes");
-    return HR_OK;
+    JSON_EACH (entry, value) {
+        enum hr_status status =
+            json_read_option(json_entry_key(entry), json_entry_value(entry), block, err);
+        if (status != HR_OK)
+            return status;
+    }
+    return block->failed ? error_no_memory(err) : HR_OK;
 }
 
 static bool read_header_part(struct json_object *part, struct buffer *block)

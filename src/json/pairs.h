@@ -14,8 +14,10 @@ void json_put_options(struct buffer *out, const char *key, struct bytes explicit
 /* A list of pairs; or the block in base64 if it is not one, as when a client has encrypted it. */
 void json_put_headers(struct buffer *out, const char *key, struct bytes block);
 
-/* Each appends the block for a value that has passed shape_check(), or for NULL. The options are a
- * map of strings. */
+/* Each appends the block for a value that has passed shape_check(), or for NULL. An option is text,
+ * a flag or a number, and the options are a map of them. */
+MUST_USE enum hr_status json_read_option(const char *key, struct json_object *value,
+                                         struct buffer *block, struct hr_error *err);
 MUST_USE enum hr_status json_read_options(struct json_object *value, struct buffer *block,
                                           struct hr_error *err);
 MUST_USE enum hr_status json_read_headers(struct json_object *value, struct buffer *block,

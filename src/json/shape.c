@@ -47,7 +47,37 @@ static enum hr_status check_word(const struct shape *shape, struct bytes text, c
     return error_set(err, HR_MALFORMED, "%s must be one of: %s", field, list);
 }
 
+static bool lists(const struct shape *shape, const char *name)
+{
+    SHAPE_EACH (member, shape)
+        if (strcmp(member->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* The first, if none has the value's type. */
+static const struct shape *choose(const struct shape *either, struct json_object *value)
+{
+    SHAPE_EACH (choice, either)
+        if (json_object_is_type(value, kinds[choice->shape->kind].type))
+            return choice->shape;
+    return either->members[0].shape;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): as deep as the constant shapes */
+
+static enum hr_status check_others(const struct shape *shape, struct json_object *object,
+                                   struct hr_error *err)
+{
+    JSON_EACH (entry, object) {
+        const char *field = "any other member";
+        struct json_object *value = json_entry_value(entry);
+        if (value != NULL && !lists(shape, json_entry_key(entry)) &&
+            shape_check(shape->item, value, &field, err) != HR_OK)
+            return HR_MALFORMED;
+    }
+    return HR_OK;
+}
 
 static enum hr_status check_members(const struct shape *shape, struct json_object *object,
                                     const char **field, struct hr_error *err)
@@ -65,7 +95,7 @@ static enum hr_status check_members(const struct shape *shape, struct json_objec
         }
     }
     *field = own;
-    return HR_OK;
+    return shape->item != NULL ? check_others(shape, object, err) : HR_OK;
 }
 
 static enum hr_status check_items(const struct shape *shape, struct json_object *value,
@@ -93,11 +123,8 @@ static enum hr_status check_items(const struct shape *shape, struct json_object 
 enum hr_status shape_check(const struct shape *shape, struct json_object *value, const char **field,
                            struct hr_error *err)
 {
-    if (shape->kind == SHAPE_EITHER) {
-        const struct shape *second = shape->members[1].shape;
-        bool is_second = json_object_is_type(value, kinds[second->kind].type);
-        shape = is_second ? second : shape->members[0].shape;
-    }
+    if (shape->kind == SHAPE_EITHER)
+        shape = choose(shape, value);
     if (!json_object_is_type(value, kinds[shape->kind].type))
         return error_set(err, HR_MALFORMED, "%s must be %s", *field, kinds[shape->kind].phrase);
     if (shape->kind == SHAPE_INTEGER &&
@@ -105,12 +132,22 @@ enum hr_status shape_check(const struct shape *shape, struct json_object *value,
         return error_set(err, HR_MALFORMED, "%s must be 0 to %" PRIu64, *field, shape->max);
     if (shape->words != NULL)
         return check_word(shape, json_text_of(value), *field, err);
-    if (shape->item != NULL)
-        return check_items(shape, value, field, err);
-    return shape->kind == SHAPE_OBJECT ? check_members(shape, value, field, err) : HR_OK;
+    if (shape->kind == SHAPE_OBJECT)
+        return check_members(shape, value, field, err);
+    return shape->item != NULL ? check_items(shape, value, field, err) : HR_OK;
 }
 
 static void put_reference_or_content(struct schema_writer *writer, const struct shape *shape);
+
+static void put_nullable(struct schema_writer *writer, const struct shape *shape)
+{
+    json_begin_array(writer->out, "anyOf");
+    schema_put(writer, NULL, shape);
+    json_begin_object(writer->out, NULL);
+    json_put_string(writer->out, "type", "null");
+    json_end_object(writer->out);
+    json_end_array(writer->out);
+}
 
 static void put_properties(struct schema_writer *writer, const struct shape *shape)
 {
@@ -125,19 +162,18 @@ static void put_properties(struct schema_writer *writer, const struct shape *sha
         json_begin_object(out, member->name);
         if (member->about != NULL)
             json_put_string(out, "description", member->about);
-        if (member->presence == MEMBER_NULLABLE) {
-            json_begin_array(out, "anyOf");
-            schema_put(writer, NULL, member->shape);
-            json_begin_object(out, NULL);
-            json_put_string(out, "type", "null");
-            json_end_object(out);
-            json_end_array(out);
-        } else {
+        if (member->presence == MEMBER_NULLABLE)
+            put_nullable(writer, member->shape);
+        else
             put_reference_or_content(writer, member->shape);
-        }
         json_end_object(out);
     }
     json_end_object(out);
+    if (shape->item != NULL) {
+        json_begin_object(out, "additionalProperties");
+        put_nullable(writer, shape->item);
+        json_end_object(out);
+    }
 }
 
 static void put_content(struct schema_writer *writer, const struct shape *shape)
@@ -163,11 +199,11 @@ static void put_content(struct schema_writer *writer, const struct shape *shape)
             json_put_string(out, NULL, *word);
         json_end_array(out);
     }
-    if (shape->item != NULL)
-        schema_put(writer, shape->kind == SHAPE_MAP ? "additionalProperties" : "items",
-                   shape->item);
     if (shape->members != NULL)
         put_properties(writer, shape);
+    else if (shape->item != NULL)
+        schema_put(writer, shape->kind == SHAPE_MAP ? "additionalProperties" : "items",
+                   shape->item);
 }
 
 static void put_reference_or_content(struct schema_writer *writer, const struct shape *shape)

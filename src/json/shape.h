@@ -11,8 +11,8 @@ enum shape_kind {
     SHAPE_TEXT,
     SHAPE_ARRAY,
     SHAPE_MAP,
-    SHAPE_OBJECT, /* members that it does not list are ignored */
-    SHAPE_EITHER, /* its members are the choices */
+    SHAPE_OBJECT, /* members that it does not list are ignored, or else null or its item */
+    SHAPE_EITHER, /* its members are the choices, each of another type */
 };
 
 /* A member that a client may leave out may also be null. */
@@ -31,7 +31,7 @@ struct shape {
     const char *about;
     uint64_t max;                       /* of an integer; 0 for none */
     const char *const *words;           /* all that a text may be; ends with NULL */
-    const struct shape *item;           /* of an array or a map */
+    const struct shape *item;           /* of an array, a map or an object */
     const struct shape_member *members; /* ends with a NULL shape */
 };
 

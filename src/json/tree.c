@@ -96,6 +96,33 @@ enum hr_status json_tree_parse(struct bytes text, struct json_object **out, stru
     return status;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by JSON_DEPTH_MAX */
+static size_t count_members(struct json_object *value)
+{
+    size_t count = 0;
+    if (json_object_is_type(value, json_type_array)) {
+        for (size_t i = 0; i < json_object_array_length(value); i++)
+            count += count_members(json_object_array_get_idx(value, i));
+    } else if (json_object_is_type(value, json_type_object)) {
+        JSON_EACH (entry, value)
+            count += 1 + count_members(json_entry_value(entry));
+    }
+    return count;
+}
+
+enum hr_status json_tree_refuse_repeats(struct bytes text, struct json_object *tree,
+                                        struct hr_error *err)
+{
+    size_t written = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        written += text.data[at] == ':';
+        if (text.data[at] == '"')
+            at = skip_string(text, at);
+    }
+    return written == count_members(tree) ? HR_OK
+                                          : error_set(err, HR_MALFORMED, "a key is given twice");
+}
+
 void json_tree_free(struct json_object *tree)
 {
     wipe(tree);

@@ -14,6 +14,10 @@ enum { JSON_DEPTH_MAX = 16, JSON_VALUES_MAX = 100000 };
 MUST_USE enum hr_status json_tree_parse(struct bytes text, struct json_object **out,
                                         struct hr_error *err);
 
+/* HR_MALFORMED if an object in `text`, of which `tree` was made, has a key twice. */
+MUST_USE enum hr_status json_tree_refuse_repeats(struct bytes text, struct json_object *tree,
+                                                 struct hr_error *err);
+
 /* Accepts NULL. */
 void json_tree_free(struct json_object *tree);
 

@@ -127,7 +127,8 @@ def test_an_encrypted_stream(server, api, client):
         "explicit": False,
     }
     assert api.get("/streams")[0]["options"] == options
-    assert {spec["key"] for spec in api.get("/options/stream")} == {"encryption_key", *options}
+    described = {spec["key"] for spec in api.get("/options/stream")}
+    assert described == {"name", "encryption_key", *options}
 
     topic = client.make_topic()
     sent = [b"in the clear " + payload for payload in numbered(200, size=500)]

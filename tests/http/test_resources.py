@@ -30,6 +30,7 @@ def test_every_operation_of_the_document_is_served(api, stranger):
         ("POST", f"{topic}/partitions", {"partitions_count": 1}),
         ("POST", f"{topic}/consumer-groups", {"name": "g"}),
         ("POST", f"{topic}/messages", {"messages": [{"payload": "YQ=="}]}),
+        ("POST", f"{topic}/messages/deferred"),
         ("PUT", f"{topic}/consumer-offsets", {"offset": 0}),
         ("PUT", "/barriers/b", {"topics": [{"stream": "s", "topic": "t"}]}),
         ("POST", "/barriers/b/cuts"),
@@ -138,9 +139,9 @@ def test_a_topics_options(api):
         "segment_size": str(2 * MIB),
     }
     assert options["preallocate_segments"] == {"value": "false", "kind": "bool", "explicit": False}
-    described = [spec["key"] for spec in api.get("/options/topic")]
-    assert [key for key in described if key in options] == sorted(options)
-    assert "cleanup_policy" in set(described) - set(options)  # not Iggy's, so shown only once set
+    assert {spec["key"] for spec in api.get("/options/topic")} == {"name", *options}
+    described = {spec["key"] for spec in api.get("/options/topic", all=True)}
+    assert "cleanup_policy" in described - set(options)  # not Iggy's, so shown only once set
 
     path = "/streams/shop/topics/0"
     api.do("PUT", path, {"name": "u", "compression_algorithm": "gzip", "message_expiry": None})
@@ -156,7 +157,7 @@ def test_a_topics_options(api):
         ({"colour": "red"}, "unsupported_option_key"),
         ({"message_expiry": "soon"}, "invalid_option_value"),
         ({"message_expiry": ""}, "invalid_option_value"),
-        ({"message_expiry": 5}, "invalid_format"),
+        ({"message_expiry": [5]}, "invalid_format"),
     ]:
         assert api.call("PUT", path, {"name": "u", "options": options}).error == (400, code)
 

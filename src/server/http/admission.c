@@ -166,6 +166,10 @@ bool http_read_input(struct http_request *request)
         status = HR_INVALID_QUERY;
     if (status == HR_OK && route->input != NULL)
         status = json_tree_parse(buffer_bytes(&request->body), &request->input, err);
+    /* Otherwise the last one counts. */
+    if (status == HR_OK && route->input != NULL &&
+        (route->handle == http_update || route->handle == http_change))
+        status = json_tree_refuse_repeats(buffer_bytes(&request->body), request->input, err);
     if (status == HR_OK && route->input != NULL)
         status = shape_check(route->input, request->input, &request->field, err);
     if (status != HR_OK)

@@ -1,5 +1,7 @@
 #include "server/http/errors.h"
 
+#include <stdio.h>
+
 #include "wire/iggy/codes.h"
 #include "json/writer.h"
 
@@ -68,6 +70,8 @@ static const struct error {
     {HR_GROUP_NOT_FOUND, 404, "consumer_group_id_not_found", "group_id"},
     {HR_GROUP_EXISTS, 400, "consumer_group_name_already_exists", "name"},
     {HR_INVALID_GROUP_NAME, 400, "invalid_consumer_group_name", "name"},
+    {HR_PARTITION_NOT_OWNED, 400, "consumer_group_partition_not_owned", "consumer_kind"},
+    {HR_PARTITION_REPLACED, 409, "history_unavailable", "context"},
     {HR_AGAINST_POLICY, 409, "against_policy", NULL},
     {HR_BARRIER_NOT_FOUND, 404, "barrier_not_found", "group"},
     {HR_INVALID_BARRIER, 400, "invalid_barrier", NULL},
@@ -76,6 +80,25 @@ static const struct error {
     {HR_DISK_FULL, 507, "cannot_save_messages_to_segment", NULL},
     {HR_DAMAGED, 500, "cannot_read_message", NULL},
     {HR_IO, 500, "io_error", NULL},
+};
+
+/* In place of the rows above, and of status 429's. */
+static const struct error errors_of_0_10[] = {
+    {HR_MALFORMED, 400, "invalid_command", NULL},
+    {HR_TOO_LARGE, 413, "invalid_size_bytes", "max_bytes"},
+    {HR_BUSY, 429, "deferred_poll_capacity_exceeded", NULL},
+};
+
+/* Over TCP, Iggy's Python SDK words these errors itself. Over HTTP it shows the reason, which so
+ * begins with the words that applications look for. */
+static const struct {
+    enum hr_status status;
+    const char *words;
+} openings[] = {
+    {HR_UNKNOWN_OPTION, "Unsupported option key"},
+    {HR_OPTION_NOT_UPDATABLE, "Option cannot be updated after creation"},
+    {HR_OPTION_NOT_RESETTABLE, "Option cannot be reset"},
+    {HR_READ_ONLY_OPTION, "Option is read-only"},
 };
 
 static const struct {
@@ -121,11 +144,24 @@ static void put(struct buffer *out, uint32_t id, const char *code, const char *r
     json_end_object(out);
 }
 
-void http_put_error(struct buffer *out, enum hr_status status, const char *reason,
+void http_put_error(struct buffer *out, enum hr_status status, bool of_0_10, const char *reason,
                     const char *field)
 {
     struct error error = error_of(status);
-    put(out, iggy_code_of_status(status), error.code, reason, field != NULL ? field : error.field);
+    for (size_t i = 0; of_0_10 && i < ARRAY_LENGTH(errors_of_0_10); i++)
+        if (errors_of_0_10[i].status == status)
+            error = errors_of_0_10[i];
+    struct hr_error worded;
+    for (size_t i = 0; i < ARRAY_LENGTH(openings); i++) {
+        if (openings[i].status == status) {
+            (void)snprintf(worded.message, sizeof worded.message, "%s: %s", openings[i].words,
+                           reason);
+            reason = worded.message;
+            break;
+        }
+    }
+    put(out, iggy_code_in_dialect(status, of_0_10 ? IGGY_0_10 : IGGY_0_9), error.code, reason,
+        field != NULL ? field : error.field);
 }
 
 void http_put_refusal(struct buffer *out, unsigned status, const char *reason)

@@ -8,7 +8,7 @@ extern const struct shape http_error_shape;
 unsigned http_status_of(enum hr_status status);
 
 /* Without a `field`, the one that the status implies is named. */
-void http_put_error(struct buffer *out, enum hr_status status, const char *reason,
+void http_put_error(struct buffer *out, enum hr_status status, bool of_0_10, const char *reason,
                     const char *field);
 
 /* For what Iggy has no number for: the id is HTTP's status, and the code its phrase. */

@@ -37,6 +37,7 @@ struct http_front {
     struct list waiting;      /* of requests */
     struct list queued_polls; /* of requests */
     unsigned waiting_count, running_polls;
+    bool is_running_queue;
     size_t held_bytes;      /* of bodies and replies */
     struct map sessions;    /* by the hash of their token */
     struct map holders;     /* of sessions, by user */

@@ -1,6 +1,8 @@
-/* Consumers' offsets. Iggy stores the last offset read, and the broker the next. Over HTTP a
- * consumer is always a single one, as a session cannot join a group. */
+/* Consumers' offsets. Iggy stores the last offset read, and the broker the next. An HTTP
+ * session cannot join a group, so it can only read a group's. */
+#include "server/http/context.h"
 #include "server/http/routes.h"
+#include "server/http/shapes.h"
 #include "server/iggy_terms.h"
 
 static bool name_consumer(struct http_request *request, struct bytes text, struct seat *out)
@@ -17,10 +19,16 @@ static bool name_consumer(struct http_request *request, struct bytes text, struc
 bool http_read_seat(struct http_request *request, struct json_object *fields, struct seat *out)
 {
     struct json_object *consumer = json_get(fields, "consumer_id");
+    unsigned kind = shape_word_number(&http_seat_kind, json_get_text(fields, "consumer_kind"));
     *out = (struct seat){.place = request->place,
-                         .consumer.kind = CONSUMER_SINGLE,
+                         .consumer.kind = kind != 0 ? (enum consumer_kind)kind : CONSUMER_SINGLE,
                          .has_partition = true,
                          .partition = (uint32_t)json_get_number(fields, "partition_id")};
+    enum hr_status status = http_read_fence(request, fields, &out->fence);
+    if (status != HR_OK) {
+        http_answer(request, status);
+        return false;
+    }
     if (json_object_is_type(consumer, json_type_string))
         return name_consumer(request, json_text_of(consumer), out);
     out->consumer.reference.id = (uint32_t)json_object_get_uint64(consumer);

@@ -1,18 +1,16 @@
 /* Polls. One that finds nothing and may wait uses a fetch to learn of a change, and then polls
  * afresh. So every way to name a position can wait, and a consumer's two polls never get the same
  * messages. */
+#include "server/http/poll.h"
+
 #include "broker/frames.h"
+#include "server/http/context.h"
 #include "server/http/routes.h"
 #include "server/http/shapes.h"
 #include "server/iggy_terms.h"
 #include "json/pairs.h"
 
-enum {
-    DEFAULT_COUNT = 10,
-    REPLY_BYTES_MAX = 8 * MIB,
-    RUNNING_POLLS_MAX = 16, /* bounds the replies that are being made, and so not yet counted */
-    MESSAGE_JSON_BYTES = 256,
-};
+enum { DEFAULT_COUNT = 10, RUNNING_POLLS_MAX = 16, MESSAGE_JSON_BYTES = 256 };
 
 static void put_message(struct buffer *out, const struct iggy_batch_header *batch,
                         const struct iggy_message *message)
@@ -34,7 +32,8 @@ static void put_message(struct buffer *out, const struct iggy_batch_header *batc
 }
 
 static enum hr_status put_messages(struct broker_poll *poll, const struct cursor *cursor,
-                                   struct bytes stored, struct portion *portion)
+                                   struct bytes stored, struct portion *portion,
+                                   size_t *frame_bytes_left)
 {
     struct iggy_batch_header batch = iggy_body_header(&cursor->batch, poll->partition_id);
     struct buffer *out = &poll->out->bytes;
@@ -45,12 +44,16 @@ static enum hr_status put_messages(struct broker_poll *poll, const struct cursor
         if (offset < portion->from_offset)
             continue;
         size_t estimate = MESSAGE_JSON_BYTES + message.frame.size / 3 * 4;
-        if (out->size - start + estimate > portion->bytes_max &&
-            !(portion->must_progress && portion->count == 0)) {
+        size_t frame_bytes =
+            message.frame.size + (portion->count == 0 ? IGGY_BATCH_HEADER_BYTES : 0);
+        bool is_first = poll->count == 0 && portion->count == 0;
+        if ((out->size - start + estimate > portion->bytes_max && !is_first) ||
+            (frame_bytes > *frame_bytes_left && !(is_first && portion->must_progress))) {
             portion->next_offset = offset;
             break;
         }
         put_message(out, &batch, &message);
+        *frame_bytes_left -= MIN(frame_bytes, *frame_bytes_left);
         if (++portion->count == portion->count_max) {
             portion->next_offset = offset + 1;
             break;
@@ -62,47 +65,86 @@ static enum hr_status put_messages(struct broker_poll *poll, const struct cursor
     return error_set(&poll->call.err, HR_DAMAGED, "a stored message is malformed");
 }
 
-static enum hr_status encode(struct broker_poll *poll, struct cursor *cursor,
-                             struct portion *portion)
+enum hr_status http_encode_messages(struct broker_poll *poll, struct cursor *cursor,
+                                    struct portion *portion, size_t *frame_bytes_left)
 {
     struct frames frames;
     enum hr_status status = frames_read(cursor, portion, &frames, &poll->call.err);
     if (status == HR_OK)
-        status = put_messages(poll, cursor, frames.bytes, portion);
+        status = put_messages(poll, cursor, frames.bytes, portion, frame_bytes_left);
     buffer_free(&frames.converted);
     return status;
 }
 
-static void answer(struct http_request *request, enum hr_status status)
+void http_begin_polled(struct buffer *out)
 {
-    const struct broker_poll *poll = &request->polling.poll;
-    struct buffer *out = &request->reply.bytes;
+    json_begin_object(out, NULL);
+    json_begin_array(out, "messages");
+}
+
+void http_end_polled(struct buffer *out, uint32_t partition, uint64_t end_offset, uint32_t count,
+                     struct seat_context context)
+{
     json_end_array(out);
-    json_put_number(out, "partition_id", poll->partition_id);
-    json_put_number(out, "current_offset", newest_offset(poll->end_offset));
-    json_put_number(out, "count", poll->count);
+    json_put_number(out, "partition_id", partition);
+    json_put_number(out, "current_offset", newest_offset(end_offset));
+    json_put_number(out, "count", count);
+    http_put_context(out, context);
     json_end_object(out);
-    http_answer(request, status);
 }
 
 static void run_queued(struct http_front *front)
 {
+    if (front->is_running_queue) /* a turn may end inside its `run` */
+        return;
+    front->is_running_queue = true;
     while (front->running_polls < RUNNING_POLLS_MAX && !list_is_empty(&front->queued_polls)) {
         struct http_request *request =
-            CONTAINER_OF(list_shift(&front->queued_polls), struct http_request, polling.queue_link);
-        if (request->is_abandoned) /* it must not commit what nobody will read */
-            request->polling.poll.count_max = 0;
+            CONTAINER_OF(list_shift(&front->queued_polls), struct http_request, queue_link);
         if (http_memory_allows(request)) {
             front->running_polls++;
-            broker_poll(&request->polling.poll);
+            request->run(request);
         }
     }
+    front->is_running_queue = false;
 }
 
-static void queue_poll(struct http_request *request)
+void http_poll_queue(struct http_request *request, void (*run)(struct http_request *request))
 {
-    list_append(&request->front->queued_polls, &request->polling.queue_link);
+    request->run = run;
+    list_append(&request->front->queued_polls, &request->queue_link);
     run_queued(request->front);
+}
+
+void http_poll_end_turn(struct http_front *front)
+{
+    front->running_polls--;
+    run_queued(front);
+}
+
+bool http_read_poll(struct http_request *request, struct broker_poll *poll)
+{
+    struct json_object *query = request->query;
+    unsigned kind = shape_word_number(&http_poll_kind, json_get_text(query, "kind"));
+    poll->from = kind != 0 ? (enum poll_from)kind : POLL_FROM_OFFSET;
+    poll->value = json_get_number(query, "value");
+    poll->count_max = json_get(query, "count") != NULL ? (uint32_t)json_get_number(query, "count")
+                                                       : DEFAULT_COUNT;
+    poll->auto_commit = json_get_bool(query, "auto_commit");
+    return http_read_seat(request, query, &poll->seat);
+}
+
+static enum hr_status encode(struct broker_poll *poll, struct cursor *cursor,
+                             struct portion *portion)
+{
+    return http_encode_messages(poll, cursor, portion, &(size_t){SIZE_MAX});
+}
+
+static void run_poll(struct http_request *request)
+{
+    if (request->is_abandoned) /* it must not commit what nobody will read */
+        request->polling.poll.count_max = 0;
+    broker_poll(&request->polling.poll);
 }
 
 static enum hr_status notice_message(struct broker_poll *poll, struct cursor *cursor,
@@ -121,14 +163,14 @@ static void on_asleep(struct broker_fetch *fetch)
 
 static void on_woken(struct broker_fetch *fetch)
 {
-    queue_poll(CONTAINER_OF(fetch, struct http_request, polling.fetch));
+    http_poll_queue(CONTAINER_OF(fetch, struct http_request, polling.fetch), run_poll);
 }
 
 static void after_fetch(struct broker_call *call)
 {
     struct http_request *request = CONTAINER_OF(call, struct http_request, polling.fetch.poll.call);
     if (call->status == HR_OK) {
-        queue_poll(request);
+        http_poll_queue(request, run_poll);
         return;
     }
     request->call.err = call->err;
@@ -165,12 +207,15 @@ static void after_poll(struct broker_call *call)
     struct http_request *request = http_request_of(call);
     struct http_front *front = request->front;
     const struct broker_poll *poll = &request->polling.poll;
-    front->running_polls--;
-    if (call->status == HR_OK && poll->count == 0 && poll->count_max > 0 && http_may_wait(request))
+    if (call->status == HR_OK && poll->count == 0 && poll->count_max > 0 &&
+        http_may_wait(request)) {
         await_change(request);
-    else
-        answer(request, call->status);
-    run_queued(front);
+    } else {
+        http_end_polled(&request->reply.bytes, poll->partition_id, poll->end_offset, poll->count,
+                        poll->taken.context);
+        http_answer(request, call->status);
+    }
+    http_poll_end_turn(front);
 }
 
 static void wake(struct http_request *request)
@@ -181,20 +226,12 @@ static void wake(struct http_request *request)
 void http_poll(struct http_request *request)
 {
     struct broker_poll *poll = &request->polling.poll;
-    struct json_object *query = request->query;
-    if (!http_read_seat(request, query, &poll->seat) || !http_wait_begin(request, wake))
+    if (!http_read_poll(request, poll) || !http_wait_begin(request, wake))
         return;
-    unsigned kind = shape_word_number(&http_poll_kind, json_get_text(query, "kind"));
-    poll->from = kind != 0 ? (enum poll_from)kind : POLL_FROM_OFFSET;
-    poll->value = json_get_number(query, "value");
-    poll->count_max = json_get(query, "count") != NULL ? (uint32_t)json_get_number(query, "count")
-                                                       : DEFAULT_COUNT;
-    poll->auto_commit = json_get_bool(query, "auto_commit");
     poll->encode = encode;
     poll->out = &request->reply;
-    poll->bytes_max = REPLY_BYTES_MAX;
+    poll->bytes_max = HTTP_POLL_REPLY_BYTES_MAX;
     poll->call.done = after_poll;
-    json_begin_object(&request->reply.bytes, NULL);
-    json_begin_array(&request->reply.bytes, "messages");
-    queue_poll(request);
+    http_begin_polled(&request->reply.bytes);
+    http_poll_queue(request, run_poll);
 }

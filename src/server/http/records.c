@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "model/stream_options.h"
+#include "server/http/context.h"
 #include "server/http/routes.h"
 #include "server/http/shapes.h"
 #include "server/iggy_terms.h"
@@ -40,7 +41,14 @@ static void put_options(struct buffer *out, struct buffer *explicit, struct buff
     buffer_free(derived);
 }
 
-static void put_partitions(struct buffer *out, const struct topic *topic)
+static void put_nodes(struct buffer *out, const char *key)
+{
+    json_begin_array(out, key);
+    json_put_number(out, NULL, IGGY_REPLICA_ID);
+    json_end_array(out);
+}
+
+static void put_partitions(struct buffer *out, const struct topic *topic, uint64_t op)
 {
     json_begin_array(out, "partitions");
     for (uint32_t id = 0; id < topic->partition_count; id++) {
@@ -51,12 +59,16 @@ static void put_partitions(struct buffer *out, const struct topic *topic)
         put_usage(out, topic->partitions[id].created_us, usage);
         json_put_number(out, "segments_count", usage.segments);
         json_put_number(out, "current_offset", newest_offset(end_offset));
+        http_put_context(out, (struct seat_context){
+                                  .fence.incarnation = topic->partitions[id].log_id, .op = op});
+        put_nodes(out, "members");
+        put_nodes(out, "in_sync_members");
         json_end_object(out);
     }
     json_end_array(out);
 }
 
-static void put_topic(struct buffer *out, const struct topic *topic, bool with_details)
+static void begin_topic(struct buffer *out, const struct topic *topic)
 {
     const struct topic_options *options = &topic->options;
     begin_item(out, &topic->item, "name");
@@ -71,16 +83,22 @@ static void put_topic(struct buffer *out, const struct topic *topic, bool with_d
     topic_options_encode(options, OPTIONS_SET, &explicit);
     topic_options_encode(options, OPTIONS_LEFT_OF_0_10, &derived);
     put_options(out, &explicit, &derived);
-    if (with_details)
-        put_partitions(out, topic);
+}
+
+static void put_topic_details(struct buffer *out, const struct topic *topic, uint64_t op)
+{
+    begin_topic(out, topic);
+    put_partitions(out, topic, op);
     json_end_object(out);
 }
 
 static void put_topics(struct buffer *out, const char *key, const struct stream *stream)
 {
     json_begin_array(out, key);
-    for (const struct topic *topic = NULL; (topic = state_next_topic(stream, topic)) != NULL;)
-        put_topic(out, topic, false);
+    for (const struct topic *topic = NULL; (topic = state_next_topic(stream, topic)) != NULL;) {
+        begin_topic(out, topic);
+        json_end_object(out);
+    }
     json_end_array(out);
 }
 
@@ -90,8 +108,7 @@ static void put_stream(struct buffer *out, const struct stream *stream, bool wit
     put_usage(out, stream->created_us, view_stream_usage(stream));
     json_put_number(out, "topics_count", item_table_count(&stream->topics));
     struct buffer derived = {0};
-    if (stream->wraps.count > 0) /* any other looks just as it does on Iggy 0.9 */
-        stream_options_encode_derived(&stream->wraps, &derived);
+    stream_options_encode_derived(&stream->wraps, &derived);
     put_options(out, &(struct buffer){0}, &derived);
     if (with_details)
         put_topics(out, "topics", stream);
@@ -140,12 +157,12 @@ static void put_user(struct buffer *out, const struct user *user, bool with_deta
     json_end_object(out);
 }
 
-void http_put_found(struct buffer *out, const struct found *found)
+void http_put_found(struct buffer *out, const struct found *found, uint64_t op)
 {
     if (found->group != NULL)
         put_group(out, found->group, true);
     else if (found->topic != NULL)
-        put_topic(out, found->topic, true);
+        put_topic_details(out, found->topic, op);
     else if (found->stream != NULL)
         put_stream(out, found->stream, true);
     else if (found->user != NULL)
@@ -154,7 +171,7 @@ void http_put_found(struct buffer *out, const struct found *found)
 
 enum hr_status http_show_found(struct http_request *request, const struct view *view)
 {
-    http_put_found(&request->reply.bytes, &view->found);
+    http_put_found(&request->reply.bytes, &view->found, view->state->head.op);
     return HR_OK;
 }
 

@@ -44,7 +44,7 @@ static void count_memory(struct http_request *request)
     request->front->held_bytes += request->held_bytes;
 }
 
-static void wipe_and_free(struct buffer *buffer)
+void http_wipe_and_free(struct buffer *buffer)
 {
     if (buffer->size > 0)
         explicit_bzero(buffer->data, buffer->size);
@@ -53,8 +53,8 @@ static void wipe_and_free(struct buffer *buffer)
 
 static void drop_input(struct http_request *request)
 {
-    wipe_and_free(&request->body);
-    wipe_and_free(&request->encoded);
+    http_wipe_and_free(&request->body);
+    http_wipe_and_free(&request->encoded);
     json_tree_free(request->input);
     request->input = NULL;
 }
@@ -86,6 +86,11 @@ static void log_refusal(struct http_request *request, bool concerns_operator, co
                  request->route != NULL ? request->route->name : "request", cause);
 }
 
+static bool has_codes_of_0_10(const struct http_request *request)
+{
+    return request->route != NULL && request->route->has_codes_of_0_10;
+}
+
 void http_answer(struct http_request *request, enum hr_status status)
 {
     struct hr_error *err = &request->call.err;
@@ -102,7 +107,7 @@ void http_answer(struct http_request *request, enum hr_status status)
     bool hides_cause = status == HR_BAD_CREDENTIALS && request->route->is_open;
     output_rewind(&request->reply, 0);
     request->header_name = NULL;
-    http_put_error(&request->reply.bytes, status,
+    http_put_error(&request->reply.bytes, status, has_codes_of_0_10(request),
                    hides_cause ? "the username or the password is wrong" : err->message,
                    request->field);
     finish(request, code);
@@ -117,7 +122,10 @@ void http_refuse(struct http_request *request, unsigned status, const char *form
     va_end(arguments);
     log_refusal(request, status == MHD_HTTP_TOO_MANY_REQUESTS, reason);
     output_rewind(&request->reply, 0);
-    http_put_refusal(&request->reply.bytes, status, reason);
+    if (status == MHD_HTTP_TOO_MANY_REQUESTS && has_codes_of_0_10(request))
+        http_put_error(&request->reply.bytes, HR_BUSY, true, reason, NULL);
+    else
+        http_put_refusal(&request->reply.bytes, status, reason);
     finish(request, status);
 }
 
@@ -155,7 +163,7 @@ static void work(struct http_request *request)
     timer_stop(request->peer->timer);
     if (!http_read_input(request))
         return;
-    wipe_and_free(&request->body);
+    http_wipe_and_free(&request->body);
     request->route->handle(request);
     if (request->stage == HTTP_WORKING) {
         count_memory(request);
@@ -215,7 +223,7 @@ void http_request_end(void *context, struct MHD_Connection *connection, void **s
     http_peer_expect(request->peer, request->session != NULL);
     drop_input(request);
     if (request->route != NULL && request->route->gives_secret)
-        wipe_and_free(&request->reply.bytes);
+        http_wipe_and_free(&request->reply.bytes);
     output_free(&request->reply);
     count_memory(request);
     json_object_put(request->query);

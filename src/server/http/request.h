@@ -4,7 +4,7 @@
 #include "broker/barrier/barriers.h"
 #include "broker/change.h"
 #include "broker/changes.h"
-#include "broker/fetch.h"
+#include "broker/gather.h"
 #include "broker/send.h"
 #include "broker/session.h"
 #include "broker/view.h"
@@ -32,7 +32,18 @@ struct http_poll {
     struct broker_poll poll;
     struct broker_fetch fetch;
     struct fetch_entry entry;
-    struct list queue_link;
+};
+
+struct http_deferred {
+    struct broker_gather gather;
+    struct fetch_entry entry;
+    struct gather_target target;
+    size_t frame_bytes_left;
+};
+
+struct http_update {
+    struct broker_change change;
+    struct resource_patch patch;
 };
 
 struct http_changes {
@@ -75,13 +86,19 @@ struct http_request {
     void (*wake)(struct http_request *request);      /* makes the broker's call end soon */
     void (*interrupt)(struct http_request *request); /* the client has left, or the server stops */
 
+    /* While it is a poll in the queue. */
+    struct list queue_link;
+    void (*run)(struct http_request *request);
+
     /* Each of these begins with a broker_call, so `call.err` serves every request. */
     union {
         struct broker_call call;
         struct broker_login login;
         struct broker_change change;
         struct broker_send send;
+        struct http_update update;
         struct http_poll polling;
+        struct http_deferred deferred;
         struct broker_commit commit;
         struct http_changes changes;
         struct broker_barrier barrier;
@@ -104,6 +121,8 @@ const char *http_request_header(const struct http_request *request, const char *
 void http_answer(struct http_request *request, enum hr_status status);
 void http_refuse(struct http_request *request, unsigned status, const char *format, ...)
     PRINTF_LIKE(3);
+
+void http_wipe_and_free(struct buffer *buffer);
 
 /* A `done` for a call whose reply has no content. */
 void http_call_done(struct broker_call *call);
@@ -131,6 +150,9 @@ MUST_USE enum MHD_Result http_reply_queue(struct http_request *request);
  * answered. False if it has refused it. */
 MUST_USE bool http_wait_begin(struct http_request *request,
                               void (*wake)(struct http_request *request));
+/* The same for a time from elsewhere, which is shortened to the longest wait. */
+MUST_USE bool http_wait_begin_for(struct http_request *request, uint64_t wait_us,
+                                  void (*wake)(struct http_request *request));
 bool http_may_wait(const struct http_request *request);
 void http_wait_end(struct http_request *request);
 void http_wait_forget(struct http_request *request);

@@ -42,7 +42,7 @@ static struct json_object *given(const struct http_request *request, const char 
     return json_get(request->query, name);
 }
 
-/* Three of a topic's options are also fields of their own. Iggy's clients always send those, so
+/* Three of a topic's options are also fields of their own. Iggy 0.9's clients always send those, so
  * their defaults are not taken for choices. Any other value wins over the option. */
 static void read_topic_fields(struct http_request *request, struct buffer *block)
 {
@@ -53,9 +53,8 @@ static void read_topic_fields(struct http_request *request, struct buffer *block
         struct bytes word = json_text_of(field);
         uint8_t number[8];
         store_u64(number, json_object_get_uint64(field));
-        bool is_default = word.size > 0 ? request->route->action == ACTION_CREATE_TOPIC &&
-                                              bytes_equal(word, bytes_of_text("none"))
-                                        : load_u64(number) == 0;
+        bool is_default =
+            word.size > 0 ? bytes_equal(word, bytes_of_text("none")) : load_u64(number) == 0;
         if (is_default)
             continue;
         if (options != NULL)
@@ -110,9 +109,6 @@ static enum hr_status read_fields(struct http_request *request)
     change->user_status = shape_word_number(&shape_user_status, json_text_of(status));
     if (status == NULL && change->action == ACTION_CREATE_USER)
         change->user_status = USER_ACTIVE;
-    /* The broker would take it for "no change". */
-    if (name != NULL && change->name.size == 0 && change->action == ACTION_UPDATE_USER)
-        return error_set(&change->call.err, HR_INVALID_USERNAME, "the username is empty");
     return encode_blocks(request);
 }
 
@@ -124,7 +120,7 @@ static void describe_created(struct broker_change *change, const struct found *f
         json_put_string(out, "token", change->token.text);
         json_end_object(out);
     } else {
-        http_put_found(out, found);
+        http_put_found(out, found, change->op);
     }
 }
 

@@ -10,6 +10,10 @@
 #define READ(what, function, shape) \
     .handle = http_read, .action = (what), .show = (function), .output = (shape)
 #define CHANGE(what) .handle = http_change, .action = (what)
+#define UPDATE(what, whose) .handle = http_update, .action = (what), .scope = (whose)
+#define DEFERRED                                                                         \
+    .handle = http_deferred_poll, .query = &http_deferred_query, .output = &http_polled, \
+    .has_codes_of_0_10 = true
 #define CUTS(what) .handle = http_barrier, .verb = (what)
 
 #define USER "/users/{user_id}"
@@ -27,6 +31,10 @@ const struct http_route http_routes[] = {
      .output = &http_confirmations, .status = MHD_HTTP_CREATED},
     {"GET", TOPIC "/messages", "poll_messages", "Read messages, and perhaps wait for some",
      .handle = http_poll, .query = &http_poll_query, .output = &http_polled},
+    {"GET", TOPIC "/messages/deferred", "poll_deferred", "Wait for enough messages, and read them",
+     DEFERRED},
+    {"POST", TOPIC "/messages/deferred", "poll_deferred_once",
+     "The same, for auto_commit: nothing on the way repeats a POST", DEFERRED},
     {"GET", TOPIC "/messages/flush/{partition_id}/{fsync}", "flush_partition",
      "Sync a partition to the disk", .handle = http_flush, .status = MHD_HTTP_OK},
     {"GET", TOPIC "/consumer-offsets", "get_consumer_offset", "Read a consumer's stored offset",
@@ -50,7 +58,8 @@ const struct http_route http_routes[] = {
     {"GET", "/cluster/metadata", "get_cluster_metadata", "The one node and its ports",
      READ(ACTION_READ_OWN, http_show_cluster, &http_cluster)},
     {"GET", "/options/{scope}", "describe_options", "The options of a topic, stream or user",
-     READ(ACTION_READ_OWN, http_show_options, ARRAY_OF(&http_option_spec))},
+     READ(ACTION_READ_OWN, http_show_options, ARRAY_OF(&http_option_spec)),
+     .query = &http_options_query},
     {"GET", "/clients", "get_clients", "List connections and HTTP sessions",
      READ(ACTION_READ_SERVER, http_show_clients, ARRAY_OF(&http_client))},
     {"GET", "/clients/{client_id}", "get_client", "Read a client and its memberships",
@@ -79,7 +88,7 @@ const struct http_route http_routes[] = {
     {"GET", USER, "get_user", "Read a user and its permissions",
      READ(ACTION_READ_USER, http_show_found, &http_user_details)},
     {"PUT", USER, "update_user", "Rename, activate or deactivate a user",
-     CHANGE(ACTION_UPDATE_USER), .input = &http_user_update},
+     UPDATE(ACTION_UPDATE_USER, RESOURCE_USER), .input = &http_user_update},
     {"DELETE", USER, "delete_user", "Delete a user", CHANGE(ACTION_DELETE_USER)},
     {"PUT", USER "/permissions", "update_permissions", "Replace a user's permissions",
      CHANGE(ACTION_SET_PERMISSIONS), .input = &http_permissions_update},
@@ -101,7 +110,7 @@ const struct http_route http_routes[] = {
     {"GET", STREAM, "get_stream", "Read a stream and its topics",
      READ(ACTION_READ_STREAM, http_show_found, &http_stream_details)},
     {"PUT", STREAM, "update_stream", "Rename a stream",
-     CHANGE(ACTION_UPDATE_STREAM), .input = &http_stream_input},
+     UPDATE(ACTION_UPDATE_STREAM, RESOURCE_STREAM), .input = &http_stream_update},
     {"DELETE", STREAM, "delete_stream", "Delete a stream", CHANGE(ACTION_DELETE_STREAM)},
     {"DELETE", STREAM "/purge", "purge_stream", "Delete a stream's messages",
      CHANGE(ACTION_PURGE_STREAM)},
@@ -112,8 +121,8 @@ const struct http_route http_routes[] = {
      CHANGE(ACTION_CREATE_TOPIC), .input = &http_new_topic, .output = &http_topic_details},
     {"GET", TOPIC, "get_topic", "Read a topic and its partitions",
      READ(ACTION_READ_TOPIC, http_show_found, &http_topic_details)},
-    {"PUT", TOPIC, "update_topic", "Change a topic's name or limits",
-     CHANGE(ACTION_UPDATE_TOPIC), .input = &http_topic_update},
+    {"PUT", TOPIC, "update_topic", "Rename a topic, or set and reset its options",
+     UPDATE(ACTION_UPDATE_TOPIC, RESOURCE_TOPIC), .input = &http_topic_update},
     {"DELETE", TOPIC, "delete_topic", "Delete a topic", CHANGE(ACTION_DELETE_TOPIC)},
     {"DELETE", TOPIC "/purge", "purge_topic", "Delete a topic's messages",
      CHANGE(ACTION_PURGE_TOPIC)},

@@ -16,6 +16,7 @@ struct http_route {
     void (*handle)(struct http_request *request);
     enum action action; /* for the handlers that serve several routes */
     enum barrier_verb verb;
+    enum resource_scope scope;
     /* For the read handler: writes the reply while the catalog holds still. */
     enum hr_status (*show)(struct http_request *request, const struct view *view);
     const struct shape *query, *input, *output;
@@ -23,7 +24,8 @@ struct http_route {
     const char *media_type; /* of the output; by default JSON */
     bool is_open;           /* to those who have not logged in */
     bool gives_secret;
-    bool has_strict_query; /* any fault in it, even an unknown key, is an invalid command */
+    bool has_strict_query;  /* any fault in it, even an unknown key, is an invalid command */
+    bool has_codes_of_0_10; /* by which its clients tell that a refusal committed nothing */
 };
 
 extern const struct http_route http_routes[];
@@ -50,12 +52,14 @@ void http_logout(struct http_request *request);
 
 void http_read(struct http_request *request);
 void http_change(struct http_request *request);
+void http_update(struct http_request *request);
 void http_get_changes(struct http_request *request);
 void http_barrier(struct http_request *request);
 
 void http_send(struct http_request *request);
 void http_flush(struct http_request *request);
 void http_poll(struct http_request *request);
+void http_deferred_poll(struct http_request *request);
 void http_get_offset(struct http_request *request);
 void http_store_offset(struct http_request *request);
 void http_delete_offset(struct http_request *request);

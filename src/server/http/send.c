@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "server/http/context.h"
 #include "server/http/routes.h"
 #include "server/http/shapes.h"
 #include "json/pairs.h"
@@ -108,9 +109,17 @@ static enum hr_status read_send(struct http_request *request)
                          "the partitioning's value is base64, of a partition in 4 bytes or of a key"
                          " of 1 to 255");
     }
-    enum hr_status status = append_batch(request, json_get(request->input, "messages"));
+    struct seat_fence fence = {0};
+    enum hr_status status = http_read_fence(request, request->input, &fence);
+    if (status == HR_OK && fence.incarnation != 0 && kind != PARTITIONING_ID) {
+        request->field = "context";
+        return error_set(&send->call.err, HR_MALFORMED, "a context needs a partition_id");
+    }
+    if (status == HR_OK)
+        status = append_batch(request, json_get(request->input, "messages"));
     if (status != HR_OK)
         return status;
+    send->incarnation = fence.incarnation;
     send->place = request->place;
     send->partitioning = (struct partitioning){
         .kind = kind != 0 ? (enum partitioning_kind)kind : PARTITIONING_BALANCED,

@@ -6,6 +6,7 @@
 #define U32(name) REQUIRED(name, &shape_u32)
 #define U64(name) REQUIRED(name, &shape_u64)
 #define TEXT(name) REQUIRED(name, &shape_text)
+#define FLAG(name) REQUIRED(name, &shape_bool)
 #define TIME(name) REQUIRED(name, &timestamp)
 #define SIZE(name) REQUIRED(name, &size)
 
@@ -15,16 +16,27 @@ static const struct shape timestamp =
 static const struct shape size =
     {SHAPE_TEXT, "Size", .about = "An exact number of bytes, such as \"1024 B\"."};
 static const struct shape limit =
-    {SHAPE_INTEGER, "Limit", "0 is the default, or in an update no change. 2^64 - 1 is no limit.",
+    {SHAPE_INTEGER, "Limit", "0 is the default, and 2^64 - 1 is no limit.",
      .max = UINT64_MAX};
-static const struct shape given_options =
-    {SHAPE_MAP, "GivenOptions", "Values are text, such as \"7 days\". See /options/{scope}.",
-     .item = &shape_text};
+static const struct shape option_value = {SHAPE_EITHER, "OptionValue",
+    "A number, a flag, or text such as \"7 days\". See /options/{scope}.",
+    .members = SHAPE_MEMBERS({.shape = &shape_text}, {.shape = &shape_u64}, {.shape = &shape_bool})};
+static const struct shape given_options = {SHAPE_MAP, "GivenOptions", .item = &option_value};
+
+/* Any other member sets the option of its name, unless it is null. */
+#define UPDATE(title, ...) {SHAPE_OBJECT, title, .item = &option_value, .members = SHAPE_MEMBERS( \
+    __VA_ARGS__, OPTIONAL("reset", ARRAY_OF(&shape_text), "Options that go back to their defaults."), \
+    OPTIONAL("options", &given_options, "Iggy 0.9's form; not with reset."))}
 
 const struct shape http_compression = SHAPE_OF_WORDS("none", "gzip");
 const struct shape http_partitioning_kind =
     SHAPE_OF_WORDS("balanced", "partition_id", "messages_key");
 const struct shape http_poll_kind = SHAPE_OF_WORDS("offset", "timestamp", "first", "last", "next");
+const struct shape http_seat_kind = SHAPE_OF_WORDS("consumer", "consumer_group", "external_group");
+
+const struct shape http_context = SHAPE_OF_OBJECT("Context",
+    REQUIRED("incarnation", &shape_u64, "Changes when the partition is purged or created again."),
+    U64("owner_generation"), U64("metadata_op"));
 
 /* The server */
 
@@ -43,19 +55,23 @@ const struct shape http_stats = SHAPE_OF_OBJECT("Stats",
     TEXT("hostname"), TEXT("os_name"), TEXT("os_version"), TEXT("kernel_version"),
     TEXT("iggy_server_version"), U32("iggy_server_semver"),
     REQUIRED("cache_metrics", &http_any_object, "Always empty."),
-    U32("threads_count"), SIZE("free_disk_space"), SIZE("total_disk_space"));
+    U32("threads_count"), SIZE("free_disk_space"), SIZE("total_disk_space"),
+    U64("open_files_count"), U64("open_files_limit"));
 
 static const struct shape endpoints =
     SHAPE_OF_OBJECT("Endpoints", U32("tcp"), U32("quic"), U32("http"), U32("websocket"));
 static const struct shape node = SHAPE_OF_OBJECT("Node",
-    TEXT("name"), TEXT("ip"), REQUIRED("endpoints", &endpoints, "Ports; 0 is off."),
+    U32("replica_id"), TEXT("name"), TEXT("ip"), REQUIRED("endpoints", &endpoints, "Ports; 0 is off."),
     TEXT("role"), TEXT("status"));
 const struct shape http_cluster =
     SHAPE_OF_OBJECT("Cluster", TEXT("name"), REQUIRED("nodes", ARRAY_OF(&node)));
 
 const struct shape http_option_spec = SHAPE_OF_OBJECT("OptionSpec",
     TEXT("key"), REQUIRED("kind", &shape_value_kind),
+    FLAG("updatable"), FLAG("resettable"), FLAG("secret"), FLAG("read_only"), FLAG("critical"),
     REQUIRED("default_value", ARRAY_OF(&shape_u32), "Its bytes."), TEXT("description"));
+const struct shape http_options_query =
+    SHAPE_OF_OBJECT(NULL, OPTIONAL("all", &shape_bool, "Add the options that only Headrace has."));
 
 #define CLIENT U32("client_id"), NULLABLE("user_id", &shape_u32), TEXT("address"), \
     TEXT("transport"), U32("consumer_groups_count")
@@ -87,9 +103,8 @@ const struct shape http_user_details =
 const struct shape http_new_user = SHAPE_OF_OBJECT("NewUser",
     TEXT("username"), TEXT("password"), OPTIONAL("status", &shape_user_status, "Active by default."),
     NULLABLE("permissions", &shape_permissions), OPTIONAL("options", &given_options));
-const struct shape http_user_update = SHAPE_OF_OBJECT("UserUpdate",
-    NULLABLE("username", &shape_text), NULLABLE("status", &shape_user_status),
-    OPTIONAL("options", &given_options));
+const struct shape http_user_update = UPDATE("UserUpdate",
+    NULLABLE("username", &shape_text), NULLABLE("status", &shape_text, "active or inactive."));
 const struct shape http_permissions_update =
     SHAPE_OF_OBJECT("PermissionsUpdate", NULLABLE("permissions", &shape_permissions));
 const struct shape http_password_update =
@@ -105,17 +120,19 @@ const struct shape http_password_update =
     REQUIRED("max_topic_size", &limit, "In bytes."), U32("partitions_count")
 static const struct shape partition = SHAPE_OF_OBJECT("Partition",
     U32("id"), TIME("created_at"), U32("segments_count"), U64("current_offset"), SIZE("size"),
-    U64("messages_count"));
+    U64("messages_count"), REQUIRED("context", &http_context),
+    REQUIRED("members", ARRAY_OF(&shape_u32), "The nodes that hold it."),
+    REQUIRED("in_sync_members", ARRAY_OF(&shape_u32)));
 const struct shape http_topic = SHAPE_OF_OBJECT("Topic", TOPIC);
 const struct shape http_topic_details =
     SHAPE_OF_OBJECT("TopicDetails", TOPIC, REQUIRED("partitions", ARRAY_OF(&partition)));
 
-#define TOPIC_INPUT TEXT("name"), NULLABLE("compression_algorithm", &http_compression), \
-    NULLABLE("message_expiry", &limit, "In microseconds."), \
-    NULLABLE("max_topic_size", &limit, "In bytes."), OPTIONAL("options", &given_options)
 const struct shape http_new_topic = SHAPE_OF_OBJECT("NewTopic",
-    TOPIC_INPUT, OPTIONAL("partitions_count", &shape_u32, "1 by default."));
-const struct shape http_topic_update = SHAPE_OF_OBJECT("TopicUpdate", TOPIC_INPUT);
+    TEXT("name"), NULLABLE("compression_algorithm", &http_compression),
+    NULLABLE("message_expiry", &limit, "In microseconds."),
+    NULLABLE("max_topic_size", &limit, "In bytes."), OPTIONAL("options", &given_options),
+    OPTIONAL("partitions_count", &shape_u32, "1 by default."));
+const struct shape http_topic_update = UPDATE("TopicUpdate", NULLABLE("name", &shape_text));
 const struct shape http_partitions_count = SHAPE_OF_OBJECT(NULL, U32("partitions_count"));
 const struct shape http_segments_count = SHAPE_OF_OBJECT(NULL, U32("segments_count"));
 
@@ -124,6 +141,7 @@ const struct shape http_stream_details = SHAPE_OF_OBJECT("StreamDetails",
     RESOURCE, U32("topics_count"), REQUIRED("topics", ARRAY_OF(&http_topic)));
 const struct shape http_stream_input =
     SHAPE_OF_OBJECT("StreamInput", TEXT("name"), OPTIONAL("options", &given_options));
+const struct shape http_stream_update = UPDATE("StreamUpdate", NULLABLE("name", &shape_text));
 
 #define GROUP U32("id"), TEXT("name"), U32("partitions_count"), U32("members_count")
 static const struct shape member = SHAPE_OF_OBJECT("Member",
@@ -148,6 +166,7 @@ static const struct shape new_message = SHAPE_OF_OBJECT("NewMessage",
     REQUIRED("payload", &shape_base64), NULLABLE("user_headers", &shape_headers));
 const struct shape http_send_input = SHAPE_OF_OBJECT("Batch",
     OPTIONAL("partitioning", &partitioning, "Balanced by default."),
+    NULLABLE("context", &http_context, "Of the partition that `partitioning` names."),
     REQUIRED("messages", ARRAY_OF(&new_message)));
 
 static const struct shape confirmation = SHAPE_OF_OBJECT("Confirmation",
@@ -157,14 +176,22 @@ const struct shape http_confirmations =
 
 #define CONSUMER_ABOUT "The consumer's number or name; 0 by default."
 #define PARTITION_PARAMETER OPTIONAL("partition_id", &shape_u32, "0 by default.")
+#define KIND_PARAMETER OPTIONAL("consumer_kind", &http_seat_kind, \
+    "consumer by default. Of a group, only the stored offset can be read.")
+#define POLL_PARAMETERS \
+    OPTIONAL("consumer_id", &shape_text, CONSUMER_ABOUT), KIND_PARAMETER, PARTITION_PARAMETER, \
+    OPTIONAL("kind", &http_poll_kind, "Where to begin; at the offset in `value` by default."), \
+    OPTIONAL("value", &shape_u64, "The offset, or the time in microseconds; 0 by default."), \
+    OPTIONAL("count", &shape_u32, "At most this many messages; 10 by default."), \
+    OPTIONAL("auto_commit", &shape_bool, "Store the last offset that is returned."), \
+    OPTIONAL("context", &shape_text, "The context of an earlier reply, as JSON.")
 
-const struct shape http_poll_query = SHAPE_OF_OBJECT(NULL,
-    OPTIONAL("consumer_id", &shape_text, CONSUMER_ABOUT), PARTITION_PARAMETER,
-    OPTIONAL("kind", &http_poll_kind, "Where to begin; at the offset in `value` by default."),
-    OPTIONAL("value", &shape_u64, "The offset, or the time in microseconds; 0 by default."),
-    OPTIONAL("count", &shape_u32, "At most this many messages; 10 by default."),
-    OPTIONAL("auto_commit", &shape_bool, "Store the last offset that is returned."),
-    HTTP_WAIT_PARAMETER);
+const struct shape http_poll_query = SHAPE_OF_OBJECT(NULL, POLL_PARAMETERS, HTTP_WAIT_PARAMETER);
+const struct shape http_deferred_query = SHAPE_OF_OBJECT(NULL, POLL_PARAMETERS,
+    OPTIONAL("wait_us", &shape_u64, "1 s by default. Up to 600 s, which is shortened to 300."),
+    OPTIONAL("min_count", &shape_u32, "The messages to wait for; 1 by default."),
+    OPTIONAL("max_bytes", &shape_u32, "Of the reply as TCP would carry it; 1 MiB by default."),
+    OPTIONAL("request_timeout_us", &shape_u64, "At least 1 s over the wait; 11 s by default."));
 
 static const struct shape message_id = {SHAPE_INTEGER, .about = "Up to 128 bits."};
 static const struct shape message_header = SHAPE_OF_OBJECT("MessageHeader",
@@ -175,14 +202,15 @@ static const struct shape message = SHAPE_OF_OBJECT("Message",
     REQUIRED("user_headers", &shape_headers));
 const struct shape http_polled = SHAPE_OF_OBJECT("PolledMessages",
     U32("partition_id"), REQUIRED("current_offset", &shape_u64, "The partition's newest, or 0."),
-    U32("count"), REQUIRED("messages", ARRAY_OF(&message)));
+    U32("count"), REQUIRED("messages", ARRAY_OF(&message)), REQUIRED("context", &http_context));
 
 const struct shape http_offset_query = SHAPE_OF_OBJECT(NULL,
-    OPTIONAL("consumer_id", &shape_text, CONSUMER_ABOUT), PARTITION_PARAMETER);
-const struct shape http_partition_query = SHAPE_OF_OBJECT(NULL, PARTITION_PARAMETER);
+    OPTIONAL("consumer_id", &shape_text, CONSUMER_ABOUT), KIND_PARAMETER, PARTITION_PARAMETER);
+const struct shape http_partition_query = SHAPE_OF_OBJECT(NULL, KIND_PARAMETER, PARTITION_PARAMETER);
 const struct shape http_offset_input = SHAPE_OF_OBJECT("OffsetUpdate",
-    OPTIONAL("consumer_id", EITHER(&shape_text, &shape_u32), CONSUMER_ABOUT),
-    NULLABLE("partition_id", &shape_u32, "0 by default."), U64("offset"));
+    OPTIONAL("consumer_id", EITHER(&shape_text, &shape_u32), CONSUMER_ABOUT), KIND_PARAMETER,
+    NULLABLE("partition_id", &shape_u32, "0 by default."), U64("offset"),
+    NULLABLE("context", &http_context, "Of the poll that gave the offset."));
 const struct shape http_offset = SHAPE_OF_OBJECT("ConsumerOffset",
     U32("partition_id"), U64("current_offset"), U64("stored_offset"));
 

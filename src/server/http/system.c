@@ -1,5 +1,5 @@
 /* The routes about the server itself and its clients. */
-#include "model/stream_options.h"
+#include "model/resource_options.h"
 #include "server/http/records.h"
 #include "server/http/routes.h"
 #include "server/iggy_terms.h"
@@ -54,6 +54,8 @@ enum hr_status http_show_stats(struct http_request *request, const struct view *
     json_put_number(out, "threads_count", now.threads);
     http_put_size(out, "free_disk_space", totals.space.free_bytes);
     http_put_size(out, "total_disk_space", totals.space.total_bytes);
+    json_put_number(out, "open_files_count", now.open_files);
+    json_put_number(out, "open_files_limit", now.open_files_max);
     json_end_object(out);
     return HR_OK;
 }
@@ -75,6 +77,7 @@ enum hr_status http_show_cluster(struct http_request *request, const struct view
     json_put_string(out, "name", IGGY_CLUSTER_NAME);
     json_begin_array(out, "nodes");
     json_begin_object(out, NULL);
+    json_put_number(out, "replica_id", IGGY_REPLICA_ID);
     json_put_string(out, "name", IGGY_NODE_NAME);
     json_put_string(out, "ip", address_format_host(&local).text);
     json_begin_object(out, "endpoints");
@@ -91,11 +94,17 @@ enum hr_status http_show_cluster(struct http_request *request, const struct view
     return HR_OK;
 }
 
-static void put_option_spec(struct buffer *out, const struct option_description *option)
+static void put_option_spec(struct buffer *out, const struct option_description *option,
+                            unsigned flags)
 {
     json_begin_object(out, NULL);
     json_put_string(out, "key", option->key);
     json_put_string(out, "kind", shape_value_kind.words[option->default_value.kind - 1]);
+    json_put_bool(out, "updatable", (flags & OPTION_UPDATABLE) != 0);
+    json_put_bool(out, "resettable", (flags & OPTION_RESETTABLE) != 0);
+    json_put_bool(out, "secret", (flags & OPTION_SECRET) != 0);
+    json_put_bool(out, "read_only", (flags & OPTION_READ_ONLY) != 0);
+    json_put_bool(out, "critical", (flags & OPTION_CRITICAL) != 0);
     json_begin_array(out, "default_value");
     for (size_t i = 0; i < option->default_value.bytes.size; i++)
         json_put_number(out, NULL, option->default_value.bytes.data[i]);
@@ -104,9 +113,31 @@ static void put_option_spec(struct buffer *out, const struct option_description 
     json_end_object(out);
 }
 
+static bool is_in_catalog(const char *key)
+{
+    struct option_description option;
+    unsigned flags = 0;
+    for (size_t i = 0; resource_options_describe(RESOURCE_TOPIC, i, &option, &flags); i++)
+        if (strcmp(option.key, key) == 0)
+            return true;
+    return false;
+}
+
+static void put_other_topic_options(struct buffer *out)
+{
+    for (enum topic_option i = 0; i < TOPIC_OPTION_COUNT; i++) {
+        struct option_description option;
+        topic_options_describe(i, &option);
+        if (!is_in_catalog(option.key))
+            put_option_spec(out, &option,
+                            resource_option_flags(RESOURCE_TOPIC, bytes_of_text(option.key)));
+    }
+}
+
+/* Iggy 0.10's clients expect exactly its catalog, so our own options have to be asked for. */
 enum hr_status http_show_options(struct http_request *request, const struct view *view)
 {
-    enum { OF_TOPIC = 1, OF_STREAM };
+    (void)view;
     const struct shape scopes = SHAPE_OF_WORDS("topic", "stream", "user");
     unsigned scope = shape_word_number(&scopes, request->parameters[0]);
     if (scope == 0) {
@@ -115,17 +146,12 @@ enum hr_status http_show_options(struct http_request *request, const struct view
     }
     struct buffer *out = &request->reply.bytes;
     json_begin_array(out, NULL);
-    unsigned count = scope == OF_TOPIC ? TOPIC_OPTION_COUNT : 0;
-    if (scope == OF_STREAM && broker_can_encrypt(view->broker))
-        count = STREAM_OPTION_COUNT;
-    for (unsigned option = 0; option < count; option++) {
-        struct option_description description;
-        if (scope == OF_TOPIC)
-            topic_options_describe(option, &description);
-        else
-            stream_options_describe(option, &description);
-        put_option_spec(out, &description);
-    }
+    struct option_description option;
+    unsigned flags = 0;
+    for (size_t i = 0; resource_options_describe(scope, i, &option, &flags); i++)
+        put_option_spec(out, &option, flags);
+    if (scope == RESOURCE_TOPIC && json_get_bool(request->query, "all"))
+        put_other_topic_options(out);
     json_end_array(out);
     return HR_OK;
 }

@@ -15,7 +15,6 @@ static void abandon(struct http_request *request)
 
 bool http_wait_begin(struct http_request *request, void (*wake)(struct http_request *request))
 {
-    struct http_front *front = request->front;
     struct json_object *wait = json_get(request->query, "wait");
     uint64_t wait_us = 0;
     if (wait != NULL &&
@@ -25,6 +24,14 @@ bool http_wait_begin(struct http_request *request, void (*wake)(struct http_requ
                                        "wait is a time such as 500ms or 30s, and 5m at most"));
         return false;
     }
+    return http_wait_begin_for(request, wait_us, wake);
+}
+
+bool http_wait_begin_for(struct http_request *request, uint64_t wait_us,
+                         void (*wake)(struct http_request *request))
+{
+    struct http_front *front = request->front;
+    wait_us = MIN(wait_us, WAIT_US_MAX);
     if (wait_us == 0)
         return true;
     if (front->waiting_count >= front->settings->http_max_waiting) {
