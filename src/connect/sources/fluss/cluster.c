@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 /* Each may take `poll_timeout`, while no rows are read. The next call goes on with the others. */
-enum { TIMEOUTS_PER_CALL = 2 };
+enum { SERVERS_PER_CALL = 2 };
 
 void fluss_cluster_free(struct fluss_cluster *cluster)
 {
@@ -35,34 +35,32 @@ static struct bytes choice_at(const struct fluss_cluster *cluster, size_t index)
     return (struct bytes){0};
 }
 
-static bool is_refusal(enum hr_status status)
+/* A server that is still starting refuses what another would answer. */
+static bool is_settled(const struct fluss_link *link, enum hr_status status)
 {
-    return status == HR_BAD_CREDENTIALS || status == HR_UNSUPPORTED || status == HR_CANCELLED;
+    return link->is_open
+               ? status != HR_SERVER_ERROR
+               : status == HR_BAD_CREDENTIALS || status == HR_UNSUPPORTED || status == HR_CANCELLED;
 }
 
 static enum hr_status ask(struct fluss_cluster *cluster, enum fluss_call call,
                           const ProtobufCMessage *request, void **out, struct hr_error *err)
 {
     struct fluss_link *link = &cluster->control;
-    enum hr_status status = HR_DISCONNECTED;
-    if (link->is_open) {
-        status = fluss_link_call(link, call, request, out, err);
-        if (link->is_open)
-            return status;
-    }
+    enum hr_status status =
+        link->is_open ? fluss_link_call(link, call, request, out, err) : HR_DISCONNECTED;
+    if (is_settled(link, status))
+        return status;
     size_t choices = 1;
     while (choice_at(cluster, choices).size > 0)
         choices++;
-    /* A first start has no next call to go on with, so it tries them all. */
-    size_t timeouts_left = cluster->server_count > 0 ? TIMEOUTS_PER_CALL : choices;
-    for (size_t i = 0; i < choices && timeouts_left > 0 && !is_refusal(status); i++) {
+    /* A start has no next call to go on with, so it tries them all. */
+    size_t tries = cluster->server_count > 0 ? SERVERS_PER_CALL : choices;
+    for (; tries > 0 && !is_settled(link, status); tries--) {
         struct bytes address = choice_at(cluster, cluster->next_choice++ % choices);
         status = fluss_link_open(link, &cluster->wire, address, err);
         if (status == HR_OK)
             status = fluss_link_call(link, call, request, out, err);
-        if (link->is_open)
-            break;
-        timeouts_left -= status == HR_TIMEOUT;
     }
     return status;
 }

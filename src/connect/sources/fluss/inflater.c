@@ -6,7 +6,9 @@
 static enum hr_status run_zstd(struct inflater *inflater, struct bytes input, uint8_t *out,
                                size_t size, struct hr_error *err)
 {
-    if (inflater->zstd == NULL && (inflater->zstd = ZSTD_createDCtx()) == NULL)
+    if (inflater->zstd == NULL)
+        inflater->zstd = ZSTD_createDCtx();
+    if (inflater->zstd == NULL)
         return error_no_memory(err);
     if (ZSTD_decompressDCtx(inflater->zstd, out, size, input.data, input.size) != size)
         return error_set(err, HR_DAMAGED, "a buffer's zstd data is damaged");

@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-enum arrow_codec { ARROW_LZ4 = 0, ARROW_ZSTD = 1, ARROW_UNCOMPRESSED };
+enum arrow_codec { ARROW_LZ4 = 0, ARROW_ZSTD = 1, ARROW_UNCOMPRESSED = 2 };
 
 struct inflater {
     struct ZSTD_DCtx_s *zstd;

@@ -42,14 +42,16 @@ static enum hr_status add_partition(struct fluss *fluss, int64_t id, const char 
         return error_set(err, HR_UNSUPPORTED, "the table has more than %d buckets in all",
                          FLUSS_BUCKETS_MAX);
     struct partition *partition = calloc(1, sizeof *partition + count * sizeof(struct bucket));
-    if (partition == NULL || (partition->name = strdup(name)) == NULL ||
+    char *copy = strdup(name);
+    if (partition == NULL || copy == NULL ||
         !array_reserve(&fluss->partitions, &fluss->partition_capacity, fluss->partition_count + 1,
                        sizeof(struct partition *))) {
-        free(partition != NULL ? partition->name : NULL);
+        free(copy);
         free(partition);
         return error_no_memory(err);
     }
     partition->id = id;
+    partition->name = copy;
     size_t at = place_of(fluss, id);
     memmove(&fluss->partitions[at + 1], &fluss->partitions[at],
             (fluss->partition_count++ - at) * sizeof(struct partition *));
