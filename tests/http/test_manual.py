@@ -34,6 +34,8 @@ def test_the_curl_examples(stranger, client):
     ).stdout
 
     replies = [parse(line) for line in printed.splitlines() if line]
+    assert payloads(replies.pop(6))[0] == b"hello"  # the deferred poll
+    assert stranger.login().get("/streams/shop/topics/orders")["max_topic_size"] == 8 * 2**30
     schemas = ["StreamDetails", "TopicDetails", "Confirmations", "PolledMessages"]
     schemas += ["Confirmations", "PolledMessages", "ChangePage", "StreamDetails"]
     (listed,) = replies[10]
@@ -43,7 +45,7 @@ def test_the_curl_examples(stranger, client):
         stranger.contract.validate(reply, {"$ref": f"#/components/schemas/{name}"})
     assert payloads(replies[3]) == payloads(replies[5]) == [b"hello"]
     assert client.read_all(("shop", "orders"))[1].headers == pairs({"app": "web"})
-    assert [record["name"] for record in replies[6]["records"]] == ["shop", "orders"]
+    assert [record["name"] for record in replies[6]["records"]] == ["shop", "orders", "orders"]
     assert replies[7]["options"]["encryption_key_source"]["value"] == "stream"
     assert client.offset(("shop", "orders"), "billing").stored == 0
     assert [(c["consumer_id"], c["next_offset"]) for c in listed["consumers"]] == [("billing", 1)]
