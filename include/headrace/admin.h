@@ -163,7 +163,8 @@ HR_API enum hr_status hr_partitions_add(struct hr_client *client, struct hr_topi
 HR_API enum hr_status hr_partitions_delete(struct hr_client *client, struct hr_topic_ref topic,
                                            uint32_t count, struct hr_error *err);
 
-/* Deletes up to `count` of the oldest full segments. */
+/* Deletes up to `count` of the oldest full segments, but none that a consumer with a stored offset
+ * has yet to finish. */
 HR_API enum hr_status hr_partition_delete_segments(struct hr_client *client,
                                                    struct hr_topic_ref topic, uint32_t partition,
                                                    uint32_t count, struct hr_error *err);

@@ -287,7 +287,10 @@ class Administration:
     def delete_segments(
         self, stream_id: str | int, topic_id: str | int, partition_id: int, segments_count: int
     ) -> Awaitable[None]:
-        """Deletes up to that many of the partition's oldest full segments."""
+        """Deletes up to that many of the partition's oldest full segments.
+
+        It stops at one that a consumer with a stored offset has yet to finish.
+        """
         return self._session.call(
             native.partition_delete_segments,
             topic_ref(stream_id, topic_id),

@@ -322,12 +322,16 @@ static void delete_segments(struct task *task)
         status = partition_acquire(view.found.topic, change->partition, &partition, &call->err);
         view_close(&view);
     }
-    struct segment_summary segment = {0};
-    for (uint32_t i = 0; status == HR_OK && i < change->count; i++)
-        if (!log_full_segment(partition->log, i, &segment))
-            break;
+    uint64_t unread = status == HR_OK ? partition_lowest_offset(partition) : 0;
+    uint64_t start = 0;
+    struct segment_summary segment;
+    for (uint32_t i = 0;
+         status == HR_OK && i < change->count && log_full_segment(partition->log, i, &segment) &&
+         segment.end_offset <= unread;
+         i++)
+        start = segment.end_offset;
     if (status == HR_OK)
-        status = log_trim(partition->log, segment.end_offset, &call->err);
+        status = log_trim(partition->log, start, &call->err);
     partition_release(partition);
     call_finish(call, status);
 }

@@ -117,6 +117,18 @@ void partition_release(struct partition *partition)
     free(partition);
 }
 
+uint64_t partition_lowest_offset(struct partition *partition)
+{
+    uint64_t lowest = UINT64_MAX;
+    pthread_mutex_lock(&partition->lock);
+    MAP_EACH (entry, &partition->positions) {
+        struct stored_offset stored = CONTAINER_OF(entry, struct position, entry)->stored;
+        lowest = stored.exists ? MIN(lowest, stored.next) : lowest;
+    }
+    pthread_mutex_unlock(&partition->lock);
+    return lowest;
+}
+
 struct position *position_find(const struct partition *partition, const struct consumer_key *key)
 {
     struct map_entry *entry =

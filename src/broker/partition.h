@@ -108,6 +108,9 @@ MUST_USE enum hr_status partition_check_incarnation(const struct partition *part
 /* Accepts NULL. */
 void partition_release(struct partition *partition);
 
+/* Of all that its consumers have stored; UINT64_MAX if there is none. */
+uint64_t partition_lowest_offset(struct partition *partition);
+
 /* These need the partition's lock. */
 struct position *position_find(const struct partition *partition, const struct consumer_key *key);
 MUST_USE enum hr_status position_find_or_add(struct partition *partition,

@@ -178,7 +178,7 @@ static const struct command verbs[] = {
     {"delete", "STREAM/TOPIC", "Delete the last partitions, with their messages", destroy,
      DELETE_SYNONYMS, COMMAND_FLAGS(count_flags, struct partition_flags),
      .examples = "headrace partition delete shop/orders --count 1"},
-    {"trim", "STREAM/TOPIC", "Delete the oldest full segments, and list what remains", trim,
+    {"trim", "STREAM/TOPIC", "Delete the oldest full segments that consumers are past", trim,
      COMMAND_FLAGS(trim_flags, struct partition_flags),
      .examples = "headrace partition trim shop/orders --partition 0 --segments 3"},
     {"sync", "STREAM/TOPIC", "Wait until all acknowledged messages are on the disk", make_durable,

@@ -50,11 +50,12 @@ static void finish_when_durable(struct log *log, struct log_append *append)
     store_request_sync(log, SYNC_COMMIT);
 }
 
+/* As in Iggy, the batch that fills a segment is its last, unless it would fill one alone. */
 static bool fits(const struct log *log, const struct mark *end, const struct log_append *append)
 {
-    uint64_t size =
-        (uint64_t)end->position - SEGMENT_HEADER_BYTES + envelope_batch_size(&append->envelope);
-    return size <= log->segment_bytes || end->position == SEGMENT_HEADER_BYTES;
+    uint32_t used = end->position - SEGMENT_HEADER_BYTES;
+    uint32_t bytes_max = log->segment_bytes;
+    return used == 0 || (used < bytes_max && envelope_batch_size(&append->envelope) <= bytes_max);
 }
 
 static bool has_checkpoint(const struct log_append *append)

@@ -85,7 +85,7 @@ static void junk_after_a_log_or_its_index_does_no_harm(void **state)
     log_rig_close(rig);
     append_junk(rig, rig_segment_path(0, 0).text, 700);
     append_junk(rig, layout_index(RIG_FIRST_LOG_ID, (struct segment_name){0}).text, 700);
-    append_junk(rig, rig_segment_path(0, 14).text, 700);
+    append_junk(rig, rig_segment_path(0, 15).text, 700);
     assert_ok(log_rig_open(rig, &err));
     assert_true(transcript_has(&rig->transcript, "a torn tail of 700 bytes at offset 20"));
     assert_int_equal(sim_count_paths(rig->sim, ".torn"), 1);
@@ -127,7 +127,7 @@ static void a_missing_segment_is_reported_and_not_skipped(void **state)
     (void)state;
     struct hr_error err;
     for (uint64_t missing = 0; missing < 2; missing++) {
-        struct log_rig *rig = log_rig_start(1, 1024, false);
+        struct log_rig *rig = log_rig_start(1, 900, false);
         log_rig_fill(rig, 3, 1, 900);
         log_rig_close(rig);
         assert_ok(disk_remove(sim_disk(rig->sim), rig_segment_path(0, missing).text, &err));

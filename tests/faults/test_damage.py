@@ -86,7 +86,7 @@ def test_junk_after_a_sealed_segment_loses_nothing(server, client):
 )
 def test_a_spoiled_index_loses_nothing(server, client, spoil):
     topic = client.make_topic(segment_size=MIB)
-    payloads = fill(client, topic, mebibytes=3)
+    payloads = fill(client, topic, mebibytes=4)
     server.stop()
     indexes = list(segment_files(server)[0].parent.glob("*.index"))
     assert len(indexes) >= 3

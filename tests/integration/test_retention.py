@@ -29,7 +29,9 @@ def trim_by_size(client, topic) -> None:
 
 
 def trim_on_request(client, topic) -> None:
+    client.delete_offset(topic, "behind")
     client.delete_segments(topic, 2)
+    client.store_offset(topic, "behind", 1)
 
 
 @pytest.mark.parametrize("trim", [expire_everything, trim_by_size, trim_on_request])
@@ -61,6 +63,16 @@ def test_every_reader_starts_at_the_oldest_kept_message(server, client, trim, re
     ):
         assert polled.offsets == list(range(start, len(payloads)))
         assert polled.payloads == payloads[start:]
+
+
+def test_deleting_segments_spares_what_a_consumer_has_yet_to_read(client):
+    topic = client.make_topic(segment_size=MIB)
+    for _ in range(12):
+        client.send(topic, [bytes(220_000)])  # the fifth fills a segment, and is its last
+    for last_read, start in (3, 0), (4, 5), (8, 5), (11, 10):
+        client.store_offset(topic, "reader", last_read)
+        client.delete_segments(topic, 2)
+        assert client.poll(topic, count=1).offsets == [start]
 
 
 def test_an_idle_topic_expires_to_nothing_and_keeps_its_end(client, topic):

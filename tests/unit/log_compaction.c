@@ -103,7 +103,7 @@ static void a_tombstone_stays_for_its_time_from_the_pass_that_met_it(void **stat
 static void a_segment_that_loses_nothing_is_not_rewritten(void **state)
 {
     (void)state;
-    struct log_rig *rig = log_rig_start(1, 600, false);
+    struct log_rig *rig = log_rig_start(1, 400, false);
     PUT(rig, 1, 2, 3, 4, 5, 5);
     assert_int_equal(records_after(rig, eager()), 5);
     assert_int_equal(sim_count_paths(rig->sim, ".segment"), 3);

@@ -1,18 +1,14 @@
 /* Iggy 0.10's polls that wait: for one partition, for several, or only to hear which are ready. */
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "server/iggy/commands.h"
 #include "server/iggy/poll_encoder.h"
 #include "server/iggy/records.h"
 #include "wire/iggy/codes.h"
 
-#define WAIT_US_MAX (600 * SECOND_US)
-#define TIMEOUT_US_MAX (630 * SECOND_US)
 #define REPLY_BYTES_MAX (16 * MIB)
 
 enum { TARGETS_MAX = 1000 };
-enum { BYTES_MIN = POLL_PREFIX_BYTES_MAX + IGGY_BATCH_HEADER_BYTES + IGGY_MESSAGE_HEADER_BYTES };
 
 /* Replies. */
 
@@ -135,9 +131,8 @@ struct timers {
 
 static void check_timers(struct reader *body, struct timers timers, bool needs_margin)
 {
-    reader_require(body, timers.wait_us <= WAIT_US_MAX && timers.timeout_us > 0 &&
-                             timers.timeout_us <= TIMEOUT_US_MAX &&
-                             (!needs_margin || timers.timeout_us >= timers.wait_us + SECOND_US));
+    reader_require(body,
+                   deferred_timers_are_valid(timers.wait_us, timers.timeout_us, needs_margin));
 }
 
 static void prepare(struct request *request)
@@ -184,7 +179,7 @@ static void begin(struct request *request, struct timers timers)
 static size_t read_bytes_max(struct reader *body)
 {
     uint32_t bytes_max = reader_u32(body);
-    reader_require(body, bytes_max >= BYTES_MIN);
+    reader_require(body, bytes_max >= DEFERRED_BYTES_MIN);
     return MIN(bytes_max, REPLY_BYTES_MAX);
 }
 

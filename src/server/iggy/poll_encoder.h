@@ -8,7 +8,7 @@
 enum hr_status poll_encode(struct broker_poll *poll, struct cursor *cursor,
                            struct portion *portion);
 
-enum { POLL_PREFIX_BYTES = 16, POLL_PREFIX_BYTES_MAX = 40 /* with the context of 0.10 */ };
+enum { POLL_PREFIX_BYTES = 16 }; /* from 0.10 on, a context follows */
 
 /* What the reply has before its batches, once the poll is done. */
 void poll_encode_prefix(const struct broker_poll *poll, uint8_t out[POLL_PREFIX_BYTES]);

@@ -118,12 +118,6 @@ struct place request_read_topic(struct reader *r);
 /* The seat, the start, the count and `auto_commit`, with which a poll's body begins. */
 void request_read_poll(struct request *request, struct broker_poll *poll);
 
-/* From 0.10 on a request must name one, and 0 is that of no partition. */
-static inline uint64_t required_incarnation(uint64_t given)
-{
-    return given != 0 ? given : UINT64_MAX;
-}
-
 /* By which a retry is known; 0 in a dialect that has none. */
 static inline uint64_t request_retry_number(const struct request *request)
 {
