@@ -1,6 +1,10 @@
 """One side of a Kafka sync without a JVM: a Headrace server, as its Kafka port shows it."""
 
-from contextlib import closing
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 
 from harness.kafka_batch import Record, encode_batch
 from harness.kafka_client import Code, KafkaClient, Reply, only
@@ -13,6 +17,18 @@ QUICK = ["--refresh-interval", "50ms", "--follow-interval", "50ms"]
 
 def numbered(count: int, prefix: str = "") -> list[bytes]:
     return [f"{prefix}{number}".encode() for number in range(count)]
+
+
+@contextmanager
+def paused(pid: int) -> Iterator[None]:
+    """For longer than the half second that a sync takes for an interruption."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        time.sleep(0.6)
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 class KafkaSide:

@@ -7,7 +7,6 @@
 static void note_working(struct hr_kafka_sync *sync, struct sync_partition *partition)
 {
     partition->retry_delay_us = 0;
-    partition->is_sampled = true;
     if (partition->has_fault && sync->options.fault != NULL)
         sync->options.fault(sync->options.context, &partition->view, NULL);
     partition->has_fault = false;
@@ -86,6 +85,7 @@ static bool take_record(struct hr_kafka_sync *sync, struct sync_partition *parti
     }
     note_working(sync, partition);
     partition->is_at_end = false;
+    partition->topic->sampled_by = sync->fetcher_number;
     partition->view.end = MAX(partition->view.end, after.offset);
     record.after = &after;
     if (!sync->options.record(sync->options.context, &partition->view, &record))

@@ -17,6 +17,7 @@ enum {
 
 #define FETCH_BYTES_MAX (2 * MIB)
 #define REPLY_BUDGET_BYTES (12 * MIB) /* inflated */
+#define RECENT_US (5 * SECOND_US)
 #define INFLATING_US (100 * MILLISECOND_US)
 
 struct fetcher {
@@ -34,6 +35,7 @@ struct fetcher {
     bool was_late[BROKER_SLOTS];
     uint64_t interruptions;
     uint64_t reply_cost, peak_cost, full_replies;
+    uint64_t reply_bytes, recent_bytes, recent_since_us; /* the second is the largest since then */
 };
 
 /* On librdkafka's threads. */
@@ -74,6 +76,7 @@ static rd_kafka_resp_err_t on_reply(rd_kafka_t *kafka, int socket, const char *n
         fetcher->inflating = broker;
         fetcher->inflating_until_us = now_us + INFLATING_US;
         fetcher->reply_cost = 0;
+        fetcher->reply_bytes = size;
         fetcher->full_replies += size >= fetcher->fetch_bytes / 2;
     }
     pthread_mutex_unlock(&fetcher->lock);
@@ -148,7 +151,8 @@ enum hr_status fetcher_open(struct kafka_access *access, size_t fetch_bytes, int
     *fetcher = (struct fetcher){.fetch_bytes = fetch_bytes,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .turn = PTHREAD_COND_INITIALIZER,
-                                .inflating = NO_BROKER};
+                                .inflating = NO_BROKER,
+                                .recent_since_us = clock_steady_us()};
     static const char *const sizes[] = {"fetch.max.bytes", "max.partition.fetch.bytes",
                                         "fetch.message.max.bytes", "message.max.bytes"};
     for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++)
@@ -204,6 +208,8 @@ void fetcher_take(struct fetcher *fetcher, struct fetched *out)
         fetcher->reply_cost +=
             MESSAGE_OVERHEAD_BYTES + out->messages[i]->len + out->messages[i]->key_len;
     fetcher->peak_cost = MAX(fetcher->peak_cost, fetcher->reply_cost);
+    fetcher->recent_bytes =
+        MAX(fetcher->recent_bytes, MIN(fetcher->reply_bytes, fetcher->reply_cost));
     if (out->is_last)
         pthread_cond_broadcast(&fetcher->turn);
     pthread_mutex_unlock(&fetcher->lock);
@@ -223,16 +229,30 @@ size_t fetcher_bytes(const struct fetcher *fetcher)
     return fetcher->is_fixed ? FETCH_BYTES_MIN : fetcher->fetch_bytes;
 }
 
+/* Needs the lock. */
+static uint64_t better_bytes(struct fetcher *fetcher)
+{
+    uint64_t bytes = fetcher->fetch_bytes;
+    /* Once it has caught up, since the next backlog may be of other data. */
+    if (clock_steady_us() - fetcher->recent_since_us >= RECENT_US) {
+        if (fetcher->recent_bytes < bytes / 16 && bytes > FETCH_BYTES_MIN)
+            return 4 * fetcher->recent_bytes;
+        fetcher->recent_bytes = 0;
+        fetcher->recent_since_us = clock_steady_us();
+    }
+    if (fetcher->peak_cost == 0)
+        return bytes;
+    uint64_t fitting = MIN(bytes * REPLY_BUDGET_BYTES / fetcher->peak_cost, FETCH_BYTES_MAX);
+    bool widens = fetcher->full_replies >= FULL_REPLIES_TO_WIDEN && fitting >= 2 * bytes;
+    return widens || fetcher->peak_cost > 2 * REPLY_BUDGET_BYTES ? fitting : bytes;
+}
+
 size_t fetcher_better_bytes(struct fetcher *fetcher)
 {
+    if (fetcher->is_fixed)
+        return fetcher_bytes(fetcher);
     pthread_mutex_lock(&fetcher->lock);
-    uint64_t peak_cost = fetcher->peak_cost, full_replies = fetcher->full_replies;
+    uint64_t bytes = better_bytes(fetcher);
     pthread_mutex_unlock(&fetcher->lock);
-    size_t bytes = fetcher_bytes(fetcher);
-    if (fetcher->is_fixed || peak_cost == 0)
-        return bytes;
-    size_t fitting =
-        (size_t)MIN(MAX(bytes * REPLY_BUDGET_BYTES / peak_cost, FETCH_BYTES_MIN), FETCH_BYTES_MAX);
-    bool widens = full_replies >= FULL_REPLIES_TO_WIDEN && fitting >= 2 * bytes;
-    return widens || peak_cost > 2 * REPLY_BUDGET_BYTES ? fitting : bytes;
+    return (size_t)MAX(bytes, (uint64_t)FETCH_BYTES_MIN);
 }

@@ -169,7 +169,7 @@ static void fetch(struct hr_kafka_sync *sync, struct sync_partition *partition)
 {
     const struct hr_kafka_sync_position *position = &partition->position;
     struct sync_topic *topic = partition->topic;
-    if (!partition->is_sampled && partition->view.end > position->offset + LARGE_BACKLOG &&
+    if (topic->sampled_by == 0 && partition->view.end > position->offset + LARGE_BACKLOG &&
         fetcher_bytes(sync->fetcher) > FETCH_BYTES_MIN) {
         sync->needs_narrow_fetches = true;
         return;

@@ -97,7 +97,7 @@ enum hr_status hr_kafka_sync_open(const struct hr_kafka_sync_options *options,
     if (sync == NULL)
         return error_no_memory(err);
     *sync = (struct hr_kafka_sync){
-        .options = known, .broker_id = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+        .options = known, .fetcher_number = 1, .broker_id = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&sync->partitions);
     status = set_up(sync, err);
     if (status != HR_OK)
@@ -148,6 +148,7 @@ static enum hr_status resize_fetches(struct hr_kafka_sync *sync, size_t bytes, s
     }
     fetcher_close(sync->fetcher);
     sync->fetcher = fetcher;
+    sync->fetcher_number++;
     sync->needs_narrow_fetches = false;
     return HR_OK;
 }
@@ -173,7 +174,8 @@ static enum hr_status keep_up(struct hr_kafka_sync *sync, struct hr_error *err)
             partition->view.end = MAX((uint64_t)end, partition->view.position);
         anchor_watch(sync, partition);
         partition_publish(sync, partition);
-        all_are_sampled &= partition->is_sampled;
+        all_are_sampled &=
+            partition->is_at_end || partition->topic->sampled_by == sync->fetcher_number;
     }
     size_t bytes = fetcher_bytes(sync->fetcher), better = fetcher_better_bytes(sync->fetcher);
     return better < bytes || (better > bytes && all_are_sampled) ? resize_fetches(sync, better, err)

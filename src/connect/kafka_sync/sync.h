@@ -31,7 +31,6 @@ struct sync_partition {
     uint64_t stale_batch;   /* the one that was taken before it last began or went back */
     bool is_checking;       /* what comes next is the anchor, if that is still there */
     bool is_at_end;         /* and nothing has come since */
-    bool is_sampled;        /* the fetcher has seen what its data is like */
     uint64_t heard_us;      /* when it was last known to be the same log, */
     uint64_t interruptions; /* and the fetcher's count then */
     /* What came before the anchor was last checked, and is therefore of the same log. */
@@ -49,6 +48,7 @@ struct sync_topic {
     rd_kafka_topic_t *handle;           /* the fetcher's, or NULL */
     struct sync_partition **partitions; /* by id; NULL for those of others */
     size_t capacity, count;
+    uint64_t sampled_by; /* the number of the last fetcher that saw what its data is like, or 0 */
     char name[];
 };
 
@@ -58,6 +58,7 @@ struct hr_kafka_sync {
     struct topic_filter filter;
     rd_kafka_t *control; /* for questions, which would wait behind a fetch */
     struct fetcher *fetcher;
+    uint64_t fetcher_number; /* from 1 */
     int32_t broker_id;
     char cluster_id[KAFKA_CLUSTER_ID_CAPACITY];
     int wake_fd;

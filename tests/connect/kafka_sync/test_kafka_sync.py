@@ -1,8 +1,6 @@
 """What `headrace kafka-sync` and the source `kafka` copy, and what they leave alone."""
 
-import os
 import random
-import signal
 import threading
 
 import pytest
@@ -11,7 +9,7 @@ from harness import MIB
 from harness.kafka_batch import CODECS, SOME_TIME, Record
 from harness.kafka_client import Code
 from harness.kafka_groups import Member, assemble
-from harness.kafka_side import KafkaSide, numbered
+from harness.kafka_side import KafkaSide, numbered, paused
 from harness.waiting import wait_until
 
 
@@ -116,21 +114,20 @@ def test_a_copy_begins_at_the_oldest_offset_and_a_later_loss_is_a_gap(source, co
 
 
 @pytest.mark.parametrize("count", [3, 5, 8])
-@pytest.mark.parametrize("meanwhile", ["stopped", "paused"])
+@pytest.mark.parametrize("meanwhile", ["killed", "paused"])
 def test_a_recreated_topic_is_reported_and_left_alone(source, copy, new_sync, meanwhile, count):
     source.append(source.create("t", 2), numbered(5, "old"))
     source.create("other")
     sync = new_sync().start()
     copy.wait_to_equal(source, "t")
-    sync.stop() if meanwhile == "stopped" else os.kill(sync.pid, signal.SIGSTOP)
-    try:
+    with paused(sync.pid):
         source.delete("t")
         source.append(source.create("t", 2, {"retention.ms": 10**9}), numbered(count, "new"))
         source.append("t", [b"into the one that was empty"], 1)
         source.commit("readers", "t", 2)
-        threading.Event().wait(0.6 if meanwhile == "paused" else 0)  # what counts as a pause
-    finally:
-        sync.start() if meanwhile == "stopped" else os.kill(sync.pid, signal.SIGCONT)
+        if meanwhile == "killed":
+            sync.kill()
+            sync.start()
 
     assert "recreated" in sync.wait_for(state="degraded")["error"]
     source.append("other", [b"goes on"])
