@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "connect/kafka_sync/sync.h"
 
+#define IDLE_CHECK_INTERVAL_US SECOND_US
 #define DOUBT_MAX_US (3 * SECOND_US)
 
 /* Callers store it, so it must never change. */
@@ -35,33 +36,52 @@ static void go_back(struct hr_kafka_sync *sync, struct sync_partition *partition
         partition_retry(sync, partition, NULL);
 }
 
+/* Of the others of its topic that have an anchor: one that is halted, or else one that is verified,
+ * or being checked, or fetching, or any. NULL if there is none. */
+static struct sync_partition *best_witness(const struct hr_kafka_sync *sync,
+                                           const struct sync_topic *topic, bool *out_is_verified)
+{
+    struct sync_partition *best = NULL;
+    int best_rank = 0;
+    for (size_t id = 0; id < topic->capacity; id++) {
+        struct sync_partition *other = topic->partitions[id];
+        if (other != NULL && other->view.state == HR_KAFKA_SYNC_HALTED)
+            return other;
+        if (other == NULL || other->view.state != HR_KAFKA_SYNC_READING ||
+            !other->position.has_anchor)
+            continue;
+        bool is_verified = other->is_fetching && !other->is_checking &&
+                           other->interruptions == sync->batch.interruptions;
+        int rank = is_verified ? 4 : other->is_fetching ? 2 + other->is_checking : 1;
+        if (rank > best_rank) {
+            best = other;
+            best_rank = rank;
+            *out_is_verified = is_verified;
+        }
+    }
+    return best;
+}
+
 /* One that has had no record can only go by the others of its topic, and waits for them a while. */
 static bool neighbours_vouch(struct hr_kafka_sync *sync, struct sync_partition *partition)
 {
-    bool is_in_doubt = false;
-    for (size_t id = 0; id < partition->topic->capacity; id++) {
-        struct sync_partition *other = partition->topic->partitions[id];
-        if (other == NULL || other == partition)
-            continue;
-        if (other->view.state == HR_KAFKA_SYNC_HALTED) {
-            partition_halt(sync, partition, "so was partition %zu", id);
-            return false;
-        }
-        if (other->view.state != HR_KAFKA_SYNC_READING || !other->position.has_anchor)
-            continue;
-        if (other->is_fetching && !other->is_checking &&
-            other->interruptions != sync->batch.interruptions)
-            go_back(sync, other);
-        is_in_doubt |= !other->is_fetching || other->is_checking;
+    bool is_verified = false;
+    struct sync_partition *witness = best_witness(sync, partition->topic, &is_verified);
+    if (witness != NULL && witness->view.state == HR_KAFKA_SYNC_HALTED) {
+        partition_halt(sync, partition, "so was partition %" PRIu32, witness->view.id);
+        return false;
     }
     if (partition->doubted_since_us == 0)
         partition->doubted_since_us = sync->batch_taken_us;
-    if (is_in_doubt && sync->batch_taken_us - partition->doubted_since_us < DOUBT_MAX_US) {
-        go_back(sync, partition);
-        return false;
+    if (witness == NULL || is_verified ||
+        sync->batch_taken_us - partition->doubted_since_us >= DOUBT_MAX_US) {
+        partition->doubted_since_us = 0;
+        return true;
     }
-    partition->doubted_since_us = 0;
-    return true;
+    if (witness->is_fetching && !witness->is_checking)
+        go_back(sync, witness);
+    go_back(sync, partition);
+    return false;
 }
 
 bool anchor_trusts(struct hr_kafka_sync *sync, struct sync_partition *partition, uint64_t offset,
@@ -100,16 +120,21 @@ void anchor_check(struct hr_kafka_sync *sync, struct sync_partition *partition, 
         anchor_note_same_log(sync, partition);
 }
 
-void anchor_watch(struct hr_kafka_sync *sync, struct sync_partition *partition)
+bool anchor_watch(struct hr_kafka_sync *sync, struct sync_partition *partition, bool may_check)
 {
     uint64_t interruptions = 0;
     uint64_t replied_us = fetcher_replied_us(sync->fetcher, partition->leader, &interruptions);
     if (partition->is_checking)
-        return;
-    if (partition->interruptions == interruptions || !partition->position.has_anchor)
+        return false;
+    if (partition->interruptions == interruptions || !partition->position.has_anchor) {
         partition->view.verified_us = MAX(partition->view.verified_us, replied_us);
+        return false;
+    }
     /* Interruptions may go on for long, and each check fetches a batch. */
-    else if (partition->is_at_end &&
-             clock_steady_us() - partition->heard_us >= sync->options.refresh_interval_us)
-        go_back(sync, partition);
+    uint64_t interval_us = MIN(sync->options.refresh_interval_us, IDLE_CHECK_INTERVAL_US);
+    if (!may_check || !partition->is_at_end ||
+        clock_steady_us() - partition->heard_us < interval_us)
+        return false;
+    go_back(sync, partition);
+    return true;
 }

@@ -169,14 +169,18 @@ static void fetch(struct hr_kafka_sync *sync, struct sync_partition *partition)
 {
     const struct hr_kafka_sync_position *position = &partition->position;
     struct sync_topic *topic = partition->topic;
-    if (topic->sampled_by == 0 && partition->view.end > position->offset + LARGE_BACKLOG &&
-        fetcher_bytes(sync->fetcher) > FETCH_BYTES_MIN) {
+    bool is_wide = fetcher_bytes(sync->fetcher) > FETCH_BYTES_MIN;
+    if (is_wide && topic->sampled_by == 0 &&
+        partition->view.end > position->offset + LARGE_BACKLOG) {
         sync->needs_narrow_fetches = true;
         return;
     }
     if (topic->handle == NULL)
         topic->handle = rd_kafka_topic_new(fetcher_handle(sync->fetcher), topic->name, NULL);
-    uint64_t from = position->has_anchor ? position->anchor_offset : position->offset;
+    /* One wide reply could hold the last batches of all idle partitions, so theirs wait. */
+    bool checks_later = is_wide && position->has_anchor && partition->view.end <= position->offset;
+    uint64_t from =
+        position->has_anchor && !checks_later ? position->anchor_offset : position->offset;
     if (topic->handle == NULL ||
         rd_kafka_consume_start_queue(topic->handle, (int32_t)partition->view.id, (int64_t)from,
                                      fetcher_queue(sync->fetcher)) != 0) {
@@ -185,8 +189,11 @@ static void fetch(struct hr_kafka_sync *sync, struct sync_partition *partition)
         partition_retry(sync, partition, &error);
         return;
     }
-    partition->is_fetching = partition->is_checking = true;
+    partition->is_fetching = true;
+    partition->is_checking = !checks_later;
+    partition->interruptions = UINT64_MAX;
     partition->is_at_end = false;
+    partition->vouched_offset = UINT64_MAX;
     partition->stale_batch = sync->batch_number;
 }
 

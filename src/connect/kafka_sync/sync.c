@@ -15,6 +15,7 @@
 #define UPKEEP_INTERVAL_US (100 * MILLISECOND_US)
 
 enum { STRUCT_SIZE_MAX = 4096 };
+enum { WIDE_CHECKS_MAX = 16 }; /* at once, as one reply may then hold a batch for each */
 
 /* Opening and closing. */
 
@@ -160,6 +161,7 @@ static enum hr_status keep_up(struct hr_kafka_sync *sync, struct hr_error *err)
     rd_kafka_poll(fetching, 0);
     rd_kafka_poll(sync->control, 0);
     commits_serve(sync);
+    size_t bytes = fetcher_bytes(sync->fetcher), checks = 0;
     bool all_are_sampled = true;
     LIST_EACH (link, &sync->partitions) {
         struct sync_partition *partition = PARTITION_OF(link);
@@ -172,12 +174,13 @@ static enum hr_status keep_up(struct hr_kafka_sync *sync, struct hr_error *err)
             partition->view.oldest = (uint64_t)oldest;
         if (end >= 0)
             partition->view.end = MAX((uint64_t)end, partition->view.position);
-        anchor_watch(sync, partition);
+        checks +=
+            anchor_watch(sync, partition, bytes == FETCH_BYTES_MIN || checks < WIDE_CHECKS_MAX);
         partition_publish(sync, partition);
         all_are_sampled &=
             partition->is_at_end || partition->topic->sampled_by == sync->fetcher_number;
     }
-    size_t bytes = fetcher_bytes(sync->fetcher), better = fetcher_better_bytes(sync->fetcher);
+    size_t better = fetcher_better_bytes(sync->fetcher);
     return better < bytes || (better > bytes && all_are_sampled) ? resize_fetches(sync, better, err)
                                                                  : HR_OK;
 }

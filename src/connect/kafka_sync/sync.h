@@ -125,8 +125,9 @@ void anchor_check(struct hr_kafka_sync *sync, struct sync_partition *partition, 
                   uint64_t hash);
 void anchor_note_same_log(struct hr_kafka_sync *sync, struct sync_partition *partition);
 
-/* Now and then, for one that is fetching: a new log may be just as long, and send nothing. */
-void anchor_watch(struct hr_kafka_sync *sync, struct sync_partition *partition);
+/* Now and then, for one that is fetching: a new log may be just as long, and send nothing. True if
+ * it began a check. */
+bool anchor_watch(struct hr_kafka_sync *sync, struct sync_partition *partition, bool may_check);
 
 /* delivery.c: from the fetcher to the caller. */
 

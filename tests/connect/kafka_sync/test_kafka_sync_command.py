@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from harness.kafka_batch import SOME_TIME, Record, encode_batch
 from harness.kafka_side import KafkaSide, numbered, paused
 from harness.library import run, sanitizer_flags
 from harness.server import ROOT
+from harness.waiting import wait_until
 
 
 def print_lines(offline, source: KafkaSide, count: int, *flags: str) -> list[dict]:
@@ -111,22 +113,34 @@ def test_check_lists_the_brokers_if_none_is_ours(source, copy, refusing, headrac
     assert copy.topics() == {}
 
 
-@pytest.mark.skipif(bool(sanitizer_flags()), reason="a sanitizer has memory of its own")
-def test_a_backlog_that_inflates_a_thousandfold_takes_little_memory(source, copy, new_sync):
-    """It comes once fetches have grown wide for other data."""
-    source.create("plain")
-    for _ in range(100):
-        source.append("plain", [bytes(KIB)] * 50)
+def test_data_that_inflates_a_thousandfold_takes_little_memory(source, copy, new_sync):
+    """Other data makes the fetches wide: before its backlog comes, and again once it is idle."""
     sync = new_sync("--log-level", "debug").start()
-    sync.wait_for_log(r"fetching \d{6,} bytes")
-    batch = encode_batch([bytes(MIB // 100)] * 100, "zstd")
-    with paused(sync.pid), source.connect() as kafka:
-        source.create("zeros", 20)
-        for turn in range(300):
-            kafka.append("zeros", batch, turn % 20)
-    sync.wait_for(messages=35_000)
+    plain = encode_batch([bytes(KIB)] * 50)
+    zeros = encode_batch([bytes(MIB // 100)] * 100, "zstd")
+    count = 0
+    for topic, partitions, batch, records in [
+        ("before", 1, plain, 50),
+        ("zeros", 150, zeros, 100),
+        ("after", 1, plain, 50),
+    ]:
+        logged = len(sync.log)
+        with paused(sync.pid), source.connect() as kafka:
+            source.create(topic, partitions)
+            for turn in range(150):
+                kafka.append(topic, batch, turn % partitions)
+        count += 150 * records
+        sync.wait_for(messages=count)
+        if topic != "zeros":
+            wait_until(
+                lambda logged=logged: re.search(r"fetching \d{6,} bytes", sync.log[logged:]),
+                "wide fetches",
+            )
+    source.commit("last", "zeros", 1)  # which is copied once all anchors have been checked
+    copy.wait_for_commit("last", "zeros", 1)
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{sync.pid}/status").read_text())
-    assert int(peak[1]) * KIB < 80 * MIB
+    print(peak[1])
+    assert int(peak[1]) * KIB < 80 * MIB or sanitizer_flags()
 
 
 @pytest.mark.parametrize("is_static", [False, True])
@@ -158,3 +172,21 @@ def test_the_library_exports_what_its_header_declares(installed, suffix, table):
     assert {line.split()[0] for line in lines if " " in line} == set(
         re.findall(r"^HR_API\b[^(;]*\b(hr_\w+)\(", header, re.MULTILINE)
     )
+
+
+def test_the_manuals_examples(source, copy, headrace, new_connect):
+    source.append(source.create("orders"), [Record(b"tea", b"7")])
+    source.commit("mailers", "orders", 1)
+    manual = (CHECKOUT / "docs" / "kafka-sync.md").read_text()
+    config = re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]
+    new_connect(config=config.replace("localhost:9092", source.address)).run("--check", code=0)
+
+    with ExitStack() as running:
+        for line, shown in console_steps("kafka-sync.md"):
+            command = line.replace("localhost:9092", source.address)
+            if command.endswith("&"):
+                running.callback(new_connect(arguments=command.split()[1:-3]).start().stop)
+                copy.wait_to_equal(source, "orders")
+            else:
+                assert headrace.shell(command) == shown
+    assert copy.committed("mailers", "orders") == 1
