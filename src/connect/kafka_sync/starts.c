@@ -13,8 +13,6 @@
 /* A leader's move or a new topic causes failures that soon pass. */
 #define FAULT_AFTER_DELAY_US (800 * MILLISECOND_US)
 
-enum { LARGE_BACKLOG = 1000 };
-
 void partition_publish(struct hr_kafka_sync *sync, struct sync_partition *partition)
 {
     pthread_mutex_lock(&sync->lock);
@@ -170,8 +168,7 @@ static void fetch(struct hr_kafka_sync *sync, struct sync_partition *partition)
     const struct hr_kafka_sync_position *position = &partition->position;
     struct sync_topic *topic = partition->topic;
     bool is_wide = fetcher_bytes(sync->fetcher) > FETCH_BYTES_MIN;
-    if (is_wide && topic->sampled_by == 0 &&
-        partition->view.end > position->offset + LARGE_BACKLOG) {
+    if (is_wide && topic->sampled_by == 0 && partition->view.end > position->offset) {
         sync->needs_narrow_fetches = true;
         return;
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@
 #define REFRESH_INTERVAL_US (5 * SECOND_US)
 #define UPKEEP_INTERVAL_US (100 * MILLISECOND_US)
 
-enum { STRUCT_SIZE_MAX = 4096 };
+enum { STRUCT_SIZE_MAX = 4096, SOCKET_TIMEOUT_MS_MIN = 2000, SOCKET_TIMEOUT_MS_MAX = 300000 };
 enum { WIDE_CHECKS_MAX = 16 }; /* at once, as one reply may then hold a batch for each */
 
 /* Opening and closing. */
@@ -43,8 +44,17 @@ static enum hr_status read_options(const struct hr_kafka_sync_options *given,
 static enum hr_status open_control(struct hr_kafka_sync *sync, struct hr_error *err)
 {
     const char *group = sync->options.group;
-    const char *const own[] = {"isolation.level", "read_committed",
-                               group != NULL ? "group.id" : NULL, group, NULL};
+    char timeout_ms[16]; /* so that a broker that hangs is left for another */
+    (void)snprintf(timeout_ms, sizeof timeout_ms, "%d",
+                   MIN(MAX(sync->access.timeout_ms, SOCKET_TIMEOUT_MS_MIN), SOCKET_TIMEOUT_MS_MAX));
+    // clang-format off
+    const char *const own[] = {
+        "isolation.level", "read_committed",
+        "socket.timeout.ms", timeout_ms,
+        group != NULL ? "group.id" : NULL, group,
+        NULL,
+    };
+    // clang-format on
     rd_kafka_conf_t *conf = NULL;
     enum hr_status status = kafka_access_configure(&sync->access, own, &conf, err);
     if (status == HR_OK)

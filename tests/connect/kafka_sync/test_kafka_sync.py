@@ -178,11 +178,13 @@ def test_only_an_unused_topic_is_adopted(source, copy, new_sync):
 
 def test_groups_offsets_are_copied_when_they_change(source, copy, new_sync):
     source.append(source.create("t"), numbered(10))
-    source.commit("idle", "t", 4)
+    source.commit("idle", "t", 4, metadata="kept")
     source.commit("ahead", "t", 50)
     sync = new_sync().start()
     copy.wait_for_commit("idle", "t", 4)
     copy.wait_for_commit("ahead", "t", 10)
+    with copy.connect() as kafka:
+        assert Member(kafka, "idle").committed("t").metadata == "kept"
 
     def let_a_round_pass(offset: int) -> None:
         for step in (offset, offset + 1):

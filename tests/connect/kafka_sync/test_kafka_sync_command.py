@@ -139,7 +139,6 @@ def test_data_that_inflates_a_thousandfold_takes_little_memory(source, copy, new
     source.commit("last", "zeros", 1)  # which is copied once all anchors have been checked
     copy.wait_for_commit("last", "zeros", 1)
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{sync.pid}/status").read_text())
-    print(peak[1])
     assert int(peak[1]) * KIB < 80 * MIB or sanitizer_flags()
 
 

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum { METADATA_BYTES_MAX = 4096 };
+
 enum hr_status destination_describe(const struct hr_topic_info *info, struct destination *out,
                                     struct hr_error *err)
 {
@@ -123,13 +125,18 @@ enum hr_status destination_commit(struct hr_client *client, const char *stream,
                                   const struct group_offset *offsets, size_t count,
                                   struct hr_error *err)
 {
-    struct hr_kafka_offset *list = calloc(count, sizeof *list);
+    struct hr_kafka_copied_offset *list = calloc(count, sizeof *list);
     if (list == NULL)
         return error_no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        list[i] = (struct hr_kafka_offset){.partition = offsets[i].partition,
-                                           .offset = offsets[i].offset};
-    enum hr_status status = hr_kafka_group_commit(
+    for (size_t i = 0; i < count; i++) {
+        const struct group_offset *item = &offsets[i];
+        /* A broker can be set to allow more, and the offset matters most. */
+        struct bytes metadata =
+            item->metadata.size <= METADATA_BYTES_MAX ? item->metadata : (struct bytes){0};
+        list[i] = (struct hr_kafka_copied_offset){
+            {item->partition, item->offset}, metadata.data, metadata.size};
+    }
+    enum hr_status status = hr_kafka_group_copy(
         client, offsets->group, hr_topic_by_name(stream, offsets->topic), list, count, err);
     free(list);
     if (status != HR_OK)

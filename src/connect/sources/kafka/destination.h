@@ -30,7 +30,7 @@ MUST_USE enum hr_status destination_update(struct hr_client *client, struct hr_t
                                            const struct topic_options *wanted,
                                            struct hr_error *err);
 
-/* At most 100,000 offsets of one group and topic. */
+/* At most 100,000 offsets of one group and topic. HR_AGAINST_POLICY once it is promoted. */
 MUST_USE enum hr_status destination_commit(struct hr_client *client, const char *stream,
                                            const struct group_offset *offsets, size_t count,
                                            struct hr_error *err);

@@ -227,10 +227,7 @@ static enum hr_status copy_offsets(struct round *round, struct group_offset *ite
     count = status == HR_OK ? keep_changed(follower, items, count, extents, here) : 0;
     hr_info_free(here);
     hr_info_free(extents);
-    struct destination now = {0};
-    if (count > 0)
-        status = destination_get(round->client, ref, &now, err);
-    if (status != HR_OK || now.mode != KAFKA_SYNC_ON)
+    if (count == 0)
         return status;
     status = destination_commit(round->client, follower->config.stream, items, count, err);
     /* A group that is active here has moved, and is not set back when it pauses. */
@@ -239,7 +236,7 @@ static enum hr_status copy_offsets(struct round *round, struct group_offset *ite
         if (copied != NULL)
             copied->offset = items[i].offset;
     }
-    return status == HR_GROUP_IN_USE ? HR_OK : status;
+    return status == HR_GROUP_IN_USE || status == HR_AGAINST_POLICY ? HR_OK : status;
 }
 
 static void forget_before(struct follower *follower, uint64_t round)

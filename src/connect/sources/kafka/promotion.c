@@ -268,7 +268,7 @@ static bool is_promoted(void *context, const char *name, uint32_t partition)
     return topic != NULL && partition < topic->partitions;
 }
 
-static enum hr_status commit_offsets(struct promotion *promotion, bool warns, struct hr_error *err)
+static enum hr_status commit_offsets(struct promotion *promotion, struct hr_error *err)
 {
     const struct group_offsets *offsets = &promotion->offsets;
     for (size_t first = 0, count; first < offsets->count; first += count) {
@@ -276,7 +276,7 @@ static enum hr_status commit_offsets(struct promotion *promotion, bool warns, st
         const struct group_offset *items = offsets->items + first;
         enum hr_status status =
             destination_commit(promotion->client, promotion->stream, items, count, err);
-        if (status == HR_GROUP_IN_USE && warns) {
+        if (status == HR_GROUP_IN_USE) {
             char line[600];
             (void)snprintf(line, sizeof line,
                            "the group '%.255s' is active here, and keeps its offsets in %s",
@@ -321,7 +321,27 @@ enum hr_status promotion_catch_up(struct promotion *promotion, struct hr_kafka_s
     if (status == HR_WOULD_BLOCK)
         error_prefix(err, "the copy did not catch up in time (is a sync running for each broker, "
                           "and have the producers stopped and ended their transactions?)");
-    return status == HR_OK ? commit_offsets(promotion, true, err) : status;
+    return status == HR_OK ? commit_offsets(promotion, err) : status;
+}
+
+/* Just before the promotion, a sync may have committed offsets that it had read earlier. */
+static enum hr_status restore_offsets(const struct promotion *promotion,
+                                      const struct group_offset *items, size_t count,
+                                      struct hr_error *err)
+{
+    struct hr_topic_ref ref = ref_of(promotion, items->topic);
+    const struct hr_kafka_group_info *group = NULL;
+    enum hr_status status = hr_kafka_group_get(promotion->client, items->group, &ref, &group, err);
+    const struct hr_kafka_partition_info *one =
+        status == HR_OK && group->topics != NULL ? group->topics->partitions : NULL;
+    for (; one != NULL && status == HR_OK; one = one->next)
+        for (size_t i = 0; i < count; i++)
+            if (items[i].partition == one->id && items[i].offset != one->committed_offset)
+                status = hr_kafka_group_commit(promotion->client, items->group, ref,
+                                               &(struct hr_kafka_offset){one->id, items[i].offset},
+                                               1, err);
+    hr_info_free(group);
+    return status == HR_GROUP_IN_USE ? HR_OK : status;
 }
 
 enum hr_status promotion_finish(struct promotion *promotion, struct hr_error *err)
@@ -342,6 +362,11 @@ enum hr_status promotion_finish(struct promotion *promotion, struct hr_error *er
             return status;
         }
     }
-    /* A sync may meanwhile have committed offsets that it had read earlier. */
-    return commit_offsets(promotion, false, err);
+    const struct group_offsets *offsets = &promotion->offsets;
+    enum hr_status status = HR_OK;
+    for (size_t first = 0, count; first < offsets->count && status == HR_OK; first += count) {
+        count = group_offsets_run(offsets, first);
+        status = restore_offsets(promotion, offsets->items + first, count, err);
+    }
+    return status;
 }
