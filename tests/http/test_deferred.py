@@ -169,7 +169,7 @@ def test_a_context_counts_only_in_its_own_history(server, api, topic):
     assert (reply.status, reply.content["field"]) == (400, "context")
 
 
-def test_of_a_group_only_the_offset_can_be_read(api, client, topic, deferred):
+def test_a_groups_offset_can_be_read_but_not_changed(api, client, topic, deferred):
     offsets = path_of(topic, "/consumer-offsets")
     group = {"consumer_id": "billing", "consumer_kind": "consumer_group"}
     client.send(topic, [b"a", b"b"])
@@ -180,12 +180,12 @@ def test_of_a_group_only_the_offset_can_be_read(api, client, topic, deferred):
 
     assert api.get(offsets, **group)["stored_offset"] == 1
     assert api.call("GET", offsets, consumer_id="billing", consumer_kind="consumer").status == 404
+    assert payloads(api.get(deferred, kind="next", auto_commit=True, count=1, **group)) == [b"a"]
+    assert client.offset(topic, "billing").stored == 0
     for kind, number in (("consumer_group", 5009), ("external_group", 5)):
         group["consumer_kind"] = kind
-        replies = [
-            api.call("PUT", offsets, group | {"offset": 0}),
-            api.call("DELETE", f"{offsets}/billing", consumer_kind=kind),
-            api.call("GET", path_of(topic, "/messages"), **group),
-            api.call("GET", deferred, **group),
-        ]
-        assert {(reply.status, reply.content["id"]) for reply in replies} == {(400, number)}
+        assert api.call("PUT", offsets, group | {"offset": 0}).content["id"] == number
+        assert api.call("DELETE", f"{offsets}/billing", consumer_kind=kind).content["id"] == number
+    for path in (offsets, path_of(topic, "/messages"), deferred):
+        assert api.call("GET", path, **group).error == (400, "feature_unavailable")
+    assert client.offset(topic, Group("billing")).stored == 1

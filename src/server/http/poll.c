@@ -131,7 +131,13 @@ bool http_read_poll(struct http_request *request, struct broker_poll *poll)
     poll->count_max = json_get(query, "count") != NULL ? (uint32_t)json_get_number(query, "count")
                                                        : DEFAULT_COUNT;
     poll->auto_commit = json_get_bool(query, "auto_commit");
-    return http_read_seat(request, query, &poll->seat);
+    if (!http_read_seat(request, query, &poll->seat))
+        return false;
+    /* Iggy's Python SDKs promise this of a group's poll, though only the newer ones name the kind.
+     */
+    if (poll->seat.consumer.kind == CONSUMER_GROUP)
+        poll->seat.consumer.kind = CONSUMER_SINGLE;
+    return true;
 }
 
 static enum hr_status encode(struct broker_poll *poll, struct cursor *cursor,

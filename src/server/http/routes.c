@@ -10,7 +10,7 @@
 #define READ(what, function, shape) \
     .handle = http_read, .action = (what), .show = (function), .output = (shape)
 #define CHANGE(what) .handle = http_change, .action = (what)
-#define UPDATE(what, whose) .handle = http_update, .action = (what), .scope = (whose)
+#define UPDATE(what) .handle = http_update, .action = (what)
 #define DEFERRED                                                                         \
     .handle = http_deferred_poll, .query = &http_deferred_query, .output = &http_polled, \
     .has_codes_of_0_10 = true
@@ -88,7 +88,7 @@ const struct http_route http_routes[] = {
     {"GET", USER, "get_user", "Read a user and its permissions",
      READ(ACTION_READ_USER, http_show_found, &http_user_details)},
     {"PUT", USER, "update_user", "Rename, activate or deactivate a user",
-     UPDATE(ACTION_UPDATE_USER, RESOURCE_USER), .input = &http_user_update},
+     UPDATE(ACTION_UPDATE_USER), .input = &http_user_update},
     {"DELETE", USER, "delete_user", "Delete a user", CHANGE(ACTION_DELETE_USER)},
     {"PUT", USER "/permissions", "update_permissions", "Replace a user's permissions",
      CHANGE(ACTION_SET_PERMISSIONS), .input = &http_permissions_update},
@@ -110,7 +110,7 @@ const struct http_route http_routes[] = {
     {"GET", STREAM, "get_stream", "Read a stream and its topics",
      READ(ACTION_READ_STREAM, http_show_found, &http_stream_details)},
     {"PUT", STREAM, "update_stream", "Rename a stream",
-     UPDATE(ACTION_UPDATE_STREAM, RESOURCE_STREAM), .input = &http_stream_update},
+     UPDATE(ACTION_UPDATE_STREAM), .input = &http_stream_update},
     {"DELETE", STREAM, "delete_stream", "Delete a stream", CHANGE(ACTION_DELETE_STREAM)},
     {"DELETE", STREAM "/purge", "purge_stream", "Delete a stream's messages",
      CHANGE(ACTION_PURGE_STREAM)},
@@ -122,7 +122,7 @@ const struct http_route http_routes[] = {
     {"GET", TOPIC, "get_topic", "Read a topic and its partitions",
      READ(ACTION_READ_TOPIC, http_show_found, &http_topic_details)},
     {"PUT", TOPIC, "update_topic", "Rename a topic, or set and reset its options",
-     UPDATE(ACTION_UPDATE_TOPIC, RESOURCE_TOPIC), .input = &http_topic_update},
+     UPDATE(ACTION_UPDATE_TOPIC), .input = &http_topic_update},
     {"DELETE", TOPIC, "delete_topic", "Delete a topic", CHANGE(ACTION_DELETE_TOPIC)},
     {"DELETE", TOPIC "/purge", "purge_topic", "Delete a topic's messages",
      CHANGE(ACTION_PURGE_TOPIC)},

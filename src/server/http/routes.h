@@ -16,7 +16,6 @@ struct http_route {
     void (*handle)(struct http_request *request);
     enum action action; /* for the handlers that serve several routes */
     enum barrier_verb verb;
-    enum resource_scope scope;
     /* For the read handler: writes the reply while the catalog holds still. */
     enum hr_status (*show)(struct http_request *request, const struct view *view);
     const struct shape *query, *input, *output;

@@ -177,7 +177,7 @@ const struct shape http_confirmations =
 #define CONSUMER_ABOUT "The consumer's number or name; 0 by default."
 #define PARTITION_PARAMETER OPTIONAL("partition_id", &shape_u32, "0 by default.")
 #define KIND_PARAMETER OPTIONAL("consumer_kind", &http_seat_kind, \
-    "consumer by default. Of a group, only the stored offset can be read.")
+    "consumer by default. A group's offset can only be read, and its poll is a consumer's.")
 #define POLL_PARAMETERS \
     OPTIONAL("consumer_id", &shape_text, CONSUMER_ABOUT), KIND_PARAMETER, PARTITION_PARAMETER, \
     OPTIONAL("kind", &http_poll_kind, "Where to begin; at the offset in `value` by default."), \

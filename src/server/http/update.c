@@ -9,6 +9,13 @@ static bool is(const char *key, const char *text)
     return strcmp(key, text) == 0;
 }
 
+static enum resource_scope scope_of(const struct http_request *request)
+{
+    if (request->route->action == ACTION_UPDATE_USER)
+        return RESOURCE_USER;
+    return request->route->action == ACTION_UPDATE_STREAM ? RESOURCE_STREAM : RESOURCE_TOPIC;
+}
+
 /* Iggy 0.9's clients send 0 for a limit that is to stay. */
 static bool changes_nothing(const char *key, struct json_object *value)
 {
@@ -20,7 +27,7 @@ static bool changes_nothing(const char *key, struct json_object *value)
 /* In 0.10 the compression is fixed. An update of 0.9 may change it, and always has the name. */
 static bool is_of_0_9(const struct http_request *request, const char *key)
 {
-    return request->route->scope == RESOURCE_TOPIC && is(key, "compression_algorithm") &&
+    return scope_of(request) == RESOURCE_TOPIC && is(key, "compression_algorithm") &&
            json_get(request->input, "name") != NULL;
 }
 
@@ -51,7 +58,7 @@ static enum hr_status encode_keys(struct http_request *request, bool of_0_9, str
         if (status != HR_OK || is(key, "reset") || is(key, "options") ||
             changes_nothing(key, value) || is_of_0_9(request, key) != of_0_9)
             continue;
-        if (options != NULL && request->route->scope == RESOURCE_TOPIC)
+        if (options != NULL && scope_of(request) == RESOURCE_TOPIC)
             json_object_object_del(options, key);
         status = json_read_option(key, value, out, &request->call.err);
     }
@@ -76,8 +83,8 @@ static enum hr_status read_patch(struct http_request *request, struct resource_p
     if (status != HR_OK)
         return status;
     /* In 0.9 a user's update may be empty. */
-    if (older_at > 0 || request->route->scope != RESOURCE_USER)
-        status = resource_patch_read(request->route->scope,
+    if (older_at > 0 || scope_of(request) != RESOURCE_USER)
+        status = resource_patch_read(scope_of(request),
                                      (struct bytes){encoded->data + set_at, older_at - set_at},
                                      (struct bytes){encoded->data, set_at}, patch, err);
     if (status == HR_OK)
