@@ -117,6 +117,8 @@ def test_a_user_without_rights_is_refused_everything_of_others(server, client, t
     body = {"name": "n", "username": "bob", "password": "secret", "partitions_count": 1}
     body |= {"current_password": "iggy", "new_password": "mine", "offset": 0, "messages": []}
     body |= {"topics": [{"stream": "0", "topic": "0"}]}
+    updates = {"update_user": {"username": "bob"}}  # these refuse a member that they do not know
+    updates |= {"update_stream": {"name": "n"}, "update_topic": {"reset": ["message_expiry"]}}
     queries = {
         "delete_partitions": {"partitions_count": 1},
         "delete_segments": {"segments_count": 1},
@@ -128,7 +130,7 @@ def test_a_user_without_rights_is_refused_everything_of_others(server, client, t
             reply = ann.call(
                 method,
                 re.sub(r"{\w+}", "0", template),
-                body if "requestBody" in operation else None,
+                updates.get(operation["operationId"], body) if "requestBody" in operation else None,
                 **queries.get(operation["operationId"], {}),
             )
             assert reply.error == (403, "unauthorized"), (method, template)

@@ -16,8 +16,7 @@ static struct seat_fence fence_of(struct json_object *context)
 {
     if (context == NULL)
         return (struct seat_fence){0};
-    uint64_t incarnation = json_get_number(context, "incarnation");
-    return (struct seat_fence){incarnation != 0 ? incarnation : UINT64_MAX,
+    return (struct seat_fence){required_incarnation(json_get_number(context, "incarnation")),
                                json_get_number(context, "owner_generation")};
 }
 

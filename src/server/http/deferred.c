@@ -6,7 +6,7 @@
 
 #define DEFAULT_WAIT_US SECOND_US
 #define DEFAULT_TIMEOUT_US (11 * SECOND_US)
-enum { DEFAULT_BYTES_MAX = MIB, PREFIX_BYTES = 40 };
+enum { DEFAULT_BYTES_MAX = MIB };
 
 static struct http_request *request_of(struct broker_fetch *fetch)
 {
@@ -91,14 +91,13 @@ static enum hr_status read_limits(struct http_request *request, uint64_t wait_us
     gather->count_min = (uint32_t)number_or(request, "min_count", 1);
     if (gather->count_min < 1 || gather->count_min > gather->count_max)
         return refuse(request, "min_count", "at least 1, and at most count");
-    if (bytes_max < PREFIX_BYTES + IGGY_BATCH_HEADER_BYTES + IGGY_MESSAGE_HEADER_BYTES)
+    if (bytes_max < DEFERRED_BYTES_MIN)
         return refuse(request, "max_bytes", "at least 344");
-    if (wait_us > 600 * SECOND_US || timeout_us == 0 || timeout_us > 630 * SECOND_US ||
-        (wait_us > 0 && timeout_us < wait_us + SECOND_US))
+    if (!deferred_timers_are_valid(wait_us, timeout_us, wait_us > 0))
         return refuse(
             request, "wait_us",
             "at most 600 s, and end 1 s before request_timeout_us, which is at most 630 s");
-    gather->bytes_max = MIN(bytes_max - PREFIX_BYTES, HTTP_POLL_REPLY_BYTES_MAX);
+    gather->bytes_max = MIN(bytes_max - POLL_PREFIX_BYTES_MAX, HTTP_POLL_REPLY_BYTES_MAX);
     return HR_OK;
 }
 
