@@ -171,6 +171,10 @@ HR_API enum hr_status hr_kafka_sync_restart(struct hr_kafka_sync *sync, const ch
 HR_API enum hr_status hr_kafka_sync_drop(struct hr_kafka_sync *sync, const char *topic,
                                          uint32_t partition, struct hr_error *err);
 
+/* Has an anchor of the topic read again soon, which moves a partition's `verified_us` on or halts
+ * it. While it is idle, that otherwise happens every twelfth refresh. Any thread. */
+HR_API void hr_kafka_sync_verify(struct hr_kafka_sync *sync, const char *topic);
+
 /* Our partitions, with those of a topic together; NULL if there are none. Their offsets may be a
  * tenth of a second old. Any thread. */
 HR_API enum hr_status hr_kafka_sync_list(struct hr_kafka_sync *sync,

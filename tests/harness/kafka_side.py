@@ -20,11 +20,11 @@ def numbered(count: int, prefix: str = "") -> list[bytes]:
 
 
 @contextmanager
-def paused(pid: int) -> Iterator[None]:
-    """For longer than the half second that a sync takes for an interruption."""
+def paused(pid: int, seconds: float = 0.6) -> Iterator[None]:
+    """By default for longer than the half second that a sync takes for an interruption."""
     os.kill(pid, signal.SIGSTOP)
     try:
-        time.sleep(0.6)
+        time.sleep(seconds)
         yield
     finally:
         with suppress(ProcessLookupError):

@@ -9,6 +9,9 @@
 #define IDLE_CHECK_INTERVAL_US SECOND_US
 #define DOUBT_MAX_US (3 * SECOND_US)
 
+enum { WIDE_CHECKS_MAX = 16 };     /* at once, as one reply may then hold a batch for each */
+enum { REFRESHES_PER_CHECK = 12 }; /* of an idle partition: a pause may be too short to notice */
+
 /* Callers store it, so it must never change. */
 uint64_t anchor_hash(const struct hr_kafka_sync_record *record)
 {
@@ -22,6 +25,8 @@ void anchor_note_same_log(struct hr_kafka_sync *sync, struct sync_partition *par
 {
     partition->is_checking = false;
     partition->heard_us = sync->batch_taken_us;
+    if (partition->position.has_anchor)
+        partition->topic->verified_us = partition->view.verified_us = partition->heard_us;
     partition->interruptions = sync->batch.interruptions;
 }
 
@@ -120,21 +125,41 @@ void anchor_check(struct hr_kafka_sync *sync, struct sync_partition *partition, 
         anchor_note_same_log(sync, partition);
 }
 
-bool anchor_watch(struct hr_kafka_sync *sync, struct sync_partition *partition, bool may_check)
+/* Each check fetches a batch, and interruptions may go on for long. */
+static bool is_due(const struct hr_kafka_sync *sync, const struct sync_partition *partition,
+                   uint64_t interruptions)
 {
-    uint64_t interruptions = 0;
-    uint64_t replied_us = fetcher_replied_us(sync->fetcher, partition->leader, &interruptions);
-    if (partition->is_checking)
-        return false;
-    if (partition->interruptions == interruptions || !partition->position.has_anchor) {
-        partition->view.verified_us = MAX(partition->view.verified_us, replied_us);
-        return false;
+    uint64_t refresh_us = sync->options.refresh_interval_us;
+    uint64_t idle_us = clock_steady_us() - partition->heard_us;
+    if (partition->interruptions != interruptions)
+        return idle_us >= MIN(refresh_us, IDLE_CHECK_INTERVAL_US);
+    return idle_us / REFRESHES_PER_CHECK >= refresh_us;
+}
+
+void anchors_watch(struct hr_kafka_sync *sync)
+{
+    LIST_EACH (link, &sync->partitions)
+        PARTITION_OF(link)->topic->has_anchors = false;
+    LIST_EACH (link, &sync->partitions)
+        PARTITION_OF(link)->topic->has_anchors |= PARTITION_OF(link)->position.has_anchor;
+    size_t left = fetcher_bytes(sync->fetcher) > FETCH_BYTES_MIN ? WIDE_CHECKS_MAX : SIZE_MAX;
+    size_t place = 0, from = sync->check_from;
+    sync->check_from = 0;
+    LIST_EACH (link, &sync->partitions) {
+        struct sync_partition *partition = PARTITION_OF(link);
+        struct sync_topic *topic = partition->topic;
+        bool has_turn = place++ >= from && left > 0;
+        if (!partition->is_fetching || partition->is_checking)
+            continue;
+        uint64_t interruptions = 0;
+        uint64_t replied_us = fetcher_replied_us(sync->fetcher, partition->leader, &interruptions);
+        if (!partition->position.has_anchor) {
+            partition->view.verified_us = topic->has_anchors ? topic->verified_us : replied_us;
+        } else if (has_turn && partition->is_at_end &&
+                   (atomic_exchange(&topic->wants_check, false) ||
+                    is_due(sync, partition, interruptions))) {
+            go_back(sync, partition);
+            sync->check_from = --left == 0 ? place : 0;
+        }
     }
-    /* Interruptions may go on for long, and each check fetches a batch. */
-    uint64_t interval_us = MIN(sync->options.refresh_interval_us, IDLE_CHECK_INTERVAL_US);
-    if (!may_check || !partition->is_at_end ||
-        clock_steady_us() - partition->heard_us < interval_us)
-        return false;
-    go_back(sync, partition);
-    return true;
 }

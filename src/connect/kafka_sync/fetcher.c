@@ -256,3 +256,10 @@ size_t fetcher_better_bytes(struct fetcher *fetcher)
     pthread_mutex_unlock(&fetcher->lock);
     return (size_t)MAX(bytes, (uint64_t)FETCH_BYTES_MIN);
 }
+
+void fetcher_measure_anew(struct fetcher *fetcher)
+{
+    pthread_mutex_lock(&fetcher->lock);
+    fetcher->peak_cost = fetcher->full_replies = 0;
+    pthread_mutex_unlock(&fetcher->lock);
+}

@@ -46,3 +46,6 @@ size_t fetcher_bytes(const struct fetcher *fetcher);
 /* The size that the replies so far call for, which is its own unless a change is worth a new
  * fetcher. */
 size_t fetcher_better_bytes(struct fetcher *fetcher);
+
+/* Forgets those replies. */
+void fetcher_measure_anew(struct fetcher *fetcher);

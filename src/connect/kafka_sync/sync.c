@@ -13,10 +13,10 @@
 #include "connect/kafka_sync/own_broker.h"
 
 #define REFRESH_INTERVAL_US (5 * SECOND_US)
+#define MEASUREMENT_US (10 * SECOND_US)
 #define UPKEEP_INTERVAL_US (100 * MILLISECOND_US)
 
 enum { STRUCT_SIZE_MAX = 4096, SOCKET_TIMEOUT_MS_MIN = 2000, SOCKET_TIMEOUT_MS_MAX = 300000 };
-enum { WIDE_CHECKS_MAX = 16 }; /* at once, as one reply may then hold a batch for each */
 
 /* Opening and closing. */
 
@@ -108,7 +108,7 @@ enum hr_status hr_kafka_sync_open(const struct hr_kafka_sync_options *options,
     if (sync == NULL)
         return error_no_memory(err);
     *sync = (struct hr_kafka_sync){
-        .options = known, .fetcher_number = 1, .broker_id = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+        .options = known, .measurement = 1, .broker_id = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&sync->partitions);
     status = set_up(sync, err);
     if (status != HR_OK)
@@ -140,6 +140,13 @@ enum hr_status hr_kafka_sync_close(struct hr_kafka_sync *sync, struct hr_error *
 
 /* Polling. */
 
+static void measure_anew(struct hr_kafka_sync *sync)
+{
+    fetcher_measure_anew(sync->fetcher);
+    sync->measurement++;
+    sync->measured_since_us = clock_steady_us();
+}
+
 /* A handle's sizes are fixed, so it takes a new one to change them. */
 static enum hr_status resize_fetches(struct hr_kafka_sync *sync, size_t bytes, struct hr_error *err)
 {
@@ -159,8 +166,29 @@ static enum hr_status resize_fetches(struct hr_kafka_sync *sync, size_t bytes, s
     }
     fetcher_close(sync->fetcher);
     sync->fetcher = fetcher;
-    sync->fetcher_number++;
+    measure_anew(sync);
     sync->needs_narrow_fetches = false;
+    return HR_OK;
+}
+
+/* Fetches widen only when each topic that is behind has been seen. */
+static enum hr_status adapt_fetches(struct hr_kafka_sync *sync, struct hr_error *err)
+{
+    bool all_are_sampled = true, all_are_at_end = true, any_is_sampled = false;
+    LIST_EACH (link, &sync->partitions) {
+        const struct sync_partition *partition = PARTITION_OF(link);
+        any_is_sampled |= partition->topic->sampled_by == sync->measurement;
+        if (!partition->is_fetching || partition->is_at_end)
+            continue;
+        all_are_at_end = false;
+        all_are_sampled &= partition->topic->sampled_by == sync->measurement;
+    }
+    size_t bytes = fetcher_bytes(sync->fetcher), better = fetcher_better_bytes(sync->fetcher);
+    if (better < bytes || (better > bytes && all_are_sampled && any_is_sampled))
+        return resize_fetches(sync, better, err);
+    if (all_are_at_end ||
+        (all_are_sampled && clock_steady_us() - sync->measured_since_us >= MEASUREMENT_US))
+        measure_anew(sync);
     return HR_OK;
 }
 
@@ -171,8 +199,7 @@ static enum hr_status keep_up(struct hr_kafka_sync *sync, struct hr_error *err)
     rd_kafka_poll(fetching, 0);
     rd_kafka_poll(sync->control, 0);
     commits_serve(sync);
-    size_t bytes = fetcher_bytes(sync->fetcher), checks = 0;
-    bool all_are_sampled = true;
+    anchors_watch(sync);
     LIST_EACH (link, &sync->partitions) {
         struct sync_partition *partition = PARTITION_OF(link);
         if (!partition->is_fetching)
@@ -184,15 +211,9 @@ static enum hr_status keep_up(struct hr_kafka_sync *sync, struct hr_error *err)
             partition->view.oldest = (uint64_t)oldest;
         if (end >= 0)
             partition->view.end = MAX((uint64_t)end, partition->view.position);
-        checks +=
-            anchor_watch(sync, partition, bytes == FETCH_BYTES_MIN || checks < WIDE_CHECKS_MAX);
         partition_publish(sync, partition);
-        all_are_sampled &=
-            partition->is_at_end || partition->topic->sampled_by == sync->fetcher_number;
     }
-    size_t better = fetcher_better_bytes(sync->fetcher);
-    return better < bytes || (better > bytes && all_are_sampled) ? resize_fetches(sync, better, err)
-                                                                 : HR_OK;
+    return adapt_fetches(sync, err);
 }
 
 static enum hr_status do_what_is_due(struct hr_kafka_sync *sync, struct hr_error *err)
@@ -319,6 +340,15 @@ enum hr_status hr_kafka_sync_drop(struct hr_kafka_sync *sync, const char *topic,
                                   struct hr_error *err)
 {
     return request(sync, topic, partition, REQUEST_DROP, err);
+}
+
+void hr_kafka_sync_verify(struct hr_kafka_sync *sync, const char *topic)
+{
+    pthread_mutex_lock(&sync->lock);
+    struct map_entry *entry = topic != NULL ? map_find(&sync->topics, bytes_of_text(topic)) : NULL;
+    if (entry != NULL)
+        CONTAINER_OF(entry, struct sync_topic, entry)->wants_check = true;
+    pthread_mutex_unlock(&sync->lock);
 }
 
 enum hr_status hr_kafka_sync_list(struct hr_kafka_sync *sync,

@@ -48,7 +48,10 @@ struct sync_topic {
     rd_kafka_topic_t *handle;           /* the fetcher's, or NULL */
     struct sync_partition **partitions; /* by id; NULL for those of others */
     size_t capacity, count;
-    uint64_t sampled_by; /* the number of the last fetcher that saw what its data is like, or 0 */
+    uint64_t sampled_by;  /* the last measurement that saw what its data is like, or 0 */
+    uint64_t verified_us; /* by any of its anchors */
+    bool has_anchors;
+    atomic_bool wants_check;
     char name[];
 };
 
@@ -58,7 +61,7 @@ struct hr_kafka_sync {
     struct topic_filter filter;
     rd_kafka_t *control; /* for questions, which would wait behind a fetch */
     struct fetcher *fetcher;
-    uint64_t fetcher_number; /* from 1 */
+    uint64_t measurement, measured_since_us; /* of how far replies inflate; numbered from 1 */
     int32_t broker_id;
     char cluster_id[KAFKA_CLUSTER_ID_CAPACITY];
     int wake_fd;
@@ -69,6 +72,7 @@ struct hr_kafka_sync {
     struct list partitions;
 
     uint64_t refresh_at_us, start_at_us, upkeep_at_us, commit_at_us;
+    size_t check_from; /* the place in `partitions` where anchors_watch() left off */
     bool has_fault;
     bool needs_narrow_fetches; /* for a backlog of unknown data */
 
@@ -125,9 +129,8 @@ void anchor_check(struct hr_kafka_sync *sync, struct sync_partition *partition, 
                   uint64_t hash);
 void anchor_note_same_log(struct hr_kafka_sync *sync, struct sync_partition *partition);
 
-/* Now and then, for one that is fetching: a new log may be just as long, and send nothing. True if
- * it began a check. */
-bool anchor_watch(struct hr_kafka_sync *sync, struct sync_partition *partition, bool may_check);
+/* Now and then checks idle partitions: a new log may be just as long, and send nothing. */
+void anchors_watch(struct hr_kafka_sync *sync);
 
 /* delivery.c: from the fetcher to the caller. */
 

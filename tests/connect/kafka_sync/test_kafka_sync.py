@@ -139,6 +139,18 @@ def test_a_recreated_topic_is_reported_and_left_alone(source, copy, new_sync, me
     assert copy.configs("t")["retention.ms"] == "-1"
 
 
+def test_a_topic_that_is_recreated_in_a_blink_and_stays_idle_is_noticed(source, copy, new_sync):
+    source.append(source.create("t"), numbered(5, "old"))
+    sync = new_sync().start()
+    copy.wait_to_equal(source, "t")
+    with paused(sync.pid, seconds=0):
+        source.delete("t")
+        source.append(source.create("t"), numbered(5, "new"))
+        source.commit("readers", "t", 2)
+    assert "recreated" in sync.wait_for(state="degraded")["error"]
+    assert copy.committed("readers", "t") == -1
+
+
 def test_deleting_the_copy_of_a_recreated_topic_begins_anew(source, copy, new_sync):
     source.append(source.create("t"), numbered(5, "old"))
     sync = new_sync().start()

@@ -136,7 +136,9 @@ def test_data_that_inflates_a_thousandfold_takes_little_memory(source, copy, new
                 lambda logged=logged: re.search(r"fetching \d{6,} bytes", sync.log[logged:]),
                 "wide fetches",
             )
-    source.commit("last", "zeros", 1)  # which is copied once all anchors have been checked
+        source.commit(topic, topic, 1)  # which is copied once a partition is at its end
+        copy.wait_for_commit(topic, topic, 1)
+    source.commit("last", "zeros", 1)
     copy.wait_for_commit("last", "zeros", 1)
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{sync.pid}/status").read_text())
     assert int(peak[1]) * KIB < 80 * MIB or sanitizer_flags()

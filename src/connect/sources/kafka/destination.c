@@ -62,15 +62,28 @@ static enum hr_status send_options(struct hr_client *client, struct hr_topic_ref
     return status;
 }
 
-enum hr_status destination_update(struct hr_client *client, struct hr_topic_ref topic,
-                                  const struct destination *now, const struct topic_options *wanted,
-                                  struct hr_error *err)
+static struct topic_options changes_for(const struct destination *now,
+                                        const struct topic_options *wanted)
 {
     struct topic_options changes = {0};
     for (enum topic_option option = 0; option < TOPIC_OPTION_COUNT; option++)
         if (wanted->is_set[option] && option != TOPIC_SEGMENT_SIZE &&
             wanted->values[option] != topic_options_get(&now->options, option))
             topic_options_set(&changes, option, wanted->values[option]);
+    return changes;
+}
+
+bool destination_differs(const struct destination *now, const struct topic_options *wanted)
+{
+    struct topic_options changes = changes_for(now, wanted);
+    return !topic_options_equal(&changes, &(struct topic_options){0});
+}
+
+enum hr_status destination_update(struct hr_client *client, struct hr_topic_ref topic,
+                                  const struct destination *now, const struct topic_options *wanted,
+                                  struct hr_error *err)
+{
+    struct topic_options changes = changes_for(now, wanted);
     return send_options(client, topic, 0, &changes, err);
 }
 

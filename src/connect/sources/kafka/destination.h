@@ -29,6 +29,7 @@ MUST_USE enum hr_status destination_update(struct hr_client *client, struct hr_t
                                            const struct destination *now,
                                            const struct topic_options *wanted,
                                            struct hr_error *err);
+bool destination_differs(const struct destination *now, const struct topic_options *wanted);
 
 /* At most 100,000 offsets of one group and topic. HR_AGAINST_POLICY once it is promoted. */
 MUST_USE enum hr_status destination_commit(struct hr_client *client, const char *stream,

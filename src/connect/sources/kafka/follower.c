@@ -8,7 +8,7 @@
 #include "connect/sources/kafka/destination.h"
 
 #define VERIFY_STEP_US (100 * MILLISECOND_US)
-#define VERIFY_MAX_US SECOND_US
+#define VERIFY_MAX_US (3 * SECOND_US)
 
 struct follower {
     struct follower_config config;
@@ -35,6 +35,7 @@ struct followed {
     const struct hr_kafka_sync_partition **partitions; /* by id, or NULL */
     uint32_t partition_count;
     struct topic_options wanted;
+    bool has_changes; /* of its configs or offsets */
     bool is_verified; /* not to have been recreated before Kafka was asked about it */
 };
 
@@ -110,29 +111,43 @@ static enum hr_status gather_topics(struct round *round, struct hr_error *err)
     return status;
 }
 
-/* Marks the topics whose partitions have all been verified since `asked_us`. True if all are. */
-static bool verify(struct round *round, uint64_t asked_us)
+/* Kafka's answers may be about a new topic of the same name, unless it is verified since. */
+static void find_verified(struct round *round, uint64_t asked_us)
 {
     const struct hr_kafka_sync_partition *list = NULL;
     if (hr_kafka_sync_list(round->follower->config.sync, &list, NULL) != HR_OK)
-        return false;
-    size_t verified = 0;
-    for (const struct hr_kafka_sync_partition *one = list; one != NULL;) {
-        const char *name = one->topic;
-        bool is_verified = true;
-        for (; one != NULL && strcmp(one->topic, name) == 0; one = one->next)
-            is_verified &= one->state == HR_KAFKA_SYNC_READING && one->verified_us > asked_us;
-        struct followed *topic = find_topic(round, name);
-        if (topic != NULL)
-            verified += topic->is_verified |= is_verified;
+        return;
+    for (const struct hr_kafka_sync_partition *one = list; one != NULL; one = one->next) {
+        struct followed *topic = find_topic(round, one->topic);
+        if (topic != NULL && one->state == HR_KAFKA_SYNC_READING && one->verified_us > asked_us)
+            topic->is_verified = true;
     }
     hr_kafka_sync_list_free(list);
-    return verified == map_count(&round->topics);
+}
+
+static bool awaits_verifying(const struct round *round)
+{
+    MAP_EACH (entry, &round->topics)
+        if (FOLLOWED(entry)->has_changes && !FOLLOWED(entry)->is_verified)
+            return true;
+    return false;
+}
+
+static void verify(struct round *round)
+{
+    uint64_t asked_us = clock_steady_us();
+    MAP_EACH (entry, &round->topics)
+        if (FOLLOWED(entry)->has_changes)
+            hr_kafka_sync_verify(round->follower->config.sync, FOLLOWED(entry)->name);
+    while (awaits_verifying(round) && clock_steady_us() < asked_us + VERIFY_MAX_US &&
+           pause_for(round->follower, VERIFY_STEP_US))
+        find_verified(round, asked_us);
 }
 
 /* Configs. */
 
-static void follow_configs(struct round *round, const struct followed *topic)
+/* Until the topic is verified, it only notes whether there is anything to change. */
+static void follow_configs(struct round *round, struct followed *topic)
 {
     const struct follower_config *config = &round->follower->config;
     struct hr_topic_ref ref = hr_topic_by_name(config->stream, topic->name);
@@ -140,6 +155,7 @@ static void follow_configs(struct round *round, const struct followed *topic)
     struct hr_error error;
     enum hr_status status = destination_get(round->client, ref, &now, &error);
     if (status == HR_OK && now.mode == KAFKA_SYNC_ON) {
+        topic->has_changes |= destination_differs(&now, &topic->wanted);
         if (topic->is_verified)
             status = destination_update(round->client, ref, &now, &topic->wanted, &error);
     } else if (status == HR_OK || status == HR_TOPIC_NOT_FOUND) {
@@ -202,6 +218,18 @@ static size_t keep_changed(struct follower *follower, struct group_offset *items
     return kept;
 }
 
+static void note_changes(struct round *round, const struct group_offsets *offsets)
+{
+    for (size_t i = 0; i < offsets->count; i++) {
+        const struct group_offset *item = &offsets->items[i];
+        struct copied *copied = find_copied(round->follower, item);
+        if (copied == NULL)
+            continue;
+        copied->round = round->follower->round;
+        find_topic(round, item->topic)->has_changes |= copied->offset != item->offset;
+    }
+}
+
 static enum hr_status copy_offsets(struct round *round, struct group_offset *items, size_t count,
                                    struct hr_error *err)
 {
@@ -211,7 +239,6 @@ static enum hr_status copy_offsets(struct round *round, struct group_offset *ite
         struct copied *copied = find_copied(follower, &items[i]);
         if (copied == NULL)
             return error_no_memory(err);
-        copied->round = follower->round;
         any_changed |= copied->offset != items[i].offset;
         any_new |= copied->offset == HR_KAFKA_NO_OFFSET;
     }
@@ -275,12 +302,13 @@ static void follow(struct round *round)
         gives_up(round) ? HR_CANCELLED : kafka_admin_group_offsets(admin, &query, &offsets, &error);
     note(round, status, &error);
 
-    uint64_t asked_us = clock_steady_us();
-    while (pause_for(follower, VERIFY_STEP_US) && !verify(round, asked_us) &&
-           clock_steady_us() < asked_us + VERIFY_MAX_US)
-        continue;
+    note_changes(round, &offsets);
     MAP_EACH (entry, &round->topics)
         if (!gives_up(round))
+            follow_configs(round, FOLLOWED(entry));
+    verify(round);
+    MAP_EACH (entry, &round->topics)
+        if (FOLLOWED(entry)->has_changes && FOLLOWED(entry)->is_verified && !gives_up(round))
             follow_configs(round, FOLLOWED(entry));
     for (size_t first = 0, count; first < offsets.count && !gives_up(round); first += count) {
         count = group_offsets_run(&offsets, first);
