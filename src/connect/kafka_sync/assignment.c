@@ -51,12 +51,14 @@ static struct sync_partition *add_partition(struct hr_kafka_sync *sync, const ch
                                             uint32_t id)
 {
     struct sync_topic *topic = find_topic(sync, name);
-    if (topic == NULL && (topic = add_topic(sync, name)) == NULL)
+    if (topic == NULL)
+        topic = add_topic(sync, name);
+    if (topic == NULL)
         return NULL;
-    struct sync_partition *partition = NULL;
-    if (!array_reserve(&topic->partitions, &topic->capacity, (size_t)id + 1,
-                       sizeof(struct sync_partition *)) ||
-        (partition = calloc(1, sizeof *partition)) == NULL) {
+    bool has_room = array_reserve(&topic->partitions, &topic->capacity, (size_t)id + 1,
+                                  sizeof(struct sync_partition *));
+    struct sync_partition *partition = has_room ? calloc(1, sizeof *partition) : NULL;
+    if (partition == NULL) {
         free_topic_if_unused(sync, topic);
         return NULL;
     }

@@ -98,8 +98,11 @@ static bool take_record(struct hr_kafka_sync *sync, struct sync_partition *parti
 static bool take_message(struct hr_kafka_sync *sync, struct sync_partition *partition,
                          const rd_kafka_message_t *message)
 {
-    if (partition == NULL || !partition->is_fetching ||
-        partition->stale_batch == sync->batch_number || partition->request != REQUEST_NONE)
+    if (partition == NULL || !partition->is_fetching || partition->request != REQUEST_NONE)
+        return true;
+    /* After this error librdkafka has stopped fetching, and ignores a seek. */
+    if (partition->stale_batch == sync->batch_number &&
+        message->err != RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET)
         return true;
     if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR)
         return take_record(sync, partition, message);

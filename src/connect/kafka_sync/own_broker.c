@@ -87,9 +87,11 @@ static bool is_local(const struct addrinfo *list, const struct ifaddrs *interfac
     for (; interfaces != NULL; interfaces = interfaces->ifa_next)
         if (has_address(list, interfaces->ifa_addr))
             return true;
-    for (; list != NULL; list = list->ai_next)
-        if (list->ai_family == AF_INET && host_part(list->ai_addr).data[0] == LOOPBACK_NETWORK)
+    for (; list != NULL; list = list->ai_next) {
+        struct bytes host = host_part(list->ai_addr);
+        if (host.size == sizeof(struct in_addr) && host.data[0] == LOOPBACK_NETWORK)
             return true;
+    }
     return false;
 }
 
