@@ -143,6 +143,9 @@ HR_API void hr_polled_free(struct hr_polled *polled);
 HR_API uint32_t hr_polled_count(const struct hr_polled *polled);
 HR_API uint32_t hr_polled_partition(const struct hr_polled *polled);
 
+/* The bytes of the messages that hr_polled_next() has yet to give, with their framing. */
+HR_API size_t hr_polled_size(const struct hr_polled *polled);
+
 /* The offset of the partition's newest message at the time of the poll. It is 0 both for an empty
  * partition and for one whose only message is at offset 0; a poll HR_FROM_FIRST tells which. */
 HR_API uint64_t hr_polled_newest_offset(const struct hr_polled *polled);

@@ -99,6 +99,11 @@ uint32_t hr_polled_count(const struct hr_polled *polled)
     return polled->answer.count;
 }
 
+size_t hr_polled_size(const struct hr_polled *polled)
+{
+    return polled->messages.left + polled->batches.left;
+}
+
 uint32_t hr_polled_partition(const struct hr_polled *polled)
 {
     return polled->answer.partition;

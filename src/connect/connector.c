@@ -34,6 +34,7 @@ void connector_init(struct connector *connector, const struct runtime_config *ho
 void connector_destroy(struct connector *connector)
 {
     forget_faults(connector);
+    free(connector->lanes);
     pthread_cond_destroy(&connector->wake);
     pthread_mutex_destroy(&connector->lock);
     pthread_mutex_destroy(&connector->client_lock);

@@ -21,19 +21,25 @@ static struct hr_consumer_ref consumer_of(const struct delivery *delivery)
     return (struct hr_consumer_ref){.ref = hr_by_name(delivery->consumer)};
 }
 
+static bool lane_is_of(const struct lane *lane, struct sink_position position)
+{
+    return lane->next.server_id == position.server_id && lane->next.identity == position.identity;
+}
+
 static enum hr_status ask_server(struct delivery *delivery, struct lane *lane,
                                  struct sink_position here, struct hr_error *err)
 {
     struct connector *connector = delivery->connector;
     struct hr_topic_ref topic = topic_ref(connector->config->topic);
     /* A purge drops the offset, but one of ours may have come after it. */
-    enum hr_status status = lane->next.identity != 0
+    bool was_replaced = lane->next.server_id == here.server_id && !lane_is_of(lane, here);
+    enum hr_status status = was_replaced
                                 ? hr_offset_delete(connector->client, topic, consumer_of(delivery),
                                                    lane->partition, err)
                                 : hr_offset_get(connector->client, topic, consumer_of(delivery),
                                                 lane->partition, &here.offset, err);
     here.offset++;
-    if (status == HR_OK && lane->next.identity == 0)
+    if (status == HR_OK && !was_replaced)
         lane->stored = here;
     return status == HR_OFFSET_NOT_FOUND ? HR_OK : status;
 }
@@ -51,19 +57,27 @@ enum hr_status delivery_find_position(struct delivery *delivery, struct lane *la
             : ask_server(delivery, lane, here, err);
     if (status != HR_OK)
         return status;
+    /* What was removed since an earlier try is a gap even if no position is stored, and is one
+     * once. */
+    uint64_t passed = lane_is_of(lane, here) ? MIN(lane->next.offset, extent->start) : 0;
+    if (lane_is_of(lane, here))
+        here.offset = passed;
     if (lane->stored.server_id == server_id && lane->stored.identity == extent->identity)
-        here.offset = lane->stored.offset;
-    else if (lane->stored.identity != 0)
+        here.offset = MAX(lane->stored.offset, passed);
+    else if (lane->stored.identity != 0 && !lane_is_of(lane, here))
         connector_log(connector, LOGGER_WARN,
                       "partition %" PRIu32
                       " has been purged or replaced, and is read from its start",
                       lane->partition);
+    /* It is final: a retry would succeed once new messages had filled the offsets, and skip them.
+     */
     if (here.offset > extent->end && sink->find_position != NULL)
-        return error_set(err, HR_INVALID_OFFSET,
+        return error_set(err, HR_INVALID_ARGUMENT,
                          "the sink has come to offset %" PRIu64 " of partition %" PRIu32
                          ", which ends at %" PRIu64 "; was the server restored from a backup?",
                          here.offset, lane->partition, extent->end);
     lane->next = here;
+    lane->is_found = true;
     return HR_OK;
 }
 
@@ -76,8 +90,19 @@ static enum hr_status note_progress(struct delivery *delivery, struct lane *lane
     lane->stored = lane->next;
     if (connector->config->sink->find_position != NULL)
         return HR_OK;
-    return hr_offset_store(connector->client, topic_ref(connector->config->topic),
-                           consumer_of(delivery), lane->partition, offset - 1, err);
+    /* After a purge during the delivery, the offset would pass over new messages. */
+    struct hr_topic_ref topic = topic_ref(connector->config->topic);
+    const struct hr_topic_extents_info *extents = NULL;
+    enum hr_status status = hr_topic_extents(connector->client, topic, &extents, err);
+    if (status != HR_OK)
+        return status;
+    const struct hr_extent *extent =
+        lane->partition < extents->partition_count ? extents->partitions[lane->partition] : NULL;
+    if (extent != NULL && extent->identity == lane->next.identity)
+        status = hr_offset_store(connector->client, topic, consumer_of(delivery), lane->partition,
+                                 offset - 1, err);
+    hr_info_free(extents);
+    return status;
 }
 
 /* Delivering. */

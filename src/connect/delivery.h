@@ -7,7 +7,8 @@
 /* One partition, as a sink reads it. */
 struct lane {
     uint32_t partition;
-    struct sink_position next;   /* its identity is 0 until it has been found */
+    bool is_found;               /* since the sink was last opened */
+    struct sink_position next;   /* its identity is 0 until it has first been found */
     struct sink_position stored; /* by the sink or by the server */
 };
 
@@ -26,7 +27,7 @@ struct delivery {
 
 void delivery_free(struct delivery *delivery);
 
-/* Sets where the lane goes on in a partition that it has not read before, or that has been
+/* Sets where the lane goes on after the sink has been opened, or the partition has been
  * replaced. */
 MUST_USE enum hr_status delivery_find_position(struct delivery *delivery, struct lane *lane,
                                                uint64_t server_id, const struct hr_extent *extent,

@@ -13,14 +13,13 @@
 #define IDLE_PAUSE_MIN_US (2 * MILLISECOND_US)
 #define IDLE_PAUSE_MAX_US (100 * MILLISECOND_US)
 
-/* A round ends with the poll that reaches either. */
+/* A round ends with the poll that reaches one of these. */
+#define ROUND_BYTES_MAX (8 * MIB)
 enum { ROUND_POLLS_MAX = 16, ROUND_MESSAGES_MAX = 1000 };
 
 struct drain {
     struct delivery delivery;
     const struct hr_topic_extents_info *extents;
-    struct lane *lanes;
-    size_t lane_capacity;
     uint32_t turn;
     bool has_offline;
 };
@@ -62,32 +61,48 @@ static void note_offline(struct drain *drain, bool has_offline)
     drain->has_offline = has_offline;
 }
 
+/* All of a partition counts while its position is unknown. */
+static void note_lag(struct drain *drain)
+{
+    struct connector *connector = drain->delivery.connector;
+    uint64_t lag = 0;
+    for (uint32_t id = 0; id < drain->extents->partition_count; id++) {
+        const struct hr_extent *extent = drain->extents->partitions[id];
+        if (extent == NULL)
+            continue;
+        uint64_t next = extent->start;
+        if (id < connector->lane_capacity && connector->lanes[id].next.identity == extent->identity)
+            next = MAX(next, connector->lanes[id].next.offset);
+        lag += extent->end - MIN(extent->end, next);
+    }
+    connector_set_lag(connector, drain->extents->partition_count, lag);
+}
+
 static enum hr_status update_lanes(struct drain *drain, struct hr_error *err)
 {
+    struct connector *connector = drain->delivery.connector;
     const struct hr_topic_extents_info *extents = drain->extents;
-    if (!array_reserve(&drain->lanes, &drain->lane_capacity, extents->partition_count,
-                       sizeof *drain->lanes))
+    if (!array_reserve(&connector->lanes, &connector->lane_capacity, extents->partition_count,
+                       sizeof *connector->lanes))
         return error_no_memory(err);
-    uint64_t lag = 0;
     bool has_offline = false;
     for (uint32_t id = 0; id < extents->partition_count; id++) {
         const struct hr_extent *extent = extents->partitions[id];
-        struct lane *lane = &drain->lanes[id];
+        struct lane *lane = &connector->lanes[id];
         lane->partition = id;
         has_offline |= extent == NULL;
         if (extent == NULL)
             continue;
-        if (lane->next.identity != extent->identity) {
+        if (!lane->is_found || lane->next.identity != extent->identity) {
             enum hr_status status =
                 delivery_find_position(&drain->delivery, lane, extents->server_id, extent, err);
             if (status != HR_OK)
                 return status;
         }
         note_gap(drain, lane, extent->start);
-        lag += extent->end - MIN(extent->end, lane->next.offset);
     }
     note_offline(drain, has_offline);
-    connector_set_lag(drain->delivery.connector, extents->partition_count, lag);
+    note_lag(drain);
     return HR_OK;
 }
 
@@ -106,13 +121,13 @@ static enum hr_status poll_in_turn(struct drain *drain, struct reading *readings
                                    struct hr_error *err)
 {
     uint32_t partition_count = drain->extents->partition_count;
-    size_t message_count = 0;
+    size_t message_count = 0, size = 0;
     for (uint32_t tried = 0; tried < partition_count && *out_count < ROUND_POLLS_MAX &&
-                             message_count < ROUND_MESSAGES_MAX;
+                             message_count < ROUND_MESSAGES_MAX && size < ROUND_BYTES_MAX;
          tried++) {
         drain->turn = (drain->turn + 1) % partition_count;
         const struct hr_extent *extent = drain->extents->partitions[drain->turn];
-        struct lane *lane = &drain->lanes[drain->turn];
+        struct lane *lane = &drain->delivery.connector->lanes[drain->turn];
         if (extent == NULL || MIN(extent->durable_end, extent->end) <= lane->next.offset)
             continue;
         struct reading *reading = &readings[*out_count];
@@ -124,6 +139,7 @@ static enum hr_status poll_in_turn(struct drain *drain, struct reading *readings
         if (status != HR_OK)
             return status;
         message_count += hr_polled_count(reading->reply);
+        size += hr_polled_size(reading->reply);
         ++*out_count;
     }
     return HR_OK;
@@ -211,14 +227,18 @@ enum hr_status drain_run(struct connector *connector, struct hr_error *err)
     enum hr_status status = check_readable(&drain, err);
     if (status == HR_OK)
         status = config->sink->base.open(connector, config->settings, &drain.delivery.state, err);
-    if (status != HR_OK)
-        return status;
-    connector->has_opened = true;
-    if (!connector->is_checking)
-        status = deliver_until_stopped(&drain, err);
-    config->sink->base.close(drain.delivery.state);
+    if (status == HR_OK) {
+        connector->has_opened = true;
+        for (size_t i = 0; i < connector->lane_capacity; i++)
+            connector->lanes[i] = (struct lane){.next = connector->lanes[i].next};
+        if (!connector->is_checking)
+            status = deliver_until_stopped(&drain, err);
+        config->sink->base.close(drain.delivery.state);
+    }
+    /* The backlog grows while the target is down. */
+    if (status != HR_OK && look(&drain, &(struct hr_error){0}) == HR_OK)
+        note_lag(&drain);
     delivery_free(&drain.delivery);
     hr_info_free(drain.extents);
-    free(drain.lanes);
     return status;
 }

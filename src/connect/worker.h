@@ -16,6 +16,8 @@ struct connector {
     uint64_t epoch;      /* of its claims, for as long as the process runs; 0 before the first */
     uint64_t backoff_us; /* before the next opening */
     struct feed *feed;   /* of a source, while it is open */
+    struct lane *lanes;  /* of a sink, by partition; they outlast its failures */
+    size_t lane_capacity;
     struct logger_limit dead_letter_lines;
     atomic_bool is_stopping;
 

@@ -19,6 +19,7 @@ from harness import MIB
 from harness.batch import Outgoing, numbered
 from harness.connection import LOOPBACK
 from harness.kafka_batch import SOME_TIME, Record
+from harness.protocol import Command
 from harness.sinks import (
     DEAD_LETTER,
     KAFKA_TOPIC,
@@ -30,6 +31,7 @@ from harness.sinks import (
     sink,
 )
 from harness.waiting import DEADLINE_SECONDS, wait_until
+from harness.wire import identifiers, u32, u64
 
 pytestmark = pytest.mark.settings(SERVER_SETTINGS)
 
@@ -223,6 +225,38 @@ def test_a_503_shows_in_the_status_and_loses_nothing_across_a_restart(
     receiver.answer = lambda _: Reply()
     connect.wait_for(state="running", messages=1, dead_letters=0, lag=0, error=None)
     assert receiver.accepted == [b"record"]
+
+
+@pytest.mark.parametrize("delivered", [0, 1])
+def test_what_is_removed_while_the_target_is_down_is_one_gap(
+    client, topic, receiver, new_connect, delivered
+):
+    receiver.answer = lambda request: Reply(200 if request.body == b"first" else 503)
+    client.send(topic, [b"first"] * delivered + [b"lost", b"lost", b"last"])
+    connect = new_connect(sink("http", {"url": receiver.url})).start()
+    connect.wait_for(state="retrying", messages=delivered, lag=3)
+    client.call(Command.TRIM, identifiers(*topic) + u32(0) + u64(delivered + 2))
+    wait_until(lambda: [each.body for each in receiver.requests].count(b"last") > 2, "retries")
+    receiver.answer = lambda _: Reply()
+    connect.wait_for(messages=delivered + 1, gaps=1, gap_offsets=2)
+
+
+def test_an_offset_from_before_a_purge_skips_nothing_after_it(client, topic, receiver, new_connect):
+    def answer(request: Request) -> Reply:
+        if request.body != b"old 2":
+            return Reply()
+        client.purge_topic(topic)
+        client.send(topic, new)
+        return Reply(503)
+
+    new = [b"new 0", b"new 1", b"new 2"]
+    client.send(topic, [b"old 0", b"old 1", b"old 2"])
+    receiver.answer = answer
+    connect = new_connect(sink("http", {"url": receiver.url}, backoff_min="1h", backoff_max="1h"))
+    connect.start().wait_for(state="retrying")
+    connect.restart(kill=True)
+    wait_until(lambda: new[-1] in receiver.accepted, "the last message")
+    assert receiver.accepted == [b"old 0", b"old 1", *new]
 
 
 def test_retry_after_is_waited_out_but_not_by_a_stop(client, topic, receiver, new_connect):

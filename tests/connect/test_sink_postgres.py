@@ -10,6 +10,7 @@ import pytest
 
 from harness import FULL, KIB, MIB
 from harness.batch import Outgoing, numbered
+from harness.command import Headrace
 from harness.connection import LOOPBACK
 from harness.kafka_batch import SOME_TIME, Record
 from harness.postgres import PASSWORD, USER, Database, Postgres, quoted
@@ -150,6 +151,37 @@ def test_a_purged_topic_is_read_from_its_start(client, topic, db, new_connect):
     connect.start().wait_for(messages=3)
     rows = db.rows("SELECT payload, message_offset FROM events ORDER BY payload")
     assert rows == list(zip("abcdef", [0, 1, 0, 0, 1, 2], strict=True))
+
+
+def test_a_position_beyond_a_restored_end_ends_it(
+    server, client, topic, db, new_server, new_connect, tmp_path
+):
+    headrace = Headrace(server.url, tmp_path)
+    client.send(topic, [b"saved"])
+    headrace("backup saved")
+    client.send(topic, [b"later"])
+    connect = new_connect(into(db)).start()
+    connect.wait_for(messages=2)
+    connect.stop()
+    restored = new_server(SERVER_SETTINGS)
+    headrace("restore saved --data-dir", restored.data_dir)
+    restored.start()
+    assert "restored from a backup" in new_connect(into(db), url=restored.url).run()
+
+
+def test_the_lag_grows_while_the_database_is_down(client, topic, postgres, db, new_connect):
+    client.send(topic, [b"a"])
+    connect = new_connect(into(db)).start()
+    connect.wait_for(messages=1, lag=0)
+    postgres.crash()
+    try:
+        client.send(topic, [b"b"])
+        connect.wait_for(state="retrying", lag=1)
+        client.send(topic, [b"c"])
+        connect.wait_for(state="retrying", lag=2)
+    finally:
+        postgres.start()
+    connect.wait_for(messages=3, lag=0)
 
 
 def test_connectors_and_servers_keep_their_positions_apart(

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness import MIB
 from harness.connect import Connect
 from harness.connection import LOOPBACK
+from harness.protocol import Command
 from harness.waiting import DEADLINE_SECONDS
-from harness.wire import TopicPath
+from harness.wire import TopicPath, identifiers, u32, u64
 
 SHOW = {"name": "show", "sink": "stdout", "topic": "shop/orders"}
 STRICT = {**SHOW, "name": "strict", "transforms": [{"delete_fields": ["a"]}]}
@@ -93,15 +93,14 @@ def test_the_command_prints_a_table_or_json(mixed, headrace, refusing):
 
 def test_the_command_shows_the_last_gap(new_connect, headrace, client):
     client.create_stream("shop")
-    client.create_topic("shop", "orders", 1, durability="persisted", segment_size=MIB)
+    client.create_topic("shop", "orders", 1, durability="persisted")
     orders = TopicPath("shop", "orders")
     client.send(orders, [b"first"])
     connect = new_connect(SHOW).start()
     connect.wait_for(messages=1)
     connect.stop()
-    for payload in b"x" * MIB, b"x" * MIB, b"last":
-        client.send(orders, [payload])
-    headrace("partition trim shop/orders --segments 9")
+    client.send(orders, [b"lost", b"lost", b"last"])
+    client.call(Command.TRIM, identifiers(*orders) + u32(0) + u64(3))
     gap = connect.start().wait_for(messages=1, gaps=1, gap_offsets=2)["last_gap"]
     lines = headrace("connect status --address", f"{LOOPBACK}:{connect.port}").text.splitlines()
     assert lines[1].split()[6] == "1"
