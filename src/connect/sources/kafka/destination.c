@@ -22,7 +22,7 @@ enum hr_status destination_describe(const struct hr_topic_info *info, struct des
             if (one.is_set[option])
                 topic_options_set(&out->options, option, one.values[option]);
     }
-    out->mode = (enum kafka_sync)topic_options_get(&out->options, TOPIC_KAFKA_SYNC);
+    out->mode = topic_options_get(&out->options, TOPIC_KAFKA_SYNC);
     return block.failed ? error_set(err, HR_MALFORMED, "a topic's options are malformed") : HR_OK;
 }
 

@@ -6,7 +6,7 @@
 #include "connect/sources/kafka/admin.h"
 
 struct destination {
-    enum kafka_sync mode;
+    uint64_t mode; /* an enum kafka_sync */
     uint32_t partitions;
     uint64_t created_us;
     struct topic_options options; /* but for its Kafka name */

@@ -178,8 +178,10 @@ static struct copied *find_copied(struct follower *follower, const struct group_
     buffer_put(&key, item->topic, strlen(item->topic) + 1);
     buffer_put(&key, item->group, strlen(item->group));
     struct map_entry *entry = key.failed ? NULL : map_find(&follower->copied, buffer_bytes(&key));
-    struct copied *copied = entry != NULL ? CONTAINER_OF(entry, struct copied, entry) : NULL;
-    if (entry == NULL && !key.failed && (copied = calloc(1, sizeof *copied + key.size)) != NULL) {
+    struct copied *copied = entry != NULL ? CONTAINER_OF(entry, struct copied, entry)
+                            : key.failed  ? NULL
+                                          : calloc(1, sizeof *copied + key.size);
+    if (entry == NULL && copied != NULL) {
         memcpy(copied->key, key.data, key.size);
         copied->offset = HR_KAFKA_NO_OFFSET;
         if (!map_add(&follower->copied, &copied->entry, (struct bytes){copied->key, key.size})) {
