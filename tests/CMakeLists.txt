@@ -46,6 +46,9 @@ foreach(source ${unit_sources})
         headrace_test(${source} ${room})
     endif()
 endforeach()
+if(HEADRACE_CONNECT) # librdkafka starts C11 threads, which crash TSan
+    set_tests_properties(kafka_sync_cluster PROPERTIES LABELS threadless)
+endif()
 target_link_libraries(client_change_vectors PRIVATE PkgConfig::json)
 target_link_libraries(record_cipher PRIVATE PkgConfig::openssl)
 

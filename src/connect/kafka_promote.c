@@ -65,6 +65,9 @@ static enum hr_status add_all(struct promotion *promotion, struct hr_error *err)
 
 static enum hr_status add_named(struct promotion *promotion, const char *name, struct hr_error *err)
 {
+    size_t prefix = strlen(promotion->stream); /* no Kafka topic has a slash in its name */
+    if (strncmp(name, promotion->stream, prefix) == 0 && name[prefix] == '/')
+        name += prefix + 1;
     struct destination now;
     enum hr_status status =
         destination_get(promotion->client, hr_topic_by_name(promotion->stream, name), &now, err);

@@ -179,6 +179,7 @@ enum hr_status assignment_refresh(struct hr_kafka_sync *sync, struct hr_error *e
 {
     const rd_kafka_metadata_t *metadata = NULL;
     struct hr_error error;
+    bool is_first = sync->refresh_at_us == 0;
     uint64_t interval_us = sync->options.refresh_interval_us;
     if (kafka_access_metadata(&sync->access, sync->control, &metadata, &error) != HR_OK) {
         sync->refresh_at_us = clock_steady_us() + MIN(interval_us, REFRESH_RETRY_US);
@@ -196,6 +197,10 @@ enum hr_status assignment_refresh(struct hr_kafka_sync *sync, struct hr_error *e
         if (is_wanted(sync, metadata->topics[i].topic))
             has_memory &= review_topic(sync, &metadata->topics[i]);
     rd_kafka_metadata_destroy(metadata);
+    if (is_first && list_is_empty(&sync->partitions))
+        kafka_access_log(
+            &sync->access, HR_KAFKA_SYNC_INFO,
+            "no partitions yet: no topic passes the filters, or other brokers lead it");
     announce(sync, last_old->next);
     return has_memory ? HR_OK : error_no_memory(err);
 }

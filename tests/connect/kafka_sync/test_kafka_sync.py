@@ -9,7 +9,7 @@ from harness import MIB
 from harness.kafka_batch import CODECS, SOME_TIME, Record
 from harness.kafka_client import Code
 from harness.kafka_groups import Member, assemble
-from harness.kafka_side import KafkaSide, numbered, paused
+from harness.kafka_side import QUICK, KafkaSide, numbered, paused
 from harness.waiting import wait_until
 
 
@@ -174,6 +174,24 @@ def test_another_cluster_with_the_same_topic_is_reported(source, copy, new_sync,
     sync.arguments[2] = other.address
     assert "another cluster" in sync.start().wait_for(state="degraded")["error"]
     assert copy.extent("t") == (0, 5)
+
+
+def test_the_server_itself_is_refused_as_the_broker(copy, new_connect):
+    sync = new_connect(arguments=["kafka-sync", "-b", copy.address, "--stream", "s", *QUICK])
+    sync.start().wait_for_log("no partitions yet")
+    copy.create("t")
+    assert "Kafka port of the server" in sync.wait(code=1)
+    assert "Kafka port of the server" in sync.run("--check")
+    assert copy.topics() == {"t": 1}
+
+
+def test_a_purged_copy_is_filled_again(source, copy, new_sync, headrace):
+    source.append(source.create("t"), numbered(5))
+    sync = new_sync().start()
+    sync.wait_for(messages=5)
+    headrace("topic purge kafka/t")
+    sync.wait_for(messages=10)
+    copy.wait_to_equal(source, "t")
 
 
 def test_only_an_unused_topic_is_adopted(source, copy, new_sync):

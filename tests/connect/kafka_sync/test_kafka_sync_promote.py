@@ -72,7 +72,7 @@ def test_a_copy_that_is_behind_takes_force(source, copy, sync, headrace):
 
     source.server.stop()
     assert "cannot reach Kafka" in headrace.refusal("kafka-sync promote b --kafka-timeout 200ms")
-    headrace("kafka-sync promote b --force")
+    headrace("kafka-sync promote kafka/b --force")
     assert copy.append("b", [b"ours"]) == 5
 
 

@@ -100,6 +100,13 @@ static enum hr_status establish(struct kafka_source *source, struct hr_topic_ref
                                 uint32_t partitions, struct hr_error *err)
 {
     struct topic_options wanted = {0};
+    if (!source->is_apart &&
+        destination_check_apart(connector_client(source->connector),
+                                hr_kafka_sync_cluster_id(source->sync), err) != HR_OK) {
+        source->failure = *err;
+        return HR_INVALID_ARGUMENT;
+    }
+    source->is_apart = true;
     enum hr_status status = kafka_admin_topic_options(&source->admin, ref.topic.name, &wanted, err);
     if (status == HR_DENIED || status == HR_UNKNOWN_COMMAND)
         connector_log(source->connector, LOGGER_WARN, "%s: %s; its copy keeps every record",

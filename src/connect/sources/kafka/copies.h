@@ -23,6 +23,7 @@ struct kafka_source {
     uint64_t reads;
     uint64_t upkeep_at_us;
     bool has_trims;
+    bool is_apart; /* Kafka is known not to be the server itself */
     struct buffer headers;
     struct hr_error failure; /* that a callback met, and that ends the read */
 };

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/base64.h"
+
 enum { METADATA_BYTES_MAX = 4096 };
 
 enum hr_status destination_describe(const struct hr_topic_info *info, struct destination *out,
@@ -132,6 +134,42 @@ enum hr_status destination_establish(struct hr_client *client, struct hr_topic_r
             status = send_options(client, topic, partitions, &options, err);
     }
     return status == HR_TOPIC_EXISTS ? adopt(client, topic, partitions, &options, err) : status;
+}
+
+/* 0 if it shows no topic. */
+static uint64_t server_id_of(struct hr_client *client)
+{
+    const struct hr_stream_info *streams = NULL;
+    const struct hr_topic_info *topics = NULL;
+    const struct hr_topic_extents_info *extents = NULL;
+    (void)hr_stream_list(client, &streams, NULL);
+    const struct hr_stream_info *stream = streams;
+    while (stream != NULL && stream->topic_count == 0)
+        stream = stream->next;
+    if (stream != NULL && hr_topic_list(client, hr_by_id(stream->id), &topics, NULL) == HR_OK &&
+        topics != NULL)
+        (void)hr_topic_extents(client,
+                               (struct hr_topic_ref){hr_by_id(stream->id), hr_by_id(topics->id)},
+                               &extents, NULL);
+    uint64_t id = extents != NULL ? extents->server_id : 0;
+    hr_info_free(extents);
+    hr_info_free(topics);
+    hr_info_free(streams);
+    return id;
+}
+
+enum hr_status destination_check_apart(struct hr_client *client, const char *cluster_id,
+                                       struct hr_error *err)
+{
+    enum { DIGITS = 10 }; /* that a server's id fills, at the start of its cluster's */
+    uint8_t id[8];
+    store_u64(id, server_id_of(client));
+    char text[BASE64_CAPACITY(sizeof id)];
+    base64_encode((struct bytes){id, sizeof id}, BASE64_URL, text);
+    if (!bytes_are_zero(id, sizeof id) && strncmp(cluster_id, text, DIGITS) == 0)
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "the broker is the Kafka port of the server that it would copy into");
+    return HR_OK;
 }
 
 enum hr_status destination_commit(struct hr_client *client, const char *stream,

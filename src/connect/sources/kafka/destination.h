@@ -31,6 +31,10 @@ MUST_USE enum hr_status destination_update(struct hr_client *client, struct hr_t
                                            struct hr_error *err);
 bool destination_differs(const struct destination *now, const struct topic_options *wanted);
 
+/* HR_INVALID_ARGUMENT if the cluster is the server itself. One with no topics cannot be told. */
+MUST_USE enum hr_status destination_check_apart(struct hr_client *client, const char *cluster_id,
+                                                struct hr_error *err);
+
 /* At most 100,000 offsets of one group and topic. HR_AGAINST_POLICY once it is promoted. */
 MUST_USE enum hr_status destination_commit(struct hr_client *client, const char *stream,
                                            const struct group_offset *offsets, size_t count,

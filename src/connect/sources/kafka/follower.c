@@ -146,6 +146,22 @@ static void verify(struct round *round)
 
 /* Configs. */
 
+/* An idle partition would not hear of that. If it was merely slow, a restart does no harm. */
+static void restart_purged(const struct round *round, struct hr_topic_ref ref,
+                           const struct followed *topic)
+{
+    const struct hr_topic_extents_info *extents = NULL;
+    if (hr_topic_extents(round->client, ref, &extents, NULL) != HR_OK)
+        return;
+    for (uint32_t id = 0; id < MIN(topic->partition_count, extents->partition_count); id++) {
+        const struct hr_kafka_sync_partition *partition = topic->partitions[id];
+        if (partition != NULL && partition->position > 0 && partition->position == partition->end &&
+            extents->partitions[id] != NULL && extents->partitions[id]->end == 0)
+            (void)hr_kafka_sync_restart(round->follower->config.sync, topic->name, id, NULL);
+    }
+    hr_info_free(extents);
+}
+
 /* Until the topic is verified, it only notes whether there is anything to change. */
 static void follow_configs(struct round *round, struct followed *topic)
 {
@@ -158,6 +174,8 @@ static void follow_configs(struct round *round, struct followed *topic)
         topic->has_changes |= destination_differs(&now, &topic->wanted);
         if (topic->is_verified)
             status = destination_update(round->client, ref, &now, &topic->wanted, &error);
+        else
+            restart_purged(round, ref, topic);
     } else if (status == HR_OK || status == HR_TOPIC_NOT_FOUND) {
         /* An idle partition would not hear that its copy was promoted or deleted. */
         for (uint32_t id = 0; id < topic->partition_count; id++)

@@ -228,7 +228,11 @@ static enum hr_status compare_ends(struct promotion *promotion, const struct pro
     if (status == HR_OK && kafka_access_offsets(&promotion->admin.access, promotion->admin.kafka,
                                                 ends, RD_KAFKA_OFFSET_END, err) != HR_OK)
         status = HR_WOULD_BLOCK;
-    if (status == HR_OK && extents->partition_count != topic->partitions)
+    if (status == HR_OK && extents->partition_count > topic->partitions)
+        status = error_set(err, HR_AGAINST_POLICY,
+                           "it has more partitions than Kafka's %" PRIu32 "; delete the others",
+                           topic->partitions);
+    if (status == HR_OK && extents->partition_count < topic->partitions)
         status =
             error_set(err, HR_WOULD_BLOCK, "it has %" PRIu32 " partitions, and on Kafka %" PRIu32,
                       extents->partition_count, topic->partitions);

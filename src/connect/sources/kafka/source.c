@@ -6,6 +6,7 @@
 #include "base/big_endian.h"
 #include "base/clock.h"
 #include "connect/sources/kafka/copies.h"
+#include "connect/sources/kafka/destination.h"
 #include "connect/sources/kafka/follower.h"
 #include "connect/sources/kafka/position.h"
 
@@ -260,6 +261,9 @@ static enum hr_status connect_kafka(struct kafka_source *source,
     enum hr_status status = topic_filter_init(&source->filter, glob, NULL, err);
     if (status == HR_OK)
         status = hr_kafka_sync_open(&options, &source->sync, err);
+    if (status == HR_OK)
+        status = destination_check_apart(connector_client(source->connector),
+                                         hr_kafka_sync_cluster_id(source->sync), err);
     return status == HR_OK ? kafka_admin_open(&source->admin, &options, err) : status;
 }
 
