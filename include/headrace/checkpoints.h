@@ -49,7 +49,8 @@ HR_API enum hr_status hr_checkpoint_get(struct hr_client *client, struct hr_topi
                                         const struct hr_checkpoint_info **out,
                                         struct hr_error *err);
 
-/* It has a batch, or a Kafka batch, or neither. An append without messages takes one offset. */
+/* It has a batch, or a Kafka batch, or neither. An append without messages takes one offset, and
+ * without a position too it makes the partition forget the source. */
 struct hr_append_options {
     size_t struct_size;
     const char *source;

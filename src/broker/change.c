@@ -30,6 +30,7 @@ static enum hr_status plan_user_change(struct broker_change *change, struct txn 
         if (strcmp(found->user->password.text, change->old_hash.text) != 0)
             return error_set(err, HR_BAD_CREDENTIALS, "the password has just been changed");
         edit_set_password(txn, found->user, &change->hash);
+        edit_revoke_secrets_of(txn, found->user, found->session);
         return HR_OK;
     case ACTION_CREATE_TOKEN:
         change->token = secret_generate();
@@ -133,6 +134,8 @@ static enum hr_status plan_partitions(const struct broker_change *change, struct
 static enum hr_status plan_action(struct broker_change *change, struct txn *txn,
                                   struct hr_error *err)
 {
+    if (change->refusal != HR_OK)
+        return change->refusal;
     struct found found;
     enum hr_status status = access_check(txn->state, change->call.client->session, change->action,
                                          &change->place, &found, err);
@@ -178,66 +181,123 @@ static enum hr_status plan_action(struct broker_change *change, struct txn *txn,
     case ACTION_LEAVE_GROUP:
         return edit_leave_group(txn, found.group, found.session->id, err);
     case ACTION_DELETE_SEGMENTS:
-        return HR_OK;
+        return change->partition < found.topic->partition_count
+                   ? HR_OK
+                   : error_set(err, HR_PARTITION_NOT_FOUND, "the topic has no partition %" PRIu32,
+                               change->partition);
     default:
         return plan_user_change(change, txn, &found, err);
     }
 }
 
-/* The request's number is stored with what it changes, so a retry is known after a restart too. */
+static enum hr_status answer_again(struct broker_change *change, const struct change_receipt *last,
+                                   struct hr_error *err)
+{
+    change->is_repeat = true;
+    change->receipt = *last;
+    if (change->request_number < last->number || change->request_kind != last->kind)
+        return error_set(err, HR_REQUEST_TOO_OLD, "a later request has been carried out");
+    if (last->status != HR_OK)
+        return error_set(err, last->status, "it was refused before");
+    return change->action == ACTION_CREATE_TOKEN
+               ? error_set(err, HR_TOKEN_EXISTS, "the token was made, and is not kept")
+               : HR_OK;
+}
+
+/* The request's number is stored with what it changes, so a retry is known after a restart too. One
+ * that has changed nothing can then be tried anew, as no earlier attempt is still on its way. */
 static enum hr_status plan(struct catalog_job *job, struct txn *txn, struct hr_error *err)
 {
     struct broker_change *change = CONTAINER_OF(job, struct broker_change, job);
     const struct session *session = state_session(txn->state, change->call.client->session);
     if (change->request_number == 0 || session == NULL || !session->has_secret)
         return plan_action(change, txn, err);
-    if (change->request_number < session->last_request)
-        return error_set(err, HR_REQUEST_TOO_OLD, "a later request has been carried out");
-    if (change->request_number == session->last_request) {
-        change->repeated_op = session->last_request_op;
-        return change->action == ACTION_CREATE_TOKEN
-                   ? error_set(err, HR_TOKEN_EXISTS, "the token was made, and is not kept")
-                   : HR_OK;
-    }
-    edit_note_request(txn, session, change->request_number);
+    const struct change_receipt *last = session->last_request.number > session->last_change.number
+                                            ? &session->last_request
+                                            : &session->last_change;
+    if (change->request_number <= last->number)
+        return answer_again(change, last, err);
+    edit_note_request(txn, session, change->request_number, change->request_kind);
     size_t size_of_note = txn->rows.size;
     enum hr_status status = plan_action(change, txn, err);
     if (txn->rows.size == size_of_note && change->action != ACTION_DELETE_SEGMENTS)
         txn->rows.size = 0;
+    change->receipt = (struct change_receipt){change->request_number, txn->state->head.op,
+                                              change->request_kind, status};
     return status;
 }
 
-/* False if what was created has gone, which only a retry can find. */
+/* A failure to commit settles nothing, and neither does a refusal that asks for a retry. */
+static void settle(struct broker_change *change, const struct catalog_state *state,
+                   enum hr_status status)
+{
+    struct change_receipt *receipt = &change->receipt;
+    if (receipt->number == 0 || (!change->is_repeat && status != receipt->status) ||
+        status == HR_CANCELLED || status == HR_BUSY || status == HR_UNAUTHENTICATED)
+        return;
+    change->op = receipt->op = MAX(change->op, receipt->op);
+    struct session *session = state_session(state, change->call.client->session);
+    if (session != NULL && !change->is_repeat)
+        session->last_request = *receipt;
+}
+
+static bool find_in_topic(struct topic *topic, uint64_t op, struct found *out)
+{
+    if (topic->created_op == op) {
+        out->topic = topic;
+        return true;
+    }
+    while ((out->group = state_next_group(topic, out->group)) != NULL)
+        if (out->group->created_op == op)
+            return true;
+    return false;
+}
+
+/* For a retry: names may have changed hands since. False if it has gone. */
+static bool find_by_op(const struct catalog_state *state, uint64_t op, struct found *out)
+{
+    while ((out->user = state_next_user(state, out->user)) != NULL)
+        if (out->user->created_op == op)
+            return true;
+    for (struct stream *stream = NULL; (stream = state_next_stream(state, stream)) != NULL;) {
+        if (stream->created_op == op) {
+            out->stream = stream;
+            return true;
+        }
+        for (struct topic *topic = NULL; (topic = state_next_topic(stream, topic)) != NULL;)
+            if (find_in_topic(topic, op, out))
+                return true;
+    }
+    return false;
+}
+
 static bool find_created(const struct broker_change *change, const struct catalog_state *state,
                          struct found *out)
 {
-    struct reference created = {.name = change->name};
-    struct stream *stream = state_stream(state, change->place.stream);
-    struct topic *topic = stream != NULL ? state_topic(stream, change->place.topic) : NULL;
-    switch (change->action) {
-    case ACTION_CREATE_USER:
-        out->user = state_user(state, created);
-        return out->user != NULL && out->user->created_op == change->op;
-    case ACTION_CREATE_STREAM:
-        out->stream = state_stream(state, created);
-        return out->stream != NULL && out->stream->created_op == change->op;
-    case ACTION_CREATE_TOPIC:
-        out->topic = stream != NULL ? state_topic(stream, created) : NULL;
-        return out->topic != NULL && out->topic->created_op == change->op;
-    case ACTION_CREATE_GROUP:
-        out->group = topic != NULL ? state_group(topic, created) : NULL;
-        return out->group != NULL;
-    default:
+    enum action action = change->action;
+    if (action != ACTION_CREATE_USER && action != ACTION_CREATE_STREAM &&
+        action != ACTION_CREATE_TOPIC && action != ACTION_CREATE_GROUP)
         return true;
-    }
+    if (change->is_repeat)
+        return find_by_op(state, change->op, out);
+    struct reference created = {.name = change->name};
+    if (action == ACTION_CREATE_USER)
+        out->user = state_user(state, created);
+    else if (action == ACTION_CREATE_STREAM)
+        out->stream = state_stream(state, created);
+    else if (action == ACTION_CREATE_TOPIC)
+        out->topic = state_topic(state_stream(state, change->place.stream), created);
+    else
+        out->group = state_group(
+            state_topic(state_stream(state, change->place.stream), change->place.topic), created);
+    return true;
 }
 
 static enum hr_status describe(struct broker_change *change, const struct catalog_state *state)
 {
     struct found found = {0};
     if (!find_created(change, state, &found))
-        return error_set(&change->call.err, HR_REQUEST_TOO_OLD,
-                         "what it created has changed since");
+        return error_set(&change->call.err, HR_REQUEST_TOO_OLD, "what it created has been deleted");
     change->describe(change, &found);
     return HR_OK;
 }
@@ -249,16 +309,15 @@ static void after_commit(struct catalog_job *job, enum hr_status status)
     struct broker_change *change = CONTAINER_OF(job, struct broker_change, job);
     struct broker *broker = change->call.client->broker;
     const struct catalog_state *state = catalog_state(broker->catalog);
-    change->op = MAX(job->op, change->repeated_op);
-    if (change->op == 0 && change->request_number != 0)
-        change->op = state->head.op;
+    change->op = job->op;
+    settle(change, state, status);
     if (status == HR_OK && change->describe != NULL && !change->is_trial)
         status = describe(change, state);
     /* Before the answer, so that a member that has joined finds its partitions at once. */
     if (job->op != 0)
         handover_run(broker);
     /* It is noted first, so that no retry can delete more. */
-    if (status == HR_OK && change->action == ACTION_DELETE_SEGMENTS && change->repeated_op == 0)
+    if (status == HR_OK && change->action == ACTION_DELETE_SEGMENTS && !change->is_repeat)
         executor_post(workers_executor(broker->janitor), &change->call.task, delete_segments);
     else
         call_finish(&change->call, status);
@@ -276,16 +335,12 @@ static void hash_password(struct task *task)
     struct broker_change *change = CONTAINER_OF(task, struct broker_change, call.task);
     struct secrets *secrets = &change->call.client->broker->secrets;
     struct hr_error *err = &change->call.err;
-    enum hr_status status = HR_OK;
     if (change->action == ACTION_CHANGE_PASSWORD &&
         !password_matches(secrets, &change->old_hash, change->old_password))
-        status = error_set(err, HR_BAD_CREDENTIALS, "the current password is wrong");
-    if (status == HR_OK)
-        status = password_hash(secrets, change->password, &change->hash, err);
-    if (status == HR_OK)
-        submit(change);
+        change->refusal = error_set(err, HR_BAD_CREDENTIALS, "the current password is wrong");
     else
-        call_finish(&change->call, status);
+        change->refusal = password_hash(secrets, change->password, &change->hash, err);
+    submit(change);
 }
 
 /* Access is checked here too, so that a denied request costs no hash. */
@@ -293,21 +348,15 @@ static void begin_with_password(struct broker_change *change)
 {
     struct broker_call *call = &change->call;
     struct view view;
-    enum hr_status status =
-        view_open(&view, call->client, change->action, &change->place, &call->err);
-    if (status != HR_OK) {
-        call_finish(call, status);
+    change->refusal = view_open(&view, call->client, change->action, &change->place, &call->err);
+    if (change->refusal != HR_OK) {
+        submit(change);
         return;
     }
     if (view.found.user != NULL)
         change->old_hash = view.found.user->password;
-    bool is_retry =
-        change->request_number != 0 && change->request_number <= view.found.session->last_request;
     view_close(&view);
-    if (is_retry)
-        submit(change);
-    else
-        executor_post(workers_executor(call->client->broker->hashers), &call->task, hash_password);
+    executor_post(workers_executor(call->client->broker->hashers), &call->task, hash_password);
 }
 
 static void delete_segments(struct task *task)
@@ -338,7 +387,8 @@ static void delete_segments(struct task *task)
 
 void broker_change(struct broker_change *change)
 {
-    change->op = change->repeated_op = 0;
+    change->op = change->receipt.number = 0;
+    change->is_repeat = false;
     if (change->action == ACTION_CREATE_USER || change->action == ACTION_CHANGE_PASSWORD)
         begin_with_password(change);
     else

@@ -25,9 +25,11 @@ struct broker_change {
     struct bytes password, old_password;
     uint64_t lifetime_us; /* 0: no end */
 
-    /* In a session with a secret, or 0. The last one that changed something is not carried out
-     * again, but succeeds again; an earlier one gives HR_REQUEST_TOO_OLD. */
+    /* In a session with a secret, or 0. The last one is not carried out again, but gets its first
+     * result; an earlier one, or one of another kind, gives HR_REQUEST_TOO_OLD. */
     uint64_t request_number;
+    uint8_t request_kind;   /* it is stored */
+    enum hr_status refusal; /* one that is known already, with its cause in `call.err` */
 
     /* Optional. Changes a topic's options after `options` has, on another thread. */
     enum hr_status (*adjust)(struct broker_change *change, struct topic_options *options,
@@ -38,13 +40,14 @@ struct broker_change {
     void (*describe)(struct broker_change *change, const struct found *found);
 
     /* Results. */
-    uint64_t op; /* if nothing changed, 0; or with a request number, the last one */
+    uint64_t op; /* if nothing changed, 0; with a request number, 0 if a retry may differ */
     struct secret_text token;
 
     /* The broker's own. */
     struct catalog_job job;
     struct password_hash hash, old_hash;
-    uint64_t repeated_op;
+    struct change_receipt receipt;
+    bool is_repeat;
 };
 
 /* For an update. It borrows from the patch. */

@@ -21,10 +21,47 @@ enum hr_status broker_get_offset(struct broker_client *client, const struct seat
     return HR_OK;
 }
 
+/* False if it is a retry, which `out` then answers. This comes before the seat is taken, which the
+ * first attempt may have given away. */
+static bool is_first_attempt(struct broker_commit *commit, const struct view *view,
+                             enum hr_status *out)
+{
+    const struct seat *seat = &commit->seat;
+    struct hr_error *err = &commit->call.err;
+    struct partition *partition = NULL;
+    if (commit->request_number == 0 ||
+        partition_acquire(view->found.topic, seat->has_partition ? seat->partition : 0, &partition,
+                          err) != HR_OK)
+        return true;
+    commit->session = view->found.session->id;
+    struct commit_receipt request = {.session = commit->session, .number = commit->request_number};
+    pthread_mutex_lock(&partition->lock);
+    bool is_first = receipts_begin(&partition->receipts, request, out, err);
+    pthread_mutex_unlock(&partition->lock);
+    if (is_first)
+        commit->noted_in = partition;
+    else
+        partition_release(partition);
+    return is_first;
+}
+
+static void conclude(struct broker_commit *commit, enum hr_status status)
+{
+    struct partition *partition = commit->noted_in;
+    if (partition != NULL) {
+        pthread_mutex_lock(&partition->lock);
+        receipts_settle(&partition->receipts,
+                        (struct commit_receipt){commit->session, commit->request_number, status});
+        pthread_mutex_unlock(&partition->lock);
+    }
+    partition_release(partition);
+    partition_release(commit->taken.partition);
+}
+
 static void after_write(struct offset_write *write, enum hr_status status)
 {
     struct broker_commit *commit = CONTAINER_OF(write, struct broker_commit, write);
-    partition_release(commit->taken.partition);
+    conclude(commit, status);
     if (status == HR_OK && commit->frees_partition) {
         handover_then_finish(&commit->call, &commit->job);
         return;
@@ -55,31 +92,34 @@ static enum hr_status store(struct broker_commit *commit)
     return status;
 }
 
+static enum hr_status take_and_store(struct broker_commit *commit, struct view *view)
+{
+    struct broker_call *call = &commit->call;
+    enum hr_status status =
+        seat_find(call->client, &commit->seat, SEAT_TO_COMMIT, view, &commit->taken, &call->err);
+    if (status != HR_OK)
+        return status;
+    const struct group *group = view->found.group;
+    uint32_t id = commit->taken.partition->id;
+    commit->frees_partition = group != NULL && group->shares[id].owner != group->shares[id].heir;
+    return store(commit);
+}
+
 void broker_commit(struct broker_commit *commit)
 {
     struct broker_call *call = &commit->call;
     struct view view;
+    commit->noted_in = commit->taken.partition = NULL;
     enum hr_status status =
-        seat_take(call->client, &commit->seat, SEAT_TO_COMMIT, &view, &commit->taken, &call->err);
-    if (status != HR_OK) {
-        call_finish(call, status);
-        return;
+        view_open(&view, call->client, ACTION_CONSUME, &commit->seat.place, &call->err);
+    if (status == HR_OK) {
+        bool is_first = is_first_attempt(commit, &view, &status);
+        if (is_first)
+            status = take_and_store(commit, &view);
+        view_close(&view);
+        if (is_first && status == HR_OK)
+            return;
     }
-    struct partition *partition = commit->taken.partition;
-    const struct group *group = view.found.group;
-    commit->frees_partition =
-        group != NULL && group->shares[partition->id].owner != group->shares[partition->id].heir;
-    _Atomic uint64_t *deletion =
-        &view.found.session->offset_deletions[partition->id % SESSION_DELETIONS_KEPT];
-    bool is_noted = commit->request_number != 0 && !commit->value.exists;
-    uint64_t number = commit->request_number;
-    status = store(commit);
-    if (is_noted && status == HR_OK)
-        atomic_store(deletion, number);
-    bool is_repeat = is_noted && status == HR_OFFSET_NOT_FOUND && atomic_load(deletion) == number;
-    view_close(&view);
-    if (status != HR_OK) {
-        partition_release(partition);
-        call_finish(call, is_repeat ? HR_OK : status);
-    }
+    conclude(commit, status);
+    call_finish(call, status);
 }

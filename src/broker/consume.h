@@ -96,10 +96,12 @@ struct broker_commit {
     struct broker_call call;
     struct seat seat;
     struct stored_offset value; /* may go back; one that does not exist deletes */
-    uint64_t request_number;    /* in the session, or 0; a repeated deletion then succeeds again */
+    uint64_t request_number;    /* in the session, or 0; a retry then gets the first result */
 
     /* The broker's own. */
     struct taken_seat taken;
+    struct partition *noted_in; /* a reference, while it has a receipt to settle */
+    uint64_t session;
     bool frees_partition;
     struct handover_job job;
     struct offset_write write;

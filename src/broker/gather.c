@@ -68,7 +68,7 @@ static void finish(struct broker_gather *gather, enum hr_status status)
     call_finish(&gather->fetch.poll.call, status);
 }
 
-static void poll_next(struct broker_gather *gather);
+static bool poll_next(struct broker_gather *gather);
 static void look(struct broker_gather *gather);
 
 static void after_poll(struct broker_call *call)
@@ -91,7 +91,16 @@ static void after_poll(struct broker_call *call)
         target->is_barred = poll->is_full;
         target->barren_below = poll->end_offset;
     }
-    poll_next(gather);
+    if (poll_next(gather))
+        return;
+    /* Batches without messages are no answer: the client would ask again at once. */
+    bool has_answer = gather->count > 0 || !gather->fetch.may_wait;
+    for (size_t i = 0; i < gather->fetch.entry_count; i++)
+        has_answer |= gather->targets[i].status != HR_OK || gather->targets[i].is_barred;
+    if (has_answer)
+        finish(gather, HR_OK);
+    else
+        look(gather);
 }
 
 /* Each that is ready gets an equal share of what is left, so that none starves the others. */
@@ -111,24 +120,18 @@ static void poll_target(struct broker_gather *gather, size_t index)
     broker_poll(poll);
 }
 
-static void poll_next(struct broker_gather *gather)
+/* False if there is none left to poll. */
+static bool poll_next(struct broker_gather *gather)
 {
     struct broker_fetch *fetch = &gather->fetch;
     for (; fetch->next_entry < fetch->entry_count && gather->count < gather->count_max;
          fetch->next_entry++) {
         if (gather->targets[fetch->next_entry].is_ready) {
             poll_target(gather, fetch->next_entry);
-            return;
+            return true;
         }
     }
-    /* Batches without messages are no answer: the client would ask again at once. */
-    bool has_answer = gather->count > 0 || !fetch->may_wait;
-    for (size_t i = 0; i < fetch->entry_count; i++)
-        has_answer |= gather->targets[i].status != HR_OK || gather->targets[i].is_barred;
-    if (has_answer)
-        finish(gather, HR_OK);
-    else
-        look(gather);
+    return false;
 }
 
 static void look(struct broker_gather *gather)
@@ -155,10 +158,8 @@ static void look(struct broker_gather *gather)
     if (sleeps) {
         call->done = fetch->done;
         fetch->asleep(fetch);
-    } else if (gather->only_counts) {
+    } else if (gather->only_counts || !poll_next(gather)) {
         finish(gather, HR_OK);
-    } else {
-        poll_next(gather);
     }
 }
 

@@ -112,6 +112,7 @@ void partition_release(struct partition *partition)
         return;
     for (struct map_entry *entry; (entry = map_first(&partition->positions)) != NULL;)
         position_remove(partition, CONTAINER_OF(entry, struct position, entry));
+    receipts_free(&partition->receipts);
     log_release(partition->log);
     pthread_mutex_destroy(&partition->lock);
     free(partition);

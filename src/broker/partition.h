@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "broker/keyring.h"
+#include "broker/receipts.h"
 #include "log/log.h"
 
 enum { SINGLE_CONSUMERS_MAX = 4096 };
@@ -89,6 +90,7 @@ struct partition {
     struct map positions;
     uint32_t single_count;
     uint64_t last_version;
+    struct receipts receipts;
     struct offsets_note *offsets_note; /* that a cut is waiting for */
 };
 

@@ -9,13 +9,23 @@
 
 enum { SESSION_BITS = 43 }; /* Iggy's clients take no higher session */
 
-static uint32_t choose_partition(struct topic *topic, struct partitioning partitioning)
+/* A retry has to go where its first attempt went. */
+static uint32_t next_turn(const struct broker_send *send, struct topic *topic)
 {
+    if (send->request_number == 0)
+        return atomic_fetch_add(&topic->turn, 1);
+    uint64_t request[] = {send->call.client->session, send->request_number};
+    return (uint32_t)checksum(request, sizeof request);
+}
+
+static uint32_t choose_partition(const struct broker_send *send, struct topic *topic)
+{
+    struct partitioning partitioning = send->partitioning;
     if (partitioning.kind == PARTITIONING_ID || topic->partition_count == 0)
         return partitioning.id;
     uint32_t number = partitioning.kind == PARTITIONING_KEY
                           ? checksum_of_key(partitioning.key.data, partitioning.key.size)
-                          : atomic_fetch_add(&topic->turn, 1);
+                          : next_turn(send, topic);
     return number % topic->partition_count;
 }
 
@@ -67,7 +77,7 @@ static enum hr_status begin(struct broker_send *send, bool writes)
         (struct kafka_draft){.bytes_max = topic_options_get(options, TOPIC_KAFKA_BATCH_SIZE),
                              .inflation_budget = send->inflation_budget,
                              .needs_keys = topic_options_cleans_by(options, CLEANUP_COMPACT)};
-    send->partition_id = choose_partition(view.found.topic, send->partitioning);
+    send->partition_id = choose_partition(send, view.found.topic);
     if (writes)
         status = check_writer(view.found.topic, send->source.is_copy, &call->err);
     if (status == HR_OK)

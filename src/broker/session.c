@@ -207,7 +207,10 @@ static enum hr_status open_with_secret(struct broker_login *login, struct txn *t
     if (session != NULL &&
         (session->user != user || !has_secret(session, login->client_id, login->bind_secret)))
         return error_set(err, HR_BAD_CREDENTIALS, "another session has this client's id");
-    if (session == NULL && count >= login->call.client->broker->config.sessions_max)
+    uint64_t count_max = login->call.client->broker->config.sessions_max;
+    if (user->item.id != ROOT_USER_ID)
+        count_max -= count_max / 16;
+    if (session == NULL && count >= count_max)
         return error_set(err, HR_CANCELLED, "there are too many sessions (sessions.max)");
     uint8_t hash[TOKEN_HASH_BYTES];
     token_hash(login->bind_secret, hash);

@@ -236,8 +236,9 @@ static bool apply_session(struct edit *edit)
     session->has_secret = reader_has_more(body);
     if (session->has_secret) {
         read_into(body, session->secret_hash, sizeof session->secret_hash);
-        session->last_request = reader_u64(body);
-        session->last_request_op = reader_u64(body);
+        session->last_change.number = reader_u64(body);
+        session->last_change.op = reader_u64(body);
+        session->last_change.kind = reader_u8(body);
     }
     return true;
 }
@@ -434,6 +435,7 @@ static bool apply_group(struct edit *edit)
     if (is_new)
         list_init(&group->active_link);
     group->topic = topic;
+    group->created_op = reader_u64(&edit->body);
     group->generation = reader_u64(&edit->body);
     count_memberships(edit->state, group, false);
     if (!read_members(group, &edit->body) || !read_shares(group, &edit->body))

@@ -85,13 +85,17 @@ uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 clien
 
 /* Notes that this operation is the result of the session's request. It comes before any row that
  * may close the session. */
-void edit_note_request(struct txn *txn, const struct session *session, uint64_t number);
+void edit_note_request(struct txn *txn, const struct session *session, uint64_t number,
+                       uint8_t kind);
 
 /* These also take the sessions out of their groups. The last closes those with a secret that have
  * had no connection since that steady time. */
 void edit_close_session(struct txn *txn, const struct session *session,
                         enum hr_change_reason reason);
 void edit_close_sessions_of(struct txn *txn, const struct user *user);
+
+/* Closes those that have a secret, which would else be a way in for ever. */
+void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const struct session *spared);
 void edit_expire_sessions(struct txn *txn, uint64_t since_us);
 
 /* Permissions come encoded; empty means none. */

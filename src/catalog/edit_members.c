@@ -226,14 +226,14 @@ uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 clien
     return session.id;
 }
 
-void edit_note_request(struct txn *txn, const struct session *session, uint64_t number)
+void edit_note_request(struct txn *txn, const struct session *session, uint64_t number,
+                       uint8_t kind)
 {
     struct session changed = {.id = session->id,
                               .user = session->user,
                               .client_id = session->client_id,
                               .has_secret = true,
-                              .last_request = number,
-                              .last_request_op = txn->head.op};
+                              .last_change = {.number = number, .op = txn->head.op, .kind = kind}};
     memcpy(changed.secret_hash, session->secret_hash, sizeof changed.secret_hash);
     txn_put_session(txn, &changed);
 }
@@ -280,6 +280,17 @@ void edit_close_sessions_of(struct txn *txn, const struct user *user)
     MAP_EACH (entry, &txn->state->sessions)
         if (session_of(entry)->user == user)
             pile_add(txn, &sessions, session_of(entry));
+    close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+}
+
+void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const struct session *spared)
+{
+    struct pile sessions = {0};
+    MAP_EACH (entry, &txn->state->sessions) {
+        const struct session *session = session_of(entry);
+        if (session->user == user && session->has_secret && session != spared)
+            pile_add(txn, &sessions, session);
+    }
     close_sessions(txn, &sessions, HR_SESSION_REVOKED);
 }
 

@@ -276,7 +276,9 @@ enum hr_status edit_create_group(struct txn *txn, struct topic *topic, struct by
     struct topic changed = stored_fields(topic);
     changed.next_group_id++;
     txn_put_topic(txn, &changed);
-    struct group group = {.item = {.id = topic->next_group_id, .name = name}, .topic = topic};
+    struct group group = {.item = {.id = topic->next_group_id, .name = name},
+                          .topic = topic,
+                          .created_op = txn->head.op};
     txn_put_group(txn, &group);
     describe_group(&txn->about, &group);
     txn->about.body.consumer_groups_count++;

@@ -101,8 +101,9 @@ void txn_put_session(struct txn *txn, const struct session *session)
     buffer_put_u128(out, session->client_id);
     if (session->has_secret) {
         buffer_put(out, session->secret_hash, sizeof session->secret_hash);
-        buffer_put_u64(out, session->last_request);
-        buffer_put_u64(out, session->last_request_op);
+        buffer_put_u64(out, session->last_change.number);
+        buffer_put_u64(out, session->last_change.op);
+        buffer_put_u8(out, session->last_change.kind);
     }
     buffer_end_sized32(out, row);
 }
@@ -159,6 +160,7 @@ void txn_put_group(struct txn *txn, const struct group *group)
     size_t row = begin_row(
         txn, (struct row_key){ROW_GROUP, {topic->stream->item.id, topic->item.id, group->item.id}});
     buffer_put_sized8(out, group->item.name);
+    buffer_put_u64(out, group->created_op);
     buffer_put_u64(out, group->generation);
     buffer_put_u32(out, group->member_count);
     for (uint32_t i = 0; i < group->member_count; i++) {

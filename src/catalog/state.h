@@ -54,7 +54,7 @@ struct share {
 struct group {
     struct item item; /* its id is never reused within the topic */
     struct topic *topic;
-    uint64_t generation;
+    uint64_t created_op, generation;
     struct member *members; /* by id */
     uint32_t member_count;
     struct share *shares; /* one a partition; none while there are no members */
@@ -153,7 +153,12 @@ struct token {
     uint8_t hash[TOKEN_HASH_BYTES];
 };
 
-enum { SESSION_DELETIONS_KEPT = 8 };
+/* Of a session's request to change the catalog. */
+struct change_receipt {
+    uint64_t number, op;
+    uint8_t kind;
+    enum hr_status status;
+};
 
 /* One that has a secret outlives its connections and the server's run: a client that shows the
  * secret is bound to it. */
@@ -165,12 +170,14 @@ struct session {
     uint32_t membership_count;
     bool has_secret;
     uint8_t secret_hash[TOKEN_HASH_BYTES];
-    uint64_t last_request, last_request_op; /* that changed the catalog; 0 without a secret */
+    struct change_receipt last_change; /* zeros without a secret */
+
+    /* Not stored; the catalog's thread only. It may have been refused, or changed nothing. */
+    struct change_receipt last_request;
 
     /* These are not stored, and readers change them. */
     atomic_uint connections;
     _Atomic uint64_t heard_us; /* steady time; it counts while there is no connection */
-    _Atomic uint64_t offset_deletions[SESSION_DELETIONS_KEPT]; /* request numbers, by partition */
 };
 
 struct catalog_head {

@@ -116,14 +116,15 @@ static const struct request_kind append_kind = {.action = "append",
 
 static enum hr_status check_append(const struct hr_append_options *given, struct hr_error *err)
 {
-    if (given->position == NULL || given->position_size == 0 ||
-        given->position_size > HR_POSITION_SIZE_MAX)
+    int loads = (given->batch != NULL) + (given->kafka_batch_size > 0) + (given->end_offset > 0);
+    if (given->position_size > HR_POSITION_SIZE_MAX || (given->position_size == 0 && loads > 0))
         return error_set(err, HR_INVALID_ARGUMENT, "a position must have 1 to %d bytes",
                          HR_POSITION_SIZE_MAX);
-    if ((given->batch != NULL) + (given->kafka_batch_size > 0) + (given->end_offset > 0) > 1)
+    if (loads > 1)
         return error_set(err, HR_INVALID_ARGUMENT,
                          "an append has only one of `batch`, `kafka_batch` and `end_offset`");
-    if (given->kafka_batch_size > 0 && given->kafka_batch == NULL)
+    if ((given->kafka_batch_size > 0 && given->kafka_batch == NULL) ||
+        (given->position_size > 0 && given->position == NULL))
         return error_null_argument(err);
     return HR_OK;
 }

@@ -94,19 +94,25 @@ void connector_log(const struct connector *connector, enum logger_level level, c
     logger_write(connector->host->logger, level, "%s: %s", connector_name(connector), message);
 }
 
+/* NULL if out of memory. */
+static struct fault *add_fault(struct connector *connector, const char *part)
+{
+    size_t size = strlen(part);
+    struct fault *fault = malloc(sizeof *fault + size + 1);
+    if (fault != NULL && map_add(&connector->faults, &fault->entry,
+                                 (struct bytes){memcpy(fault->part, part, size + 1), size}))
+        return fault;
+    free(fault);
+    return NULL;
+}
+
 void connector_report(struct connector *connector, const char *part, const struct hr_error *error)
 {
-    struct bytes key = bytes_of_text(part);
     pthread_mutex_lock(&connector->lock);
-    struct fault *fault = fault_of(map_find(&connector->faults, key));
+    struct fault *fault = fault_of(map_find(&connector->faults, bytes_of_text(part)));
     bool is_news = fault == NULL || strcmp(fault->error.message, error->message) != 0;
-    if (fault == NULL && (fault = malloc(sizeof *fault + key.size + 1)) != NULL) {
-        key.data = memcpy(fault->part, part, key.size + 1);
-        if (!map_add(&connector->faults, &fault->entry, key)) {
-            free(fault);
-            fault = NULL;
-        }
-    }
+    if (fault == NULL)
+        fault = add_fault(connector, part);
     if (fault != NULL)
         fault->error = *error;
     connector->status.failures += is_news;

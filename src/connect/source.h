@@ -76,6 +76,10 @@ MUST_USE enum hr_status split_put_record(struct split *split, const struct recor
 MUST_USE enum hr_status split_advance(struct split *split, struct bytes position,
                                       uint64_t end_offset, struct hr_error *err);
 
+/* It will never have more, so its position goes: a partition keeps only 4,096. Not for a copy.
+ * Call source_commit() before closing it, to know that all that was put has been stored. */
+void split_retire(struct split *split);
+
 /* How many offsets the source has beyond the position. */
 void split_set_lag(struct split *split, uint64_t lag);
 

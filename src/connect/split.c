@@ -201,6 +201,13 @@ enum hr_status split_advance(struct split *split, struct bytes position, uint64_
     return split->position.failed ? error_no_memory(err) : HR_OK;
 }
 
+void split_retire(struct split *split)
+{
+    feed_send(split);
+    reach(split, (struct bytes){0}, 0);
+    feed_send(split);
+}
+
 /* The result lasts until the next call. A tombstone stays one. */
 static enum hr_status transform(const struct split *split, struct bytes *payload,
                                 struct hr_error *err)

@@ -108,7 +108,8 @@ static const struct setting rows[] = {
      .help = "How long the session of an Iggy 0.10 client, with its places in groups, outlives its "
              "last connection."},
     {"sessions.max", FIELD(sessions_max), "65536", .type = SETTING_COUNT, .min = 1,
-     .help = "How many such sessions there may be. Further logins are told to try again."},
+     .help = "How many such sessions there may be, of which a sixteenth is kept for root. Further "
+             "logins are told to try again."},
 
     {"groups.handover_timeout", FIELD(groups_handover_timeout_us), "30s",
      .type = SETTING_DURATION, .min = MILLISECOND_US, .max = WAIT_US_MAX,

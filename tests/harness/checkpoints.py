@@ -23,9 +23,9 @@ def extents(client: Client, topic: TopicPath) -> list[Extent]:
 
 
 class Claim:
-    def __init__(self, client: Client, topic: TopicPath, *, epoch: int = 0, claims: bool = True):
+    def __init__(self, client: Client, topic: TopicPath, *, source="source", epoch=0, claims=True):
         self._client = client
-        self._address = identifiers(*topic) + u32(0) + s8("source")
+        self._address = identifiers(*topic) + u32(0) + s8(source)
         self.sequence = 0
         body = self._address + u8(claims) + u64(epoch) + u64(0)
         self.epoch, self.ticket, self.end, self.position = client.call(

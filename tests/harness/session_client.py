@@ -5,6 +5,8 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import pytest
+
 from harness import records, wire
 from harness.batch import encode_batch, read_batch
 from harness.client import EvictedError, RefusedError, poll_body, send_body
@@ -15,6 +17,8 @@ from harness.wire import Consumer, Reader, TopicPath, identifiers, s8, s32, u8, 
 
 SECOND_US = 10**6
 LONG_WAIT_US = 600 * SECOND_US
+
+TRUNCATE = 68  # the operation under which a refused DeleteSegments has a result
 
 
 class Context(NamedTuple):
@@ -89,7 +93,10 @@ class SessionClient:
         frame = self.connection.receive()
         if frame.kind == Kind.EVICTION:
             raise EvictedError(frame.reason)
-        assert (frame.number, frame.operation) == (request.number, request.operation)
+        is_truncation = frame.operation == TRUNCATE
+        operation = Command.DELETE_SEGMENTS.operation if is_truncation else frame.operation
+        assert (frame.number, operation) == (request.number, request.operation)
+        self.was_final = False
         if frame.status:
             assert frame.body == b""
             raise RefusedError(frame.status)
@@ -97,10 +104,11 @@ class SessionClient:
         is_final, incarnation = struct.unpack_from("<IQ", frame.header, 220)
         assert is_final == (request.operation >= Command.CREATE_STREAM.operation)
         if is_final:
+            self.was_final = True
             assert op == commit != 0
             assert (frame.checksum, incarnation) == (request.checksum, request.incarnation)
         r = Reader(frame.body)
-        if any(c.operation == request.operation and c.has_result_section for c in Command):
+        if is_truncation or any(c.operation == operation and c.has_result_section for c in Command):
             for _, status in r.counted(lambda r: r.unpack("II")):
                 raise RefusedError(status)
         return r.take(r.left)
@@ -108,6 +116,13 @@ class SessionClient:
     def exchange(self, request: Request) -> bytes:
         self.connection.write(request)
         return self.reply_to(request)
+
+    def final_refusal(self, request: Request) -> int:
+        """The status of a refusal that would end an SDK's retries."""
+        with pytest.raises(RefusedError) as refusal:
+            self.exchange(request)
+        assert self.was_final
+        return refusal.value.status
 
     def call(self, command: Command, body: bytes = b"", context: Context | None = None) -> bytes:
         return self.exchange(self.request(command, body, context))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import KIB
+from harness import KIB, MIB
 from harness.checkpoints import Claim
 from harness.client import refused
 from harness.protocol import VERSION_OF_PREVIEWS, Command, Status, Strategy
@@ -193,3 +193,10 @@ def test_a_fetch_that_is_cut_short_or_names_a_partition_twice_is_refused(topic, 
     for body in twice, whole + b"\0", *(whole[:size] for size in range(len(whole))):
         with refused(Status.INVALID_COMMAND):
             new.call(Command.GROUPED_FETCH, body)
+
+
+def test_a_preview_can_ask_for_a_message_beyond_the_usual_reply(server, client, topic):
+    client.send(topic, [bytes(17 * MIB)])
+    preview = SessionClient(server, VERSION_OF_PREVIEWS).login()
+    for max_bytes in 18 * MIB, 2**32 - 1:
+        assert len(preview.poll(topic, max_bytes=max_bytes).payloads) == 1

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import MIB
-from harness.batch import with_producer
+from harness.batch import encode_batch, with_producer
 from harness.client import evicted, refused, send_body
 from harness.protocol import VERSION_OF_PREVIEWS, Command, Reason, Status, UserStatus
 from harness.session_client import Context, SessionClient
@@ -103,18 +103,38 @@ def test_a_repeated_login_gets_the_same_session_and_a_stranger_none(server, new)
         stranger.login()
 
 
-@pytest.mark.parametrize("ended_by", ["logout", "deactivation"])
+@pytest.mark.parametrize("ended_by", ["logout", "deactivation", "new password"])
 def test_a_session_that_has_ended_cannot_be_bound(server, client, ended_by):
     client.create_user("alice", "secret")
     alice = SessionClient(server).login("alice", "secret")
     if ended_by == "logout":
         alice.call(Command.LOGOUT)
-    else:
+    elif ended_by == "deactivation":
         client.update_user("alice", status=UserStatus.INACTIVE)
+    else:
+        client.change_password("alice", "secret", "another")
     with refused(Status.UNAUTHENTICATED):
         alice.call(Command.CREATE_TOKEN, s8("token") + u64(0))
     with refused(Status.UNAUTHENTICATED):
         alice.rebind()
+
+
+def test_root_ends_its_other_sessions_with_a_new_password(server, client, new):
+    holder = SessionClient(server).login(client.create_token("leaked"))
+    new.call(Command.CHANGE_PASSWORD, identifiers("iggy") + s8("iggy") + s8("another"))
+    new.rebind()
+    with refused(Status.UNAUTHENTICATED):
+        holder.rebind()
+
+
+@pytest.mark.settings({"sessions.max": 16})
+def test_others_cannot_take_every_session_from_root(server, client):
+    client.create_user("alice", "secret")
+    for _ in range(15):
+        SessionClient(server).login("alice", "secret")
+    with refused(Status.NOT_ADMITTED):
+        SessionClient(server).login("alice", "secret")
+    SessionClient(server).login()
 
 
 @pytest.mark.settings({"sessions.max": 1})
@@ -181,6 +201,65 @@ def test_a_retried_change_gets_its_first_result(server, client, topic, new, how)
     assert (root.stream("new"), len(root.topic(topic).partitions)) == (None, 2)
 
 
+@disturbances
+def test_a_retried_creation_is_told_of_its_own_work_only(server, client, topic, new, how):
+    creation = new.request(Command.CREATE_STREAM, s8("a"))
+    first = new.exchange(creation)
+    client.update_stream("a", "b")
+    client.create_stream("a")
+    disturb(server, new, how)
+    assert new.exchange(creation) == first.replace(s8("a"), s8("b"), 1)
+
+    client = server.login()
+    creation = new.request(Command.CREATE_GROUP, identifiers(*topic) + s8("billing"))
+    new.exchange(creation)
+    client.delete_group(topic, "billing")
+    client.create_group(topic, "billing")
+    assert new.final_refusal(creation) == Status.REQUEST_TOO_OLD
+
+
+def test_a_number_that_is_used_again_opens_nothing_else(server, client, topic):
+    client.create_group(topic, "billing")
+    client.create_user("nobody", "secret")
+    nobody = SessionClient(server).login("nobody", "secret")
+    nobody.call(Command.CREATE_TOKEN, s8("token") + u64(0))
+    for command, rest in (Command.CREATE_GROUP, s8("billing")), (Command.DELETE_TOPIC, b""):
+        nobody.number -= 1
+        with refused(Status.REQUEST_TOO_OLD):
+            nobody.call(command, identifiers(*topic) + rest)
+
+
+def test_a_refusal_is_final_and_a_retry_gets_it_again(client, topic, new):
+    client.create_user("alice", "secret")
+    update = u8(TOPIC) + identifiers(*topic) + u8(0) + pairs({"colour": "red"})
+    password = identifiers("alice") + s8("wrong") + s8("another")
+    segments = identifiers(*topic) + u32(1) + u32(1)
+    for command, body, status, remove_cause in [
+        (Command.DELETE_STREAM, identifiers("late"), Status.STREAM_NOT_FOUND,
+         lambda: client.create_stream("late")),
+        (Command.CHANGE_PASSWORD, password, Status.INVALID_CREDENTIALS,
+         lambda: client.change_password("alice", "secret", "wrong")),
+        (Command.DELETE_SEGMENTS, segments, Status.PARTITION_NOT_FOUND,
+         lambda: client.create_partitions(topic, 1)),
+        (Command.UPDATE_RESOURCE, update, Status.UNKNOWN_OPTION, lambda: None),
+    ]:  # fmt: skip
+        request = new.request(command, body)
+        assert new.final_refusal(request) == status
+        remove_cause()
+        assert new.final_refusal(request) == status
+    assert client.stream("late") is not None
+
+
+def test_a_retried_balanced_send_goes_where_the_first_went(client, new):
+    topic = client.make_topic(partitions=2)
+    for _ in range(40):
+        send = new.request(Command.SEND, send_body(topic, encode_batch([b"x"]), 1, None))
+        assert new.exchange(send) == new.exchange(send)
+    counts = [len(client.payloads(topic, partition)) for partition in (0, 1)]
+    assert sum(counts) == 40
+    assert min(counts) > 0
+
+
 def test_a_retry_makes_no_second_token_and_deletes_no_more_segments(client, new):
     token = new.request(Command.CREATE_TOKEN, s8("token") + u64(0))
     new.exchange(token)
@@ -196,15 +275,48 @@ def test_a_retry_makes_no_second_token_and_deletes_no_more_segments(client, new)
     assert client.partition(topic).segments == before - 1
 
 
-def test_a_retried_deletion_of_an_offset_succeeds_again(client, topic, new):
-    client.send(topic, [b"a"])
+def test_a_retried_deletion_of_an_offset_succeeds_and_deletes_no_newer_one(client, topic, new):
+    client.send(topic, [b"a", b"b"])
     client.store_offset(topic, 7, 0)
     body, route = target(topic, 0, 7) + u8(1), new.route(topic)
     deletion = new.request(Command.DELETE_OFFSET, body, route)
     new.exchange(deletion)
     new.exchange(deletion)
+    client.store_offset(topic, 7, 1)
+    new.exchange(deletion)
+    new.call(Command.DELETE_OFFSET, body, route)
     with refused(Status.OFFSET_NOT_FOUND):
         new.call(Command.DELETE_OFFSET, body, route)
+
+
+def test_a_late_copy_of_a_commit_does_not_move_the_offset_back(client, topic, new):
+    client.send(topic, [b"a", b"b"])
+    route = new.route(topic)
+    old, newer = (
+        new.request(Command.STORE_OFFSET, target(topic, 0, 7) + u64(n) + u8(1), route)
+        for n in (0, 1)
+    )
+    new.exchange(old)
+    new.exchange(newer)
+    with refused(Status.REQUEST_TOO_OLD):
+        new.exchange(old)
+
+
+def test_the_commit_that_handed_a_partition_over_succeeds_again(client, new):
+    topic = client.make_topic(partitions=2)
+    client.create_group(topic, "g")
+    new.call(Command.JOIN_GROUP, identifiers(*topic, "g"))
+    contexts = []
+    for partition in 0, 1:
+        client.send(topic, [b"a"], partition)
+        contexts.append(new.poll(topic, consumer=Group("g"), partition=partition).context)
+    client.join(topic, "g")
+    for partition, context in enumerate(contexts):
+        body = target(topic, partition, Group("g")) + u64(0) + u8(1)
+        commit = new.request(Command.STORE_OFFSET, body, context)
+        new.exchange(commit)
+        new.exchange(commit)
+    assert [len(owned) for owned in client.group(topic, "g").members.values()] == [1, 1]
 
 
 # Routes.

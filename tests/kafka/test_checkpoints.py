@@ -77,6 +77,19 @@ def test_a_position_of_a_wrong_size_is_refused(client, topic, position):
     assert extents(client, topic)[0].end == 0
 
 
+def test_a_source_that_gives_up_its_position_makes_room_for_another(server, client, topic):
+    for number in range(4096):
+        Claim(client, topic, source=str(number)).append(b"a")
+    with refused(Status.TOO_MANY_OFFSETS):
+        Claim(client, topic)
+    Claim(client, topic, source="7").append(b"")
+    server.restart(kill=True)
+    client = server.login()
+    Claim(client, topic).append(b"b")
+    positions = [Claim(client, topic, source=name, claims=False).position for name in "678"]
+    assert positions == [b"a", b"", b"a"]
+
+
 def test_a_claim_takes_the_right_to_send(server, client, topic):
     client.create_user("reader", "secret", permissions("poll"))
     reader = server.login("reader", "secret")

@@ -51,8 +51,8 @@ void handle_append(struct request *request)
     source->end_offset = reader_u64(body);
     send->batch = reader_rest(body);
     size_t size = source->checkpoint.position.size;
-    reader_require(body, name_is_valid(source->checkpoint.source) && size > 0 &&
-                             size <= POSITION_BYTES_MAX);
+    reader_require(body, name_is_valid(source->checkpoint.source) && size <= POSITION_BYTES_MAX);
+    reader_require(body, size > 0 || (!source->is_copy && send->batch.size == 0));
     reader_require(body, (source->end_offset > 0) == (source->is_copy && send->batch.size == 0));
     if (request_body_is_sound(request))
         broker_send(send);

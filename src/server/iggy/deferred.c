@@ -137,13 +137,13 @@ static void check_timers(struct reader *body, struct timers timers, bool needs_m
 
 static void prepare(struct request *request)
 {
-    request->gather =
-        (struct broker_gather){.fetch = {.poll = {.call = request->call, .encode = poll_encode},
-                                         .asleep = request_fetch_asleep,
-                                         .woken = request_fetch_woken},
-                               .count_min = 1,
-                               .count_max = 1,
-                               .bytes_max = REPLY_BYTES_MAX};
+    request->gather = (struct broker_gather){
+        .fetch = {.poll = {.call = request->call, .from = POLL_FROM_NEXT, .encode = poll_encode},
+                  .asleep = request_fetch_asleep,
+                  .woken = request_fetch_woken},
+        .count_min = 1,
+        .count_max = 1,
+        .bytes_max = REPLY_BYTES_MAX};
     request->call.done = after_gather;
 }
 
@@ -176,11 +176,17 @@ static void begin(struct request *request, struct timers timers)
                               gather->fetch.entry_count * sizeof *gather->targets);
 }
 
-static size_t read_bytes_max(struct reader *body)
+static size_t read_bytes_asked(struct reader *body)
 {
     uint32_t bytes_max = reader_u32(body);
     reader_require(body, bytes_max >= DEFERRED_BYTES_MIN);
-    return MIN(bytes_max, REPLY_BYTES_MAX);
+    return bytes_max;
+}
+
+static size_t read_bytes_max(struct reader *body)
+{
+    size_t asked = read_bytes_asked(body);
+    return MIN(asked, REPLY_BYTES_MAX);
 }
 
 void handle_deferred_poll(struct request *request)
@@ -193,11 +199,13 @@ void handle_deferred_poll(struct request *request)
     gather->count_max = poll->count_max;
     struct timers timers = {.wait_us = reader_u64(body)};
     gather->count_min = reader_u32(body);
-    gather->bytes_max = read_bytes_max(body) - POLL_PREFIX_BYTES_MAX;
+    size_t asked = read_bytes_asked(body);
+    /* The previews' clients hang up on a reply that is larger than they asked for. */
+    gather->keeps_to_limit = request->dialect == IGGY_0_10_PREVIEW && asked < IGGY_FRAME_BYTES_MAX;
+    gather->bytes_max =
+        (gather->keeps_to_limit ? asked : MIN(asked, REPLY_BYTES_MAX)) - POLL_PREFIX_BYTES_MAX;
     timers.timeout_us = reader_u64(body);
     check_timers(body, timers, timers.wait_us > 0);
-    /* The previews' clients hang up on a larger reply. */
-    gather->keeps_to_limit = request->dialect == IGGY_0_10_PREVIEW;
     if (make_targets(request, 1)) {
         gather->fetch.entries->partition = poll->seat.has_partition ? poll->seat.partition : 0;
         *gather->targets = (struct gather_target){.from = poll->from,

@@ -147,7 +147,7 @@ static void after_poll(struct broker_call *call)
 void handle_poll(struct request *request)
 {
     struct broker_poll *poll = &request->poll;
-    *poll = (struct broker_poll){.call = request->call};
+    *poll = (struct broker_poll){.call = request->call, .from = POLL_FROM_NEXT};
     request_read_poll(request, poll);
     if (!request_body_is_sound(request))
         return;

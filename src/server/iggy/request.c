@@ -48,7 +48,7 @@ static bool is_final(const struct request *request, enum hr_status status)
     if (operation >= IGGY_OP_SEND)
         return operation != IGGY_OP_SEND &&
                (status == HR_OFFSET_NOT_FOUND || status == HR_INVALID_OFFSET);
-    return iggy_reply_has_result(operation) && request->commit != 0 && status > HR_UNAUTHENTICATED;
+    return request->commit != 0;
 }
 
 static void put_refusal(struct request *request, enum hr_status status, bool as_result)
@@ -84,9 +84,12 @@ void request_answer(struct request *request, enum hr_status status)
         return;
     }
     bool is_result = is_final(request, status);
+    uint8_t operation = header->operation;
     if (status != HR_OK) {
         put_refusal(request, status, is_result);
         is_result &= reply->bytes.size > IGGY_HEADER_BYTES;
+        if (is_result && operation == IGGY_OP_DELETE_SEGMENTS)
+            operation = IGGY_OP_TRUNCATE;
     }
     iggy_reply_header_encode(
         &(struct iggy_reply_header){.size = (uint32_t)output_size(reply),
@@ -96,7 +99,7 @@ void request_answer(struct request *request, enum hr_status status)
                                         is_result ? MAX(request->commit, 1U) : request->commit,
                                     .time_us = clock_wall_us(),
                                     .number = header->number,
-                                    .operation = header->operation,
+                                    .operation = operation,
                                     .status = is_result ? 0 : code_of(request, status),
                                     .is_final = is_result,
                                     .incarnation = is_result ? header->incarnation : 0},
@@ -109,6 +112,15 @@ struct place request_read_topic(struct reader *r)
     struct place place = {.stream = iggy_read_reference(r)};
     place.topic = iggy_read_reference(r);
     return place;
+}
+
+enum resource_scope request_read_scope(struct reader *r)
+{
+    uint8_t scope = reader_u8(r);
+    reader_require(r, scope >= RESOURCE_TOPIC && scope <= RESOURCE_USER);
+    if (scope == RESOURCE_USER)
+        return RESOURCE_USER;
+    return scope == RESOURCE_STREAM ? RESOURCE_STREAM : RESOURCE_TOPIC;
 }
 
 bool request_checksum_is_right(const struct request *request)

@@ -37,7 +37,7 @@ struct iggy_peer {
     bool advancing;
 };
 
-struct request;
+struct request; /* NOLINT(bugprone-tagged-union-member-count): see its definition */
 
 /* Of a request that may wait for news. */
 struct waiting {
@@ -60,6 +60,7 @@ struct trim_request {
     struct lookup_entry entry;
 };
 
+/* NOLINTNEXTLINE(bugprone-tagged-union-member-count): the command picks the member */
 struct request {
     struct iggy_peer *peer;
     struct list link;
@@ -114,6 +115,7 @@ void request_evict(struct request *request, enum iggy_eviction reason);
 
 /* A stream and a topic. */
 struct place request_read_topic(struct reader *r);
+enum resource_scope request_read_scope(struct reader *r);
 
 /* The seat, the start, the count and `auto_commit`, with which a poll's body begins. */
 void request_read_poll(struct request *request, struct broker_poll *poll);

@@ -50,12 +50,18 @@ static void read_field(struct reader *r, char field, struct broker_change *out)
     }
 }
 
+static struct broker_change change_of(const struct request *request)
+{
+    return (struct broker_change){.call = request->call,
+                                  .action = request->command->action,
+                                  .request_number = request_retry_number(request),
+                                  .request_kind = request->header.operation};
+}
+
 /* Reads too leave their fields in `request->change`. */
 static bool read_fields(struct request *request)
 {
-    request->change = (struct broker_change){.call = request->call,
-                                             .action = request->command->action,
-                                             .request_number = request_retry_number(request)};
+    request->change = change_of(request);
     for (const char *field = request->command->fields; *field != '\0'; field++) {
         bool is_optional = *field == '?';
         field += is_optional;
@@ -117,34 +123,26 @@ static struct bytes read_resets(struct reader *body)
 
 void handle_update_resource(struct request *request)
 {
-    static const struct {
-        enum action action;
-        const char *fields;
-    } scopes[] = {[RESOURCE_TOPIC] = {ACTION_UPDATE_TOPIC, "ST"},
-                  [RESOURCE_STREAM] = {ACTION_UPDATE_STREAM, "S"},
-                  [RESOURCE_USER] = {ACTION_UPDATE_USER, "U"}};
     struct reader *body = &request->body;
     struct broker_change *change = &request->update.change;
     struct resource_patch *patch = &request->update.patch;
-    uint8_t number = reader_u8(body);
-    reader_require(body, number >= RESOURCE_TOPIC && number <= RESOURCE_USER);
-    enum resource_scope scope = body->failed ? RESOURCE_TOPIC : (enum resource_scope)number;
-    *change = (struct broker_change){.call = request->call,
-                                     .action = scopes[scope].action,
-                                     .request_number = request->header.number};
-    for (const char *field = scopes[scope].fields; *field != '\0'; field++)
-        read_field(body, *field, change);
+    enum resource_scope scope = request_read_scope(body);
+    *change = change_of(request);
+    read_field(body, scope == RESOURCE_USER ? 'U' : 'S', change);
+    if (scope == RESOURCE_TOPIC) {
+        read_field(body, 'T', change);
+        change->action = ACTION_UPDATE_TOPIC;
+    } else {
+        change->action = scope == RESOURCE_USER ? ACTION_UPDATE_USER : ACTION_UPDATE_STREAM;
+    }
     struct bytes resets = read_resets(body);
     struct bytes set = reader_rest(body);
     if (!request_body_is_sound(request))
         return;
-    change->call.status = resource_patch_read(scope, set, resets, patch, &change->call.err);
+    change->refusal = resource_patch_read(scope, set, resets, patch, &change->call.err);
     change->call.done = after_update;
     broker_change_take_patch(change, patch);
-    if (change->call.status == HR_OK)
-        broker_change(change);
-    else
-        after_update(&change->call);
+    broker_change(change);
 }
 
 /* For most reads, what is missing is an empty success. */

@@ -157,8 +157,7 @@ static bool describe_option(const struct request *request, enum resource_scope s
 
 void handle_describe_options(struct request *request)
 {
-    uint8_t scope = reader_u8(&request->body);
-    reader_require(&request->body, scope >= RESOURCE_TOPIC && scope <= RESOURCE_USER);
+    enum resource_scope scope = request_read_scope(&request->body);
     if (!request_body_is_sound(request))
         return;
     struct buffer *out = &request->reply.bytes;

@@ -25,6 +25,7 @@ enum iggy_operation {
     IGGY_OP_LOGIN = 1,
     IGGY_OP_READ = 2, /* the header's `code` says which */
     IGGY_OP_LOGOUT = 3,
+    IGGY_OP_TRUNCATE = 68, /* answers IGGY_OP_DELETE_SEGMENTS, with a result section */
     IGGY_OP_CREATE_STREAM = 128,
     IGGY_OP_UPDATE_STREAM = 129,
     IGGY_OP_DELETE_STREAM = 130,
