@@ -1,6 +1,7 @@
 """The source `fluss` against a server that can lie. tests/interop/fluss has the real one."""
 
 import json
+import math
 import random
 import re
 import socket
@@ -78,7 +79,8 @@ def test_columns_are_pushed_down_in_the_tables_order(fluss, start, client):
     assert [list(row.items()) for row in wait_for_rows(client, 2)] == [
         [("text", f"row {n}"), ("n", n)] for n in range(2)
     ]
-    assert all(projection == [1, 3] for projection in fluss.projections)
+    probe, *reads = fluss.projections
+    assert (probe, set(map(tuple, reads))) == (None, {(1, 3)})
 
 
 def test_doubles_have_the_fewest_digits_that_read_back(fluss, start, client):
@@ -92,6 +94,17 @@ def test_doubles_have_the_fewest_digits_that_read_back(fluss, start, client):
     start().wait_for(messages=len(values))
     texts = [json.loads(each.payload, parse_float=Decimal)["x"] for each in messages_in(client)]
     assert texts == [Decimal(repr(value)) for value in values]
+
+
+def test_keys_that_are_not_finite_stay_apart(fluss, start, client):
+    double = {"type": "DOUBLE"}
+    fluss.columns = {"m": {"type": "MAP", "key_type": double, "value_type": double}}
+    pairs = [(math.nan, 1.0), (math.inf, 2.0), (-math.inf, math.inf), (0.5, math.nan)]
+    column = pa.array([pairs], pa.map_(pa.float64(), pa.float64()))
+    fluss.buckets[0].batches.append((range(1), seal(0, 1, arrow(pa.record_batch({"m": column})))))
+    start()
+    expected = {"NaN": 1.0, "Infinity": 2.0, "-Infinity": None, "0.5": None}
+    assert wait_for_rows(client, 1) == [{"m": expected}]
 
 
 def flipped(data: bytes, at: int) -> bytes:
@@ -159,6 +172,68 @@ def test_a_bad_answer_holds_up_only_its_bucket(fluss, start, client):
     expected = rows(range(10)) * len(victims) + rows(range(3))
     assert wait_for_rows(client, len(expected)) == expected
     connect.wait_for(state="running", lag=0)
+
+
+def test_a_wrong_base_offset_is_seen_after_a_restart(fluss, start, client):
+    bucket = fluss.buckets[0]
+    bucket.append(5)
+    connect = start()
+    wait_for_rows(client, 5)
+    connect.kill()
+    bucket.batches.append((range(5, 10), b"\x04" + NEXT[1:]))
+    connect.start().wait_for_log("bucket 0: offset 5: the next batch claims to start at offset 4")
+    bucket.batches[1] = (range(5, 10), NEXT)
+    assert wait_for_rows(client, 10) == rows(range(10))
+
+
+def test_a_wrong_base_offset_is_seen_in_a_batch_that_was_read_in_part(fluss, start, client):
+    bucket, values = fluss.buckets[0], rows(range(10))
+    values[7]["text"] = "\x01" * 200_000
+    second = seal(5, 5, arrow_of(values[5:]))
+    bucket.batches = [(range(5), batch(range(5))), (range(5, 10), second)]
+    connect = start(max_batch_size="1MiB")
+    connect.wait_for_log("bucket 0: offset 7: a row's JSON takes more")
+    connect.stop()
+    bucket.batches[1] = (range(5, 10), b"\x04" + second[1:])
+    connect.connectors = [source(fluss.bootstrap, "t")]
+    connect.start().wait_for_log("bucket 0: offset 7: the next batch claims to start at offset 4")
+    bucket.batches[1] = (range(5, 10), second)
+    assert wait_for_rows(client, 10) == values
+
+
+def test_a_projected_batch_that_claims_no_rows_is_not_passed(fluss, start, client):
+    bucket, sound = fluss.buckets[0], batch(range(1))
+    bucket.batches.append((range(1), sound[:44] + bytes(4) + sound[48:]))
+    bucket.append(1)
+    start(columns=["n", "text"]).wait_for_log("bucket 0: offset 0: a batch claims to have no rows")
+    bucket.batches[0] = (range(1), sound)
+    assert wait_for_rows(client, 2) == rows(range(2))
+
+
+@pytest.mark.parametrize("error_ms", [-(2**40), -1, 2**40])
+def test_a_wrong_time_is_not_taken_for_lost_rows(fluss, start, client, error_ms):
+    bucket = fluss.buckets[0]
+    bucket.append(5)
+    wrong = NEXT[:13] + struct.pack("<q", TIME_MS + error_ms) + NEXT[21:]
+    bucket.batches.append((range(5, 10), wrong))
+    connect = start()
+    wait_for_rows(client, 10)
+    connect.stop()
+    bucket.batches[1] = (range(5, 10), NEXT)
+    bucket.append(1)
+    connect.start()
+    assert wait_for_rows(client, 11) == rows(range(11))
+    assert connect.status()["gaps"] == 0
+
+
+def test_a_string_is_not_escaped_beyond_the_limit(fluss, start):
+    connect = start(max_batch_size="16MiB")
+    connect.wait_for(state="running")
+    memory = peak_memory(connect)
+    data = seal(0, 1, arrow_of([{"n": 0, "text": "\x01" * 15 * MB}]))
+    fluss.buckets[0].batches.append((range(1), data))
+    connect.wait_for_log("bucket 0: offset 0: a row's JSON takes more than")
+    assert peak_memory(connect) < memory + 40 * MB
 
 
 def reframed(reply: bytes, body: bytes) -> bytes:
@@ -259,6 +334,41 @@ def test_rows_that_reuse_lost_offsets_are_read(fluss, start, client, new_rows, i
     assert "bucket 0: Fluss has lost offsets 5 to 9" in connect.wait_for(gaps=1)["last_gap"]
 
 
+def test_latest_sees_a_loss_before_its_first_row(fluss, start, client):
+    for bucket in fluss.buckets:
+        bucket.append(5)
+        bucket.append(5)
+    connect = start(starting_offset="latest")
+    connect.wait_for(state="running")
+    connect.kill()
+    later = seal(5, 10, arrow_of(rows(range(105, 115))), time_ms=TIME_MS + 1)
+    fluss.crash(1, [fluss.buckets[1].batches[0], (range(5, 15), later)])
+    connect.start()
+    assert "bucket 1: Fluss has lost offsets 5 to 9" in connect.wait_for(gaps=1)["last_gap"]
+    assert wait_for_rows(client, 10) == rows(range(105, 115))
+
+
+def test_another_name_starts_anew(fluss, start, client):
+    fluss.buckets[0].append(5)
+    connect = start(starting_offset=999)
+    connect.wait_for_log("bucket 0: offset 999: the offset is not in Fluss's log")
+    connect.connectors = [source(fluss.bootstrap, "t", starting_offset=3) | {"name": "again"}]
+    connect.restart()
+    assert wait_for_rows(client, 2) == rows([3, 4])
+
+
+def test_a_dropped_table_is_waited_for_through_a_restart_of_the_server(fluss, start, server):
+    connect = start(metadata_interval="100ms")
+    connect.wait_for(state="running")
+    fluss.has_table = False
+    connect.wait_for(state="degraded")
+    server.restart()
+    connect.wait_for_log("it does not exist; trying again")
+    fluss.buckets[0].append(2)
+    fluss.has_table = True
+    assert wait_for_rows(server.login(), 2) == rows(range(2))
+
+
 def test_latest_does_not_run_before_every_start_is_stored(fluss, start, client):
     fluss.buckets[0].append(5)
     fluss.has_leader = False
@@ -332,12 +442,24 @@ def test_an_object_store_is_warned_of_and_fails_once_it_is_needed(fluss, start, 
         ({"starting_offset": "-1"}, "must be earliest, latest or an offset"),
         ({"sasl_username": "ann"}, "needs sasl_password"),
         ({"sasl_password": "hush"}, "needs sasl_username"),
-        ({"bootstrap_servers": "no-port"}, '"no-port" is not HOST:PORT'),
+        ({"bootstrap_servers": "no-port"}, "address 1 is not HOST:PORT"),
+        ({"bootstrap_servers": ["one:1", "ann:hush"]}, "address 2 is not HOST:PORT"),
+        ({"bootstrap_servers": "fluss://ann:hush@127.0.0.1"}, "not a URL"),
+        ({"bootstrap_servers": "ann:hush@127.0.0.1:9123"}, "not a URL"),
         ({"poll_interval": "soon"}, "poll_interval"),
     ],
 )
 def test_a_wrong_config_is_refused(fluss, new_connect, config, reason):
-    assert reason in new_connect(source(fluss.bootstrap, "t", **config)).run(code=2)
+    log = new_connect(source(fluss.bootstrap, "t", **config)).run(code=2)
+    assert reason in log
+    assert "hush" not in log
+
+
+def test_a_columns_name_is_taken_as_it_is(fluss, start, client):
+    fluss.columns = {"a,b": {"type": "BIGINT"}, " c": {"type": "STRING"}}
+    fluss.buckets[0].append(1)
+    start(columns=["a,b", " c"])
+    assert wait_for_rows(client, 1) == [{"a,b": 0, " c": "row 0"}]
 
 
 def test_a_column_cannot_be_named_twice(fluss, new_connect):

@@ -15,8 +15,9 @@ from crc32c import crc32c
 
 from harness.connection import LOOPBACK
 
-VERSIONS, TABLE, SCHEMA, METADATA, FETCH, OFFSETS = 1000, 1007, 1011, 1012, 1015, 1021
-OUT_OF_RANGE, DENIED = 19, 48
+VERSIONS, TABLE, PARTITIONS, SCHEMA = 1000, 1007, 1009, 1011
+METADATA, FETCH, OFFSETS = 1012, 1015, 1021
+NO_TABLE, OUT_OF_RANGE, DENIED = 7, 19, 48
 TABLE_ID = 7
 TIME_MS = 1_700_000_000_000
 
@@ -135,6 +136,7 @@ class FakeFluss:
         self.properties: dict[str, str] = {}
         self.remote_directory: str | None = None
         self.has_leader = True
+        self.has_table = True
         # Changes each reply to a fetch, length included. The connection is closed after one that
         # it has changed, unless it has returned nothing.
         self.tamper: Callable[[bytes], bytes] | None = None
@@ -178,8 +180,10 @@ class FakeFluss:
                 request = incoming.read(int.from_bytes(length, "big"))
                 call, _, number = struct.unpack_from(">hhi", request)
                 self.calls.append(call)
-                body = self._answer(call, _fields(request[8:]))
-                reply = struct.pack(">iBi", len(body) + 5, 0, number) + body
+                is_refused = call != VERSIONS and not self.has_table
+                refusal = message((1, NO_TABLE))
+                body = refusal if is_refused else self._answer(call, _fields(request[8:]))
+                reply = struct.pack(">iBi", len(body) + 5, is_refused, number) + body
                 tamper = self.tamper
                 sent = tamper(reply) if tamper and call == FETCH else reply
                 peer.sendall(sent)

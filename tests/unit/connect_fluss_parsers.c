@@ -46,14 +46,14 @@ struct rig {
     struct buffer lines;
 };
 
-static struct rig rig_open(enum fluss_format format, const char *columns)
+static struct rig rig_open(enum fluss_format format, char *const *columns, size_t count)
 {
     struct rig rig = {.decoder = {.format = format, .size_max = SIZE_LIMIT}};
     struct hr_error err;
     struct buffer json = read_sample("schema.json");
     assert_ok(fluss_schema_parse(buffer_bytes(&json), &rig.schema, &err));
     buffer_free(&json);
-    assert_ok(fluss_selection_parse(columns, rig.schema, &rig.selection, &err));
+    assert_ok(fluss_selection_create(columns, count, rig.schema, &rig.selection, &err));
     rig.layout = fluss_layout_create(rig.schema, rig.selection);
     assert_non_null(rig.layout);
     return rig;
@@ -118,7 +118,7 @@ static void every_format_gives_the_same_json(void **state)
     for (size_t i = 0; i < ARRAY_LENGTH(samples); i++) {
         struct buffer batch = read_sample(samples[i].file);
         assert_int_equal(fluss_batch_size(buffer_bytes(&batch)), batch.size);
-        struct rig rig = rig_open(samples[i].format, NULL);
+        struct rig rig = rig_open(samples[i].format, NULL, 0);
         assert_ok(decode(&rig, buffer_bytes(&batch), &err));
         buffer_put_u8(&rig.lines, 0);
         assert_string_equal((char *)rig.lines.data, (char *)expected.data);
@@ -126,7 +126,7 @@ static void every_format_gives_the_same_json(void **state)
         assert_status(decode(&rig, buffer_bytes(&batch), &err), HR_TOO_LARGE);
         rig_close(&rig);
 
-        rig = rig_open(samples[i].format, "c38, c1");
+        rig = rig_open(samples[i].format, (char *[]){"c38", "c1"}, 2);
         assert_ok(decode(&rig, buffer_bytes(&batch), &err));
         assert_string_prefix((char *)rig.lines.data,
                              "{\"c38\":{\"a\":1,\"b\":\"x\"},\"c1\":-128}\n");
@@ -142,7 +142,7 @@ static void damage_behind_a_right_checksum_gives_json_or_an_error(void **state)
     struct hr_error err;
     for (size_t i = 0; i < ARRAY_LENGTH(samples); i++) {
         struct buffer original = read_sample(samples[i].file);
-        struct rig rig = rig_open(samples[i].format, NULL);
+        struct rig rig = rig_open(samples[i].format, NULL, 0);
         struct dice dice = {i + 1};
         unsigned refused = 0;
         for (unsigned round = 0; round < MUTATIONS; round++) {
@@ -161,6 +161,37 @@ static void damage_behind_a_right_checksum_gives_json_or_an_error(void **state)
         assert_ok(decode(&rig, buffer_bytes(&original), &err));
         rig_close(&rig);
         buffer_free(&original);
+    }
+}
+
+static void a_value_is_written_only_if_it_fits(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *unit;
+        size_t json_size;
+    } texts[] = {{"x", 1},    {"\"", 2},       {"\x01", 6},    {"\x7f", 6},
+                 {"\xff", 3}, {"\xc2\x85", 6}, {"\xc3\xa9", 2}};
+    enum { UNITS = 1000 };
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++) {
+        struct buffer text = {0};
+        for (size_t n = 0; n < UNITS; n++)
+            buffer_put(&text, texts[i].unit, strlen(texts[i].unit));
+        size_t size = UNITS * texts[i].json_size + 2;
+        struct row_json roomy = {.size_max = size}, tight = {.size_max = size - 3};
+        row_json_text(&roomy, buffer_bytes(&text));
+        assert_int_equal(roomy.text.size, size);
+        assert_false(row_json_is_full(&roomy));
+        row_json_text(&tight, buffer_bytes(&text));
+        assert_true(row_json_is_full(&tight));
+        assert_int_equal(tight.text.size, 0);
+
+        tight = (struct row_json){.size_max = text.size};
+        row_json_base64(&tight, buffer_bytes(&text));
+        assert_true(row_json_is_full(&tight));
+        assert_int_equal(tight.text.size, 0);
+        buffer_free(&roomy.text);
+        buffer_free(&text);
     }
 }
 
@@ -234,14 +265,16 @@ static void a_stored_position_keeps_its_layout(void **state)
 {
     (void)state;
     uint8_t stored[FLUSS_POSITION_SIZE] = {
-        1, [1] = 7, [9] = 8, [17] = 9, [25] = 2, [28] = 1, [35] = 5};
+        1, [1] = 7, [9] = 8, [17] = 9, [25] = 2, [28] = 1, [35] = 5, [43] = 6, [51] = 4};
     struct fluss_position position;
     assert_true(fluss_position_decode((struct bytes){stored, sizeof stored}, &position));
     assert_true(fluss_identity_equal(position.table, (struct fluss_identity){7, 8}));
     assert_int_equal(position.partition_id, 9);
     assert_int_equal(position.restarts, 2);
     assert_int_equal(position.offset, 256);
-    assert_int_equal(position.time_ms, 5);
+    assert_int_equal(position.last.time_ms, 5);
+    assert_int_equal(position.last.end_offset, 6);
+    assert_int_equal(position.last.crc, 4);
     uint8_t encoded[FLUSS_POSITION_SIZE];
     assert_memory_equal(fluss_position_encode(&position, encoded).data, stored, sizeof stored);
     assert_false(fluss_position_decode((struct bytes){stored, sizeof stored - 1}, &position));
@@ -254,6 +287,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_format_gives_the_same_json),
         cmocka_unit_test(damage_behind_a_right_checksum_gives_json_or_an_error),
+        cmocka_unit_test(a_value_is_written_only_if_it_fits),
         cmocka_unit_test(a_damaged_schema_is_refused_or_safe_to_use),
         cmocka_unit_test(a_damaged_reply_is_refused_or_whole),
         cmocka_unit_test(a_server_failure_has_no_request_id),

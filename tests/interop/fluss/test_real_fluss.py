@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+import signal
 import struct
 import subprocess
 import sys
@@ -186,7 +187,7 @@ def test_sasl(fluss, writer, client, new_connect, table):
     log = new_connect(source(fluss.sasl_bootstrap, table, **wrong)).run()
     assert f'log in as "{USER}"' in log
     assert "not-the-password" not in log
-    assert "authentication" in new_connect(source(fluss.sasl_bootstrap, table)).run()
+    assert "set sasl_username and" in new_connect(source(fluss.sasl_bootstrap, table)).run()
     assert "PLAINTEXT" in new_connect(source(fluss.bootstrap, table, **login)).run()
     connect = new_connect(source(fluss.sasl_bootstrap, table, **login)).start()
     assert sorted(numbers_of(wait_for_rows(client, 10))) == list(range(10))
@@ -395,19 +396,24 @@ def test_leaders_move(fluss, writer, client, new_connect, table):
 
 def test_each_row_once_through_kills(fluss, writer, server, new_connect, table):
     writer.do("create", table, columns=NUMBERS, buckets=4, bucket_key=["n"])
-    connector = source(fluss.bootstrap, table, include_metadata=True, batch_size=200)
-    connect = new_connect(connector).start()
+    by_default = source(fluss.bootstrap, table, include_metadata=True)
+    in_steps = source(fluss.bootstrap, table, include_metadata=True, batch_size=200)
+    connect = new_connect(by_default).start()
     dice, rounds, each = random.Random(8), 12, 8000
     small_batches = {"client.writer.batch-size": "4kb", "client.writer.buffer.page-size": "4kb"}
     with ThreadPoolExecutor(1) as pool:
         for turn in range(rounds):
             rows = [[n] for n in range(turn * each, (turn + 1) * each)]
+            if turn == rounds // 4:
+                restart_fluss_with_a_backlog(fluss, writer, connect, table, rows)
+                continue
             target = connect.status()["messages"] + dice.randrange(1, each // 2)
             writing = pool.submit(writer.do, "write", table, rows=rows, client=small_batches)
             wait_until(lambda at=target: connect.status()["messages"] >= at, "rows to flow")
             if turn % 3 != 0:
                 server.restart(kill=True)
             if turn % 3 != 1:
+                connect.connectors = [in_steps if turn % 2 else by_default]
                 connect.restart(kill=True)
             writing.result()
             if turn == rounds // 2:
@@ -416,6 +422,24 @@ def test_each_row_once_through_kills(fluss, writer, server, new_connect, table):
                 restart_fluss(fluss, writer)
     assert_each_once_in_order(server.login(), rounds * each)
     connect.wait_for(state="running", lag=0)
+
+
+def restart_fluss_with_a_backlog(fluss, writer, connect, table: str, rows: list[list]) -> None:
+    """The first rows answer a fetch that is in flight, and the others wait in the log."""
+    connect.wait_for(state="running", lag=0)
+    os.kill(connect.pid, signal.SIGSTOP)
+    try:
+        for part in (rows[:100], rows[100:]):
+            writer.do("write", table, rows=part)
+        for node in fluss.tablet_servers:
+            node.stop()
+    finally:
+        os.kill(connect.pid, signal.SIGCONT)
+        for node in fluss.tablet_servers:
+            node.launch()
+    for node in fluss.tablet_servers:
+        node.wait_until_ready()
+    writer.wait_for_servers()
 
 
 def restart_fluss(fluss, writer) -> None:

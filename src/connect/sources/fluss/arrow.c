@@ -330,9 +330,9 @@ static void put_items(const struct arrow_batch *batch, size_t index, size_t row,
     row_json_literal(out, is_map ? "{" : "[");
     for (size_t item = offset_at(array, row); item < end && !row_json_is_full(out); item++) {
         if (is_map) {
-            size_t before = out->text.size;
+            size_t key = row_json_begin_key(out);
             arrow_put_value(batch, keys, item, out);
-            row_json_make_key(out, before);
+            row_json_end_key(out, key);
         }
         arrow_put_value(batch, values, item, out);
     }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/arena.h"
-#include "base/text.h"
 #include "json/writer.h"
 
 struct member {
@@ -41,8 +40,9 @@ static enum hr_status select_column(struct fluss_selection *selection, const cha
     return HR_OK;
 }
 
-enum hr_status fluss_selection_parse(const char *text, const struct fluss_field *schema,
-                                     struct fluss_selection **out, struct hr_error *err)
+enum hr_status fluss_selection_create(char *const *names, size_t count,
+                                      const struct fluss_field *schema,
+                                      struct fluss_selection **out, struct hr_error *err)
 {
     struct arena arena = {0};
     struct fluss_selection *selection = arena_allocate(&arena, sizeof *selection);
@@ -51,11 +51,8 @@ enum hr_status fluss_selection_parse(const char *text, const struct fluss_field 
     selection->names = arena_allocate(&arena, schema->child_count * sizeof *selection->names);
     selection->positions = arena_allocate(&arena, schema->child_count * sizeof(int32_t));
     enum hr_status status = arena.failed ? error_no_memory(err) : HR_OK;
-    struct bytes rest = bytes_of_text(text != NULL ? text : "");
-    while (status == HR_OK && rest.size > 0) {
-        const char *name = arena_copy(&arena, text_trim(text_cut(&rest, ',')));
-        status = name != NULL ? select_column(selection, name, schema, err) : error_no_memory(err);
-    }
+    for (size_t i = 0; status == HR_OK && i < count; i++)
+        status = select_column(selection, names[i], schema, err);
     if (status != HR_OK) {
         arena_free(selection);
         return status;
@@ -218,6 +215,8 @@ enum hr_status fluss_decoder_next(struct fluss_decoder *decoder, enum fluss_chan
                                   struct hr_error *err)
 {
     decoder->json.text.size = 0;
+    decoder->json.has_overflowed = false;
+    decoder->json.key_depth = 0;
     row_json_literal(&decoder->json, "{");
     if (decoder->format != FLUSS_ARROW)
         return next_of_rows(decoder, change, err);

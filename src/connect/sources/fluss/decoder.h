@@ -13,9 +13,10 @@ struct fluss_selection {
     size_t count;
 };
 
-/* From names between commas. The result goes to arena_free(). */
-MUST_USE enum hr_status fluss_selection_parse(const char *text, const struct fluss_field *schema,
-                                              struct fluss_selection **out, struct hr_error *err);
+/* Borrows the names. The result goes to arena_free(). */
+MUST_USE enum hr_status fluss_selection_create(char *const *names, size_t count,
+                                               const struct fluss_field *schema,
+                                               struct fluss_selection **out, struct hr_error *err);
 
 /* How the batches of one schema are read. */
 struct fluss_layout;

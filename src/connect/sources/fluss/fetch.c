@@ -75,6 +75,18 @@ static size_t choose_buckets(struct fluss *fluss, struct fluss_server *server, e
     return count;
 }
 
+/* `latest` has read no batch to know the log again by, so the probe takes the one before it. */
+static bool wants_last_batch(const struct fluss *fluss, const struct bucket *bucket,
+                             const struct fluss_server *server, bool is_probe)
+{
+    bool is_known = bucket->position.last.time_ms > 0;
+    if (bucket->position.offset == 0)
+        return false;
+    if (is_probe)
+        return !is_known && fluss->settings->start == FLUSS_START_LATEST;
+    return is_known && bucket->checked_link != server->link.serial;
+}
+
 static enum hr_status send_request(struct fluss *fluss, struct fluss_server *server, size_t count,
                                    bool is_probe, uint64_t wait_us, struct hr_error *err)
 {
@@ -90,8 +102,7 @@ static enum hr_status send_request(struct fluss *fluss, struct fluss_server *ser
         struct bucket *bucket = bucket_at(fluss, i);
         if (bucket->asked != server)
             continue;
-        bucket->is_checking = !is_probe && bucket->checked_link != server->link.serial &&
-                              bucket->position.time_ms > 0 && bucket->position.offset > 0;
+        bucket->is_checking = wants_last_batch(fluss, bucket, server, is_probe);
         Pb__BucketFetch *entry = &entries[table.n_buckets];
         table.buckets[table.n_buckets++] = entry;
         pb__bucket_fetch__init(entry);
@@ -99,11 +110,12 @@ static enum hr_status send_request(struct fluss *fluss, struct fluss_server *ser
         entry->partition_id = bucket->partition->id;
         entry->bucket = (int32_t)bucket->number;
         entry->offset = (int64_t)bucket->position.offset - bucket->is_checking;
-        entry->max_bytes = is_probe ? 1 : FLUSS_BUCKET_FETCH_SIZE;
+        entry->max_bytes = is_probe ? FLUSS_BATCH_HEADER_SIZE_MAX : FLUSS_BUCKET_FETCH_SIZE;
     }
     Pb__FetchRequest request = PB__FETCH_REQUEST__INIT;
     request.follower = -1;
-    request.max_bytes = FLUSS_FETCH_SIZE;
+    /* A probe's one whole batch must leave room for the headers of the others. */
+    request.max_bytes = is_probe ? INT32_MAX : FLUSS_FETCH_SIZE;
     request.tables = &tables;
     request.n_tables = 1;
     request.has_max_wait_ms = request.has_min_bytes = true;
@@ -157,6 +169,7 @@ static enum hr_status begin_fetch(struct fluss *fluss, struct fluss_server *serv
         return status;
     enum turn turn;
     size_t count = choose_buckets(fluss, server, &turn);
+    server->is_projected &= !is_probe; /* Fluss projects only whole batches */
     if (count == 0)
         return HR_OK;
     uint64_t wait_us = turn == WITH_ALL && !is_probe ? fluss->settings->poll_interval_us : 0;
@@ -251,13 +264,24 @@ static enum hr_status take_answer(struct fluss *fluss, const struct fluss_server
     return HR_OK;
 }
 
-/* It only looks for what no retry will cure. The reads that follow meet all else again. */
-static enum hr_status probe_answer(struct fluss *fluss, const struct bucket *bucket,
+static enum hr_status take_mark(struct bucket *bucket, struct bytes records, struct hr_error *err)
+{
+    struct fluss_mark mark;
+    if (!fluss_batch_mark(records, &mark) || mark.end_offset != bucket->position.offset)
+        return HR_OK;
+    bucket->position.last = mark;
+    return bucket_advance(bucket, mark.end_offset, err);
+}
+
+/* Of faults, it only looks for what no retry will cure. The reads that follow meet all again. */
+static enum hr_status probe_answer(struct fluss *fluss, struct bucket *bucket,
                                    const Pb__BucketRecords *answer, struct hr_error *err)
 {
     enum hr_status status = HR_OK;
     if (answer->error_code == FLUSS_DENIED)
         status = fluss_refusal(answer->error_code, answer->error_message, err);
+    else if (bucket->is_checking)
+        return take_mark(bucket, records_of(answer), err);
     else if (answer->tiered != NULL)
         status = tiered_check_directory(answer->tiered->directory, err);
     if (status == HR_OK)
@@ -330,7 +354,7 @@ enum hr_status fetch_probe(struct fluss *fluss, struct hr_error *err)
             return error_set(err, HR_SERVER_ERROR, "%s: no leader has told its latest offset",
                              bucket_name(bucket).text);
     }
-    return HR_OK;
+    return connector_is_checking(fluss->connector) ? HR_OK : source_commit(fluss->connector, err);
 }
 
 enum hr_status fetch_round(struct fluss *fluss, int wait_ms, struct hr_error *err)

@@ -32,10 +32,11 @@ static void warn_of_object_store(const struct fluss *fluss, const char *director
 
 static enum hr_status open_table(struct fluss *fluss, struct hr_error *err)
 {
+    const struct settings_list *columns = &fluss->settings->columns;
     Pb__TableReply *reply;
     enum hr_status status = fluss_cluster_table(&fluss->cluster, &reply, err);
-    if (status == HR_NOT_FOUND)
-        return error_set(err, HR_INVALID_ARGUMENT, "it does not exist");
+    if (status == HR_NOT_FOUND) /* a refusal is final only for a connector that has not run */
+        return error_set(err, HR_DENIED, "it does not exist");
     if (status != HR_OK)
         return status;
     fluss->identity = (struct fluss_identity){reply->table_id, reply->created_ms};
@@ -45,8 +46,8 @@ static enum hr_status open_table(struct fluss *fluss, struct hr_error *err)
     if (status == HR_OK)
         status = check_table_type(fluss, err);
     if (status == HR_OK)
-        status = fluss_selection_parse(fluss->settings->columns, &fluss->table->schema,
-                                       &fluss->selection, err);
+        status = fluss_selection_create(columns->items, columns->count, &fluss->table->schema,
+                                        &fluss->selection, err);
     if (status == HR_OK) {
         fluss->decoder.format = fluss->table->format;
         fluss->decoder.size_max = fluss->settings->max_batch_size;

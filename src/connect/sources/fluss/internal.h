@@ -24,7 +24,6 @@ struct bucket {
     struct split *split; /* NULL under --check */
     struct fluss_position position;
     uint64_t end_offset; /* as last heard */
-    uint64_t batch_end;  /* of the last that was read, or 0 */
     uint64_t id_high;    /* of its messages */
     enum bucket_need need;
 
@@ -36,7 +35,7 @@ struct bucket {
     bool wants_all_columns;      /* the server cannot project its next batch */
 
     /* A server that crashes can lose the end of a log, and gives those offsets to other rows. So
-     * over each new link, the last row that was read is asked for again, to compare its time. */
+     * over each new link, the last row that was read is asked for again, to compare its mark. */
     uint64_t checked_link;
     bool is_checking; /* the fetch in flight does that */
 

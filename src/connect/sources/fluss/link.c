@@ -120,6 +120,10 @@ enum hr_status fluss_link_receive(struct fluss_link *link, void **out, struct hr
     if (status != HR_OK)
         return give_up(link, status, err);
     status = fluss_reply_parse(buffer_bytes(frame), link->call, link->request_id, out, err);
+    /* Fluss's own advice names the keys of its Java client. */
+    if (status == HR_BAD_CREDENTIALS && link->wire->settings->sasl_username == NULL)
+        error_format(err, status, "Fluss at %s wants a login: set sasl_username and sasl_password",
+                     link->address);
     if (frame->capacity > 4 * (size_t)FLUSS_FETCH_SIZE)
         buffer_free(frame);
     return status == HR_MALFORMED ? give_up(link, status, err) : status;

@@ -13,7 +13,9 @@ struct bytes fluss_position_encode(const struct fluss_position *position,
     store_u64(out + 17, (uint64_t)position->partition_id);
     store_u16(out + 25, position->restarts);
     store_u64(out + 27, position->offset);
-    store_u64(out + 35, position->time_ms);
+    store_u64(out + 35, position->last.time_ms);
+    store_u64(out + 43, position->last.end_offset);
+    store_u32(out + 51, position->last.crc);
     return (struct bytes){out, FLUSS_POSITION_SIZE};
 }
 
@@ -26,6 +28,8 @@ bool fluss_position_decode(struct bytes stored, struct fluss_position *out)
     out->partition_id = (int64_t)reader_u64(&r);
     out->restarts = reader_u16(&r);
     out->offset = reader_u64(&r);
-    out->time_ms = reader_u64(&r);
+    out->last.time_ms = reader_u64(&r);
+    out->last.end_offset = reader_u64(&r);
+    out->last.crc = reader_u32(&r);
     return reader_finish(&r) && out->offset <= INT64_MAX;
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/compiler.h"
+#include "connect/sources/fluss/batch.h"
 
-enum { FLUSS_NO_PARTITION_ID = -1, FLUSS_POSITION_SIZE = 43 };
+enum { FLUSS_NO_PARTITION_ID = -1, FLUSS_POSITION_SIZE = 55 };
 
 /* A cluster that is set up anew gives out the same ids again, so the time belongs to it. */
 struct fluss_identity {
@@ -19,9 +19,9 @@ static inline bool fluss_identity_equal(struct fluss_identity one, struct fluss_
 struct fluss_position {
     struct fluss_identity table;
     int64_t partition_id;
-    uint16_t restarts; /* how often the bucket's offsets have gone back */
-    uint64_t offset;   /* the next to read */
-    uint64_t time_ms;  /* of the last batch that was read, or 0 */
+    uint16_t restarts;      /* how often the bucket's offsets have gone back */
+    uint64_t offset;        /* the next to read */
+    struct fluss_mark last; /* of the batch before the offset; each part is 0 if unknown */
 };
 
 /* Returns `out`. */

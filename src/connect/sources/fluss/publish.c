@@ -19,6 +19,7 @@ struct publisher {
     struct fluss *fluss;
     struct bucket *bucket;
     bool is_projected;
+    bool is_checking; /* the next batch should be the last that was read */
     bool is_stuck;
 };
 
@@ -53,7 +54,7 @@ static void add_fields(struct fluss *fluss, const struct bucket *bucket,
     row_json_literal(json, "\"_fluss_offset\":");
     row_json_integer(json, (int64_t)bucket->position.offset);
     row_json_literal(json, "\"_fluss_timestamp\":");
-    row_json_integer(json, (int64_t)batch->time_ms);
+    row_json_integer(json, (int64_t)batch->mark.time_ms);
 }
 
 static enum hr_status put_row(struct fluss *fluss, struct bucket *bucket,
@@ -61,12 +62,12 @@ static enum hr_status put_row(struct fluss *fluss, struct bucket *bucket,
                               struct hr_error *err)
 {
     uint64_t offset = bucket->position.offset++;
-    bucket->position.time_ms = batch->time_ms;
+    bucket->position.last = batch->mark;
     struct source_message message = {
         .message = {.payload = json.data,
                     .payload_size = json.size,
                     .id = {.low = offset, .high = bucket->id_high}},
-        .time_us = batch->time_ms * MILLISECOND_US,
+        .time_us = batch->mark.time_ms * MILLISECOND_US,
         .offset = ((uint64_t)bucket->position.restarts << RESTARTS_SHIFT) + offset,
     };
     uint8_t encoded[FLUSS_POSITION_SIZE];
@@ -85,7 +86,7 @@ static enum hr_status put_rows(struct publisher *publisher, const struct fluss_b
     struct bucket *bucket = publisher->bucket;
     struct hr_error cause;
     enum hr_status status = HR_OK;
-    for (uint64_t offset = batch->base_offset; status == HR_OK && offset < batch->end_offset;
+    for (uint64_t offset = batch->base_offset; status == HR_OK && offset < batch->mark.end_offset;
          offset++) {
         enum fluss_change change = FLUSS_APPEND;
         if (fluss_decoder_next(&fluss->decoder, &change, &cause) != HR_OK)
@@ -101,6 +102,28 @@ static enum hr_status put_rows(struct publisher *publisher, const struct fluss_b
     return status;
 }
 
+/* A later time alone proves nothing, because either time may have been damaged. */
+static bool is_replaced(const struct fluss_position *position, const struct fluss_batch *batch)
+{
+    const struct fluss_mark *last = &position->last;
+    bool is_later = batch->mark.time_ms > last->time_ms;
+    if (batch->base_offset >= position->offset)
+        return false;
+    if (last->crc == 0)
+        return is_later;
+    return batch->mark.crc != last->crc || (is_later && batch->mark.end_offset != last->end_offset);
+}
+
+/* No checksum covers the base offset. But a batch starts where the last has ended, and one that was
+ * read in part ends where it did before. */
+static bool is_in_place(const struct fluss_position *position, const struct fluss_batch *batch)
+{
+    if (position->last.end_offset == position->offset)
+        return batch->base_offset == position->offset;
+    return batch->base_offset <= position->offset &&
+           (position->last.end_offset == 0 || position->last.end_offset == batch->mark.end_offset);
+}
+
 static enum hr_status publish_batch(struct publisher *publisher, struct bytes bytes,
                                     struct hr_error *err)
 {
@@ -110,26 +133,22 @@ static enum hr_status publish_batch(struct publisher *publisher, struct bytes by
     struct fluss_batch batch;
     if (fluss_batch_parse(bytes, publisher->is_projected, &batch, &cause) != HR_OK)
         return get_stuck(publisher, &cause, err);
-    if (bucket->is_checking && batch.base_offset < bucket->position.offset &&
-        batch.time_ms > bucket->position.time_ms) {
+    if (publisher->is_checking && is_replaced(&bucket->position, &batch)) {
         bucket->need = NEEDS_FORK;
         publisher->is_stuck = true;
         return HR_OK;
     }
-    if (batch.end_offset <= bucket->position.offset)
+    publisher->is_checking = false;
+    if (batch.mark.end_offset <= bucket->position.offset)
         return HR_OK;
-    /* No checksum covers the base offset, but each batch starts where the last has ended. */
-    if (batch.base_offset > bucket->position.offset ||
-        (batch.base_offset < bucket->position.offset &&
-         bucket->position.offset == bucket->batch_end)) {
+    if (!is_in_place(&bucket->position, &batch)) {
         error_format(&cause, HR_DAMAGED, "the next batch claims to start at offset %" PRIu64,
                      batch.base_offset);
         return get_stuck(publisher, &cause, err);
     }
     if (batch.row_count == 0) {
-        bucket->batch_end = batch.end_offset;
-        bucket->position.time_ms = batch.time_ms;
-        return bucket_advance(bucket, batch.end_offset, err);
+        bucket->position.last = batch.mark;
+        return bucket_advance(bucket, batch.mark.end_offset, err);
     }
 
     struct fluss_layout *layout;
@@ -143,14 +162,16 @@ static enum hr_status publish_batch(struct publisher *publisher, struct bytes by
     if (fluss_decoder_begin(&fluss->decoder, layout, &batch, publisher->is_projected, &cause) !=
         HR_OK)
         return get_stuck(publisher, &cause, err);
-    bucket->batch_end = batch.end_offset;
     return put_rows(publisher, &batch, err);
 }
 
 enum hr_status publish_batches(struct fluss *fluss, struct bucket *bucket, struct bytes batches,
                                bool is_projected, struct published *out, struct hr_error *err)
 {
-    struct publisher publisher = {.fluss = fluss, .bucket = bucket, .is_projected = is_projected};
+    struct publisher publisher = {.fluss = fluss,
+                                  .bucket = bucket,
+                                  .is_projected = is_projected,
+                                  .is_checking = bucket->is_checking};
     uint64_t first = bucket->position.offset;
     struct bytes rest = batches;
     enum hr_status status = HR_OK;

@@ -258,10 +258,10 @@ static bool put_map(enum fluss_format format, const struct fluss_field *map, str
         return false;
     row_json_literal(out, "{");
     for (size_t i = 0; i < keys.count && !row_json_is_full(out); i++) {
-        size_t before = out->text.size;
+        size_t key = row_json_begin_key(out);
         if (!put_element(format, &keys, i, out))
             return false;
-        row_json_make_key(out, before);
+        row_json_end_key(out, key);
         if (!put_element(format, &values, i, out))
             return false;
     }

@@ -48,9 +48,8 @@ static const struct setting rows[] = {
      .initial = "earliest",
      .help = "Where a bucket is first read from: earliest, latest or an offset."},
     {.key = "columns",
-     .type = SETTING_TEXT,
+     .type = SETTING_LIST,
      .offset = FIELD(columns),
-     .several = true,
      .help = "The columns to read, in the order of the JSON. All by default."},
     {.key = "include_metadata",
      .type = SETTING_BOOL,
@@ -109,9 +108,15 @@ static const struct setting rows[] = {
      .help = "Logs what each fetch has read."},
 };
 
+/* A wrong address may hold a password, so it is not repeated. */
 static enum hr_status check_servers(const char *servers, struct hr_error *err)
 {
-    for (struct bytes rest = bytes_of_text(servers); rest.size > 0;) {
+    if (strpbrk(servers, "@/") != NULL)
+        return error_set(
+            err, HR_INVALID_ARGUMENT,
+            "give HOST:PORT, not a URL; a login goes in sasl_username and sasl_password");
+    size_t number = 1;
+    for (struct bytes rest = bytes_of_text(servers); rest.size > 0; number++) {
         struct bytes address = text_trim(text_cut(&rest, ','));
         const uint8_t *colon = address.size > 0 ? memrchr(address.data, ':', address.size) : NULL;
         size_t host_size = colon != NULL ? (size_t)(colon - address.data) : 0;
@@ -119,8 +124,7 @@ static enum hr_status check_servers(const char *servers, struct hr_error *err)
         if (host_size == 0 || host_size > 255 ||
             !units_parse_count((struct bytes){colon + 1, address.size - host_size - 1}, &port) ||
             port == 0 || port > UINT16_MAX)
-            return error_set(err, HR_INVALID_ARGUMENT, "\"%.*s\" is not HOST:PORT",
-                             BYTES_TEXT(address));
+            return error_set(err, HR_INVALID_ARGUMENT, "address %zu is not HOST:PORT", number);
     }
     return HR_OK;
 }

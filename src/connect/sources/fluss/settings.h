@@ -11,7 +11,7 @@ struct fluss_settings {
     char *bootstrap_servers, *database, *table;
     unsigned table_type, payload_format;
     char *starting_offset;
-    char *columns;
+    struct settings_list columns;
     bool include_metadata, verbose_logging;
     char *sasl_username, *sasl_password;
     uint64_t poll_interval_us, poll_timeout_us, metadata_interval_us;

@@ -135,11 +135,18 @@ static void hold_back(struct fluss *fluss, struct bucket *bucket, const char *re
     bucket_fail(fluss, bucket, &cause);
 }
 
+/* An edge lies between two batches, and nothing more is known of the first. */
+static enum hr_status move_to_edge(struct bucket *bucket, uint64_t edge, struct hr_error *err)
+{
+    bucket->position.last = (struct fluss_mark){.end_offset = edge};
+    return bucket_advance(bucket, edge, err);
+}
+
 static enum hr_status take_range(struct fluss *fluss, struct bucket *bucket, uint64_t earliest,
                                  struct hr_error *err)
 {
     uint64_t offset = bucket->position.offset;
-    if (earliest < offset && bucket->position.time_ms > 0) {
+    if (earliest < offset && bucket->position.last.time_ms > 0) {
         bucket->need = NEEDS_FORK;
         return HR_OK;
     }
@@ -152,8 +159,7 @@ static enum hr_status take_range(struct fluss *fluss, struct bucket *bucket, uin
                              "%s: offsets %" PRIu64 " to %" PRIu64
                              " expired in Fluss before they were read",
                              bucket_name(bucket).text, offset, earliest - 1);
-    bucket->position.time_ms = 0; /* that batch has gone */
-    return bucket_advance(bucket, earliest, err);
+    return move_to_edge(bucket, earliest, err);
 }
 
 static enum hr_status take_fork(struct fluss *fluss, struct bucket *bucket, uint64_t fork,
@@ -161,15 +167,16 @@ static enum hr_status take_fork(struct fluss *fluss, struct bucket *bucket, uint
 {
     uint64_t offset = bucket->position.offset;
     if (fork >= offset) { /* the times tell of no loss, so they are not compared again */
-        bucket->position.time_ms = 0;
+        bucket->position.last = (struct fluss_mark){0};
         return HR_OK;
     }
     connector_report_gap(fluss->connector, 0,
                          "%s: Fluss has lost offsets %" PRIu64 " to %" PRIu64
-                         ", which were published; the rows that take their place are read too",
+                         ", which were passed; the rows that take their place are read too",
                          bucket_name(bucket).text, fork, offset - 1);
     bucket->position.restarts++;
-    bucket->batch_end = 0;
+    bucket->position.last =
+        (struct fluss_mark){.end_offset = fork, .time_ms = bucket->position.last.time_ms};
     return bucket_advance(bucket, fork, err);
 }
 
@@ -181,7 +188,7 @@ static enum hr_status take_edge(struct fluss *fluss, struct bucket *bucket, uint
     if (need == NEEDS_RANGE)
         return take_range(fluss, bucket, edge, err);
     return need == NEEDS_FORK ? take_fork(fluss, bucket, edge, err)
-                              : bucket_advance(bucket, edge, err);
+                              : move_to_edge(bucket, edge, err);
 }
 
 static int32_t edge_of(const struct bucket *bucket)
@@ -230,7 +237,7 @@ static enum hr_status ask_edges(struct fluss *fluss, struct fluss_server *server
     request.has_partition_id = fluss->table->is_partitioned;
     request.partition_id = partition->id;
     request.has_time_ms = request.edge == EDGE_BY_TIME;
-    request.time_ms = (int64_t)(first->position.time_ms + 1);
+    request.time_ms = (int64_t)(first->position.last.time_ms + 1);
     request.buckets = numbers;
     size_t most = request.has_time_ms ? 1 : BUCKETS_PER_QUESTION;
     for (uint32_t i = first->number; i < fluss->table->bucket_count && request.n_buckets < most;

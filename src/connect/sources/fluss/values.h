@@ -4,15 +4,18 @@
 
 #include "base/buffer.h"
 
-/* A row's JSON. It stops growing soon after its limit, whatever the row claims to hold. */
+/* A row's JSON. It grows no more than a few bytes beyond its limit, whatever the row claims to
+ * hold. */
 struct row_json {
     struct buffer text;
     size_t size_max;
+    bool has_overflowed; /* a value did not fit, and was left out */
+    unsigned key_depth;  /* how many keys of maps are open */
 };
 
 static inline bool row_json_is_full(const struct row_json *out)
 {
-    return out->text.failed || out->text.size > out->size_max;
+    return out->text.failed || out->has_overflowed || out->text.size > out->size_max;
 }
 
 /* Returns room for a value of up to `size` bytes, or NULL. row_json_end() says where it ended. */
@@ -53,7 +56,7 @@ static inline void row_json_close(struct row_json *out, char bracket)
 
 void row_json_integer(struct row_json *out, int64_t value);
 
-/* From their bits. Null unless finite. */
+/* From their bits. One that is not finite is null, but in a key its name. */
 void row_json_float(struct row_json *out, uint32_t bits);
 void row_json_double(struct row_json *out, uint64_t bits);
 
@@ -61,5 +64,6 @@ void row_json_decimal(struct row_json *out, __int128_t unscaled, unsigned scale)
 void row_json_text(struct row_json *out, struct bytes text);
 void row_json_base64(struct row_json *out, struct bytes data);
 
-/* Turns the value that was put since the text had this size into a key: a string, and a colon. */
-void row_json_make_key(struct row_json *out, size_t size_before);
+/* The value that is put between these two becomes a key: a string, and a colon. */
+size_t row_json_begin_key(struct row_json *out);
+void row_json_end_key(struct row_json *out, size_t begun);
