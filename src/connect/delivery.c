@@ -44,13 +44,42 @@ static enum hr_status ask_server(struct delivery *delivery, struct lane *lane,
     return status == HR_OFFSET_NOT_FOUND ? HR_OK : status;
 }
 
+/* A restored server gives out offsets again. What has been appended at them since is later than
+ * the last message that the sink has. It is final, or a retry would pass over new messages. */
+static enum hr_status check_not_restored(struct connector *connector, uint32_t partition,
+                                         struct sink_position stored, uint64_t end,
+                                         struct hr_error *err)
+{
+    struct hr_poll_options options = {.struct_size = sizeof options,
+                                      .partition = partition,
+                                      .from = HR_FROM_TIME,
+                                      .position = stored.appended_us + 1,
+                                      .count = 1};
+    struct hr_polled *reply = NULL;
+    enum hr_status status = stored.appended_us == 0
+                                ? HR_OK
+                                : hr_poll(connector->client, topic_ref(connector->config->topic),
+                                          &options, &reply, err);
+    const struct hr_polled_message *later = reply != NULL ? hr_polled_next(reply) : NULL;
+    uint64_t shared_end = later != NULL ? MIN(later->offset, end) : end;
+    hr_polled_free(reply);
+    if (status != HR_OK || stored.offset <= shared_end)
+        return status;
+    return error_set(err, HR_INVALID_ARGUMENT,
+                     "the sink has come to offset %" PRIu64 " of partition %" PRIu32
+                     ", whose messages from %" PRIu64
+                     " on are not those that it got; was the server restored from a backup?",
+                     stored.offset, partition, shared_end);
+}
+
 enum hr_status delivery_find_position(struct delivery *delivery, struct lane *lane,
                                       uint64_t server_id, const struct hr_extent *extent,
                                       struct hr_error *err)
 {
     struct connector *connector = delivery->connector;
     const struct sink_kind *sink = connector->config->sink;
-    struct sink_position here = {server_id, extent->identity, extent->start};
+    struct sink_position here = {
+        .server_id = server_id, .identity = extent->identity, .offset = extent->start};
     enum hr_status status =
         sink->find_position != NULL
             ? sink->find_position(delivery->state, lane->partition, &lane->stored, err)
@@ -62,20 +91,19 @@ enum hr_status delivery_find_position(struct delivery *delivery, struct lane *la
     uint64_t passed = lane_is_of(lane, here) ? MIN(lane->next.offset, extent->start) : 0;
     if (lane_is_of(lane, here))
         here.offset = passed;
-    if (lane->stored.server_id == server_id && lane->stored.identity == extent->identity)
+    if (lane->stored.server_id == server_id && lane->stored.identity == extent->identity) {
         here.offset = MAX(lane->stored.offset, passed);
-    else if (lane->stored.identity != 0 && !lane_is_of(lane, here))
+        here.appended_us = lane->stored.appended_us;
+        if (sink->find_position != NULL)
+            status = check_not_restored(connector, lane->partition, lane->stored, extent->end, err);
+    } else if (lane->stored.identity != 0 && !lane_is_of(lane, here)) {
         connector_log(connector, LOGGER_WARN,
                       "partition %" PRIu32
                       " has been purged or replaced, and is read from its start",
                       lane->partition);
-    /* It is final: a retry would succeed once new messages had filled the offsets, and skip them.
-     */
-    if (here.offset > extent->end && sink->find_position != NULL)
-        return error_set(err, HR_INVALID_ARGUMENT,
-                         "the sink has come to offset %" PRIu64 " of partition %" PRIu32
-                         ", which ends at %" PRIu64 "; was the server restored from a backup?",
-                         here.offset, lane->partition, extent->end);
+    }
+    if (status != HR_OK)
+        return status;
     lane->next = here;
     lane->is_found = true;
     return HR_OK;
@@ -120,6 +148,8 @@ static enum hr_status offer(struct delivery *delivery, struct lane *lane, struct
     const struct sink_kind *sink = delivery->connector->config->sink;
     struct sink_batch batch = {lane->partition, run.messages, run.count, lane->stored, lane->next};
     batch.to.offset = run.end;
+    if (run.count > 0)
+        batch.to.appended_us = run.messages[run.count - 1].stored->append_time_us;
     *outcome = (struct sink_outcome){0};
     enum hr_status status = run.count > 0 || sink->find_position != NULL
                                 ? sink->deliver(delivery->state, &batch, outcome, err)
@@ -129,8 +159,10 @@ static enum hr_status offer(struct delivery *delivery, struct lane *lane, struct
     for (size_t i = 0; i < outcome->taken; i++)
         bytes += run.messages[i].payload.size;
     connector_count(delivery->connector, outcome->taken, bytes);
-    if (status == HR_OK)
+    if (status == HR_OK) {
+        lane->next.appended_us = batch.to.appended_us;
         return note_progress(delivery, lane, run.end, err);
+    }
     if (outcome->taken == 0)
         return status;
     enum hr_status noted =
@@ -163,6 +195,7 @@ static enum hr_status pass_over(struct delivery *delivery, struct lane *lane,
                                  .identity = lane->next.identity,
                                  .offset = message->offset};
     enum hr_status status = dead_letter_post(delivery->connector, &letter, err);
+    lane->next.appended_us = message->append_time_us;
     return status == HR_OK ? move_to(delivery, lane, message->offset + 1, err) : status;
 }
 

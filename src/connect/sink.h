@@ -16,6 +16,7 @@ struct sink_message {
 struct sink_position {
     uint64_t server_id, identity; /* as from hr_topic_extents() */
     uint64_t offset;              /* the next to deliver */
+    uint64_t appended_us;         /* of the last message before it, or 0 */
 };
 
 struct sink_batch {

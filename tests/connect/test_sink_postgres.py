@@ -153,8 +153,9 @@ def test_a_purged_topic_is_read_from_its_start(client, topic, db, new_connect):
     assert rows == list(zip("abcdef", [0, 1, 0, 0, 1, 2], strict=True))
 
 
-def test_a_position_beyond_a_restored_end_ends_it(
-    server, client, topic, db, new_server, new_connect, tmp_path
+@pytest.mark.parametrize("since", [[], [b"new", b"newer"]], ids=["idle", "refilled"])
+def test_a_restore_to_before_the_position_ends_it_until_that_is_set_back(
+    server, client, topic, db, new_server, new_connect, tmp_path, since
 ):
     headrace = Headrace(server.url, tmp_path)
     client.send(topic, [b"saved"])
@@ -166,7 +167,13 @@ def test_a_position_beyond_a_restored_end_ends_it(
     restored = new_server(SERVER_SETTINGS)
     headrace("restore saved --data-dir", restored.data_dir)
     restored.start()
-    assert "restored from a backup" in new_connect(into(db), url=restored.url).run()
+    for payload in since:
+        restored.login().send(topic, [payload])
+    said = new_connect(into(db), url=restored.url).run()
+    assert "from 1 on are not those that it got; was the server restored" in said
+    db.run("UPDATE headrace_positions SET next_offset = 1")
+    restored.login().send(topic, [b"last"])
+    new_connect(into(db), url=restored.url).start().wait_for(messages=len(since) + 1, lag=0)
 
 
 def test_the_lag_grows_while_the_database_is_down(client, topic, postgres, db, new_connect):

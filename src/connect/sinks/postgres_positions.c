@@ -12,6 +12,7 @@
 static const char columns[] = " (connector text, server_id numeric(20), stream text, topic text,"
                               " partition bigint, owner numeric(20) NOT NULL,"
                               " identity numeric(20) NOT NULL, next_offset numeric(20) NOT NULL,"
+                              " appended_us numeric(20) NOT NULL DEFAULT 0,"
                               " PRIMARY KEY (connector, server_id, stream, topic, partition))";
 
 /* In both, $1 to $5 are the key and $6 is the owner. */
@@ -19,13 +20,14 @@ static const char take[] =
     " AS p (connector, server_id, stream, topic, partition, owner, identity, next_offset)"
     " VALUES ($1, $2, $3, $4, $5, $6, 0, 0)"
     " ON CONFLICT (connector, server_id, stream, topic, partition)"
-    " DO UPDATE SET owner = $6 WHERE p.owner = $6 OR $7 RETURNING identity, next_offset";
+    " DO UPDATE SET owner = $6 WHERE p.owner = $6 OR $7"
+    " RETURNING identity, next_offset, appended_us";
 static const char move[] =
-    " SET identity = $9, next_offset = $10"
+    " SET identity = $9, next_offset = $10, appended_us = $11"
     " WHERE (connector, server_id, stream, topic, partition) = ($1, $2, $3, $4, $5)"
     " AND owner = $6 AND identity = $7 AND next_offset = $8 RETURNING 1";
 
-enum { KEY_VALUES = 6, VALUES_MAX = 10 };
+enum { KEY_VALUES = 6, VALUES_MAX = 11 };
 
 static enum hr_status run(struct postgres_positions *positions, struct buffer *sql,
                           uint32_t partition, struct postgres_values more, PGresult **out,
@@ -73,7 +75,8 @@ static enum hr_status take_row(struct postgres_positions *positions, uint32_t pa
     if (PQntuples(row) != 1)
         status = fenced(partition, err);
     else if (!units_parse_count(bytes_of_text(PQgetvalue(row, 0, 0)), &out->identity) ||
-             !units_parse_count(bytes_of_text(PQgetvalue(row, 0, 1)), &out->offset))
+             !units_parse_count(bytes_of_text(PQgetvalue(row, 0, 1)), &out->offset) ||
+             !units_parse_count(bytes_of_text(PQgetvalue(row, 0, 2)), &out->appended_us))
         status =
             error_set(err, HR_DAMAGED,
                       TABLE_NAME " has a number out of range for partition %" PRIu32, partition);
@@ -86,12 +89,13 @@ static enum hr_status move_row(struct postgres_positions *positions, const struc
 {
     struct postgres_number numbers[] = {
         postgres_number(batch->from.identity), postgres_number(batch->from.offset),
-        postgres_number(batch->to.identity), postgres_number(batch->to.offset)};
+        postgres_number(batch->to.identity), postgres_number(batch->to.offset),
+        postgres_number(batch->to.appended_us)};
     PGresult *row = NULL;
-    enum hr_status status =
-        run(positions, &positions->move_sql, batch->partition,
-            POSTGRES_VALUES(numbers[0].text, numbers[1].text, numbers[2].text, numbers[3].text),
-            &row, err);
+    enum hr_status status = run(positions, &positions->move_sql, batch->partition,
+                                POSTGRES_VALUES(numbers[0].text, numbers[1].text, numbers[2].text,
+                                                numbers[3].text, numbers[4].text),
+                                &row, err);
     *out_found = PQntuples(row) == 1;
     PQclear(row);
     return status;
