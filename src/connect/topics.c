@@ -1,4 +1,5 @@
 /* The topics that a connector writes to. */
+#include "connect/sources/kafka/destination.h"
 #include "connect/worker.h"
 
 enum { PARTITIONS_AT_CREATION_MAX = 1000 };
@@ -9,6 +10,13 @@ enum hr_status topic_check_writable(struct connector *connector, struct connecto
     /* It takes the right to send, and sends nothing. */
     enum hr_status status = hr_partition_sync(connector->client, topic_ref(topic), 0, err);
     bool is_missing = status == HR_STREAM_NOT_FOUND || status == HR_TOPIC_NOT_FOUND;
+    struct destination found;
+    if (status == HR_OK &&
+        destination_get(connector->client, topic_ref(topic), &found, NULL) == HR_OK &&
+        found.mode == KAFKA_SYNC_ON)
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "%s/%s is a copy of a Kafka topic, and takes no other writer",
+                         topic.stream, topic.topic);
     return is_missing ? HR_OK : status;
 }
 

@@ -11,6 +11,7 @@ from harness.kafka_client import Code
 from harness.kafka_groups import Member, assemble
 from harness.kafka_side import QUICK, KafkaSide, numbered, paused
 from harness.waiting import wait_until
+from harness.wire import permissions
 
 
 def test_a_copy_has_the_same_records_and_takes_no_other_writer(source, copy, new_sync):
@@ -183,6 +184,24 @@ def test_the_server_itself_is_refused_as_the_broker(copy, new_connect):
     assert "Kafka port of the server" in sync.wait(code=1)
     assert "Kafka port of the server" in sync.run("--check")
     assert copy.topics() == {"t": 1}
+
+
+def test_a_user_without_the_rights_is_refused_at_the_start(source, server, client, new_connect):
+    client.create_user("reader", "secret", permissions("poll"))
+    url = server.url.replace("iggy:iggy@", "reader:secret@")
+    sync = new_connect(arguments=["kafka-sync", "-b", source.address], url=url)
+    assert "may not manage the topics of the stream kafka" in sync.run("--check")
+    stream = client.create_stream("kafka")
+    assert "may not manage the topics of the stream kafka" in sync.run()
+    client.update_permissions("reader", permissions(streams={stream.id: ["manage_topics"]}))
+    sync.run("--check", code=0)
+
+
+def test_a_copy_is_refused_as_the_topic_for_dead_letters(source, topic, new_sync, new_connect):
+    source.append(source.create("t"), numbered(1))
+    new_sync().start().wait_for(messages=1)
+    sink = {"name": "a", "sink": "stdout", "topic": "/".join(topic), "dead_letter": "kafka/t"}
+    assert "kafka/t is a copy of a Kafka topic" in new_connect(sink).run("--check")
 
 
 def test_a_purged_copy_is_filled_again(source, copy, new_sync, headrace):

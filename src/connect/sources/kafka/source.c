@@ -267,6 +267,25 @@ static enum hr_status connect_kafka(struct kafka_source *source,
     return status == HR_OK ? kafka_admin_open(&source->admin, &options, err) : status;
 }
 
+/* Whoever may manage the stream's topics, or create it, may also list them. */
+static enum hr_status check_rights(const struct kafka_source *source, struct hr_error *err)
+{
+    struct hr_client *client = connector_client(source->connector);
+    const struct hr_topic_info *topics = NULL;
+    const struct hr_stream_info *streams = NULL;
+    enum hr_status status = hr_topic_list(client, hr_by_name(source->stream), &topics, err);
+    if (status != HR_DENIED && topics == NULL) {
+        status = hr_stream_get(client, hr_by_name(source->stream), &streams, err);
+        status = status == HR_STREAM_NOT_FOUND ? hr_stream_list(client, &streams, err) : HR_OK;
+    }
+    hr_info_free(topics);
+    hr_info_free(streams);
+    if (status != HR_DENIED)
+        return HR_OK;
+    return error_set(err, status, "the user may not manage the topics of the stream %s",
+                     source->stream);
+}
+
 static enum hr_status open_kafka(struct connector *connector, const void *settings,
                                  void **out_state, struct hr_error *err)
 {
@@ -282,6 +301,8 @@ static enum hr_status open_kafka(struct connector *connector, const void *settin
     list_init(&source->copies);
     struct kafka_options options;
     enum hr_status status = kafka_options_load(&options, settings, err);
+    if (status == HR_OK)
+        status = check_rights(source, err);
     if (status == HR_OK)
         status = connect_kafka(source, options.sync, err);
     kafka_options_free(&options);
