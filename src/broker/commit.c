@@ -55,12 +55,12 @@ static void conclude(struct broker_commit *commit, enum hr_status status)
         pthread_mutex_unlock(&partition->lock);
     }
     partition_release(partition);
-    partition_release(commit->taken.partition);
 }
 
 static void after_write(struct offset_write *write, enum hr_status status)
 {
     struct broker_commit *commit = CONTAINER_OF(write, struct broker_commit, write);
+    partition_release(commit->taken.partition);
     conclude(commit, status);
     if (status == HR_OK && commit->frees_partition) {
         handover_then_finish(&commit->call, &commit->job);
@@ -102,14 +102,17 @@ static enum hr_status take_and_store(struct broker_commit *commit, struct view *
     const struct group *group = view->found.group;
     uint32_t id = commit->taken.partition->id;
     commit->frees_partition = group != NULL && group->shares[id].owner != group->shares[id].heir;
-    return store(commit);
+    status = store(commit);
+    if (status != HR_OK)
+        partition_release(commit->taken.partition);
+    return status;
 }
 
 void broker_commit(struct broker_commit *commit)
 {
     struct broker_call *call = &commit->call;
     struct view view;
-    commit->noted_in = commit->taken.partition = NULL;
+    commit->noted_in = NULL;
     enum hr_status status =
         view_open(&view, call->client, ACTION_CONSUME, &commit->seat.place, &call->err);
     if (status == HR_OK) {
