@@ -26,6 +26,7 @@ from harness.fake_fluss import (
     tiered,
 )
 from harness.fluss_source import messages_in, rows_in, source, wait_for_rows
+from harness.waiting import wait_until
 from harness.wire import TopicPath
 
 MB = 1_000_000
@@ -367,6 +368,38 @@ def test_a_dropped_table_is_waited_for_through_a_restart_of_the_server(fluss, st
     fluss.buckets[0].append(2)
     fluss.has_table = True
     assert wait_for_rows(server.login(), 2) == rows(range(2))
+
+
+def test_more_partitions_come_and_go_than_a_topic_has_positions(fluss, start):
+    """A partition of the topic keeps 4,096."""
+    fluss.buckets, fluss.partitions = fluss.buckets[:1], {}
+    fluss.buckets[0].append(1)
+    connect = start(metadata_interval="100ms")
+    for first in range(0, 4500, 1500):
+        fluss.partitions = {n: f"hour-{n}" for n in range(first, first + 1500)}
+        connect.wait_for(state="running", messages=first + 1500, splits=1500)
+    assert connect.status()["failures"] == 0
+
+
+def test_a_partition_that_one_listing_lacks_keeps_its_position(fluss, start, client):
+    fluss.partitions = {1: "mon"}
+    fluss.buckets[0].append(2)
+    start(metadata_interval="100ms")
+    wait_for_rows(client, 2)
+    fluss.next_listings = [{}, fluss.partitions]
+    wait_until(lambda: not fluss.next_listings, "both listings")
+    fluss.buckets[0].append(1)
+    assert wait_for_rows(client, 3) == rows(range(3))
+
+
+def test_a_partition_that_is_replaced_between_two_listings_is_reported(fluss, start, client):
+    fluss.partitions = {1: "mon"}
+    fluss.buckets[0].append(2)
+    connect = start(metadata_interval="100ms")
+    wait_for_rows(client, 2)
+    fluss.partitions = {2: "mon"}
+    assert wait_for_rows(client, 4) == rows(range(2)) * 2
+    assert "the partition was dropped and created again" in connect.status()["last_gap"]
 
 
 def test_latest_does_not_run_before_every_start_is_stored(fluss, start, client):

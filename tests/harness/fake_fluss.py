@@ -137,6 +137,10 @@ class FakeFluss:
         self.remote_directory: str | None = None
         self.has_leader = True
         self.has_table = True
+        # The names by their ids, if it is partitioned. Each has the rows of `buckets`.
+        self.partitions: dict[int, str] | None = None
+        self.next_listings: list[dict[int, str]] = []  # each is given once, in their place
+        self._listed: dict[int, str] = {}
         # Changes each reply to a fetch, length included. The connection is closed after one that
         # it has changed, unless it has returned nothing.
         self.tamper: Callable[[bytes], bytes] | None = None
@@ -194,14 +198,23 @@ class FakeFluss:
         if call == TABLE:
             columns = [{"name": name, "data_type": of} for name, of in self.columns.items()]
             table = {"schema": {"columns": columns}, "bucket_count": len(self.buckets)}
+            table["partition_key"] = [] if self.partitions is None else ["text"]
             text = json.dumps(table | {"properties": self.properties})
             remote = [(6, self.remote_directory)] if self.remote_directory else []
             return message((1, TABLE_ID), (2, 1), (3, text), (4, TIME_MS), *remote)
+        if call == PARTITIONS:
+            self._listed = self.next_listings.pop(0) if self.next_listings else self.partitions
+            return message(*((1, message((1, number))) for number in self._listed))
         if call == METADATA:
             leader = [(2, 0)] if self.has_leader else []
-            leaders = [(5, message((1, n), *leader)) for n in range(len(self.buckets))]
+            leaders = [message((1, n), *leader) for n in range(len(self.buckets))]
             server = message((1, 0), (2, LOOPBACK), (3, self.port))
-            return message((2, server), (3, message((2, TABLE_ID), *leaders)))
+            table = message((2, TABLE_ID), *((5, each) for each in leaders))
+            partitions = [
+                (4, message((1, TABLE_ID), (2, name), (3, number), *((4, it) for it in leaders)))
+                for number, name in self._listed.items()
+            ]
+            return message((2, server), (3, table), *partitions)
         if call == OFFSETS:
             (edge,), (time_ms,) = request[2], request[6] or [0]
             edges = [(b.earliest, b.end, b.first_since(time_ms))[edge] for b in self.buckets]
@@ -215,7 +228,7 @@ class FakeFluss:
         for wanted in map(_fields, table[4]):
             (number,), (offset,), (limit,) = wanted[2], wanted[3], wanted[4]
             bucket = self.buckets[number]
-            answer = message((2, number), (5, bucket.end))
+            answer = message(*((1, each) for each in wanted[1]), (2, number), (5, bucket.end))
             batches = [data for numbers, data in bucket.batches if numbers.stop > offset]
             if (instead := bucket.instead) is not None:
                 answer += instead

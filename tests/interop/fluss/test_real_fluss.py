@@ -286,7 +286,7 @@ def test_later_partitions_are_read_from_their_start(fluss, writer, client, new_c
     rows = wait_for_rows(client, 20)
     assert sorted(numbers_of(rows)) == list(range(20))
     assert all(row["_fluss_partition"] == row["day"] for row in rows)
-    assert "the partition was dropped and created again" in connect.status()["last_gap"]
+    assert connect.status()["gaps"] == 0  # the old one was read to its end
 
 
 def test_a_recreated_table_is_reported_and_read_anew(fluss, writer, client, new_connect, table):

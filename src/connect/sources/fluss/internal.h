@@ -50,6 +50,8 @@ struct partition {
     int64_t id;
     char *name;
     bool is_listed;
+    bool was_missed; /* in the listing before */
+    bool is_dropped;
     struct bucket buckets[];
 };
 

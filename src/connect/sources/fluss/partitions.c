@@ -90,30 +90,58 @@ static void drop_partition(struct fluss *fluss, struct partition *partition)
     free_partition(fluss, partition);
 }
 
+static bool has_name(const Pb__MetadataReply *metadata, const char *name)
+{
+    for (size_t i = 0; i < metadata->n_partitions; i++) {
+        if (strcmp(metadata->partitions[i]->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* One that came back without its positions would be read again, so two listings must lack it. A
+ * successor of the same name takes them over instead. */
+static bool judge_dropped(const struct fluss *fluss, struct partition *partition,
+                          const Pb__MetadataReply *metadata)
+{
+    bool is_missed_again = partition->was_missed;
+    partition->was_missed = !partition->is_listed;
+    if (partition->is_listed)
+        return false;
+    if (has_name(metadata, partition->name))
+        return true;
+    for (uint32_t i = 0; is_missed_again && i < fluss->table->bucket_count; i++)
+        split_retire(partition->buckets[i].split);
+    return is_missed_again;
+}
+
 static enum hr_status drop_unlisted(struct fluss *fluss, const Pb__MetadataReply *metadata,
                                     struct hr_error *err)
 {
-    size_t listed = 0;
     for (size_t i = 0; i < fluss->partition_count; i++)
         fluss->partitions[i]->is_listed = false;
     for (size_t i = 0; i < metadata->n_partitions; i++) {
         struct partition *partition = find_partition(fluss, metadata->partitions[i]->partition_id);
-        if (partition != NULL && !partition->is_listed) {
+        if (partition != NULL)
             partition->is_listed = true;
-            listed++;
-        }
     }
-    if (listed == fluss->partition_count)
+    bool has_dropped = false;
+    for (size_t i = 0; i < fluss->partition_count; i++) {
+        struct partition *partition = fluss->partitions[i];
+        partition->is_dropped = judge_dropped(fluss, partition, metadata);
+        has_dropped |= partition->is_dropped;
+    }
+    if (!has_dropped)
         return HR_OK;
     enum hr_status status = source_commit(fluss->connector, err); /* closing drops what is unsent */
     if (status != HR_OK)
         return status;
     size_t kept = 0;
     for (size_t i = 0; i < fluss->partition_count; i++) {
-        if (fluss->partitions[i]->is_listed)
-            fluss->partitions[kept++] = fluss->partitions[i];
-        else
+        if (fluss->partitions[i]->is_dropped)
             drop_partition(fluss, fluss->partitions[i]);
+        else
+            fluss->partitions[kept++] = fluss->partitions[i];
     }
     fluss->partition_count = kept;
     return HR_OK;
