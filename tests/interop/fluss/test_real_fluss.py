@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from harness import CHECKOUT, real_fluss
+from harness.checkpoints import Claim
 from harness.fluss_source import TOPIC, messages_in, rows_in, source, wait_for_rows
 from harness.real_fluss import PASSWORD, USER
 from harness.waiting import now_us, wait_until
@@ -203,6 +204,22 @@ def test_latest_is_stored_before_any_row_comes(fluss, writer, client, new_connec
     write_numbers(writer, table, range(10, 20))
     connect.start()
     assert sorted(numbers_of(wait_for_rows(client, 10))) == list(range(10, 20))
+
+
+def test_latest_stores_the_time_of_each_last_batch(fluss, writer, client, new_connect, table):
+    """A loss is seen by it. Of a server's buckets, all but one send only their batch's header."""
+    began_ms = now_us() // 1000
+    writer.do("create", table, columns=NUMBERS, buckets=4, bucket_key=["n"])
+    write_numbers(writer, table, range(100))
+    client.create_stream(TOPIC.stream)
+    client.create_topic(*TOPIC)
+    connector = source(fluss.bootstrap, table, starting_offset="latest", columns=["n"])
+    new_connect(connector).start().wait_for(state="running")
+    for bucket in range(4):
+        stored = Claim(client, TOPIC, source=f"rows/fluss.{table}/{bucket}", claims=False).position
+        offset, time_ms, batch_end = struct.unpack_from("<3Q", stored, 27)
+        assert offset == batch_end > 0
+        assert time_ms >= began_ms
 
 
 def test_a_number_starts_within_a_batch_and_only_once(fluss, writer, client, new_connect, table):
