@@ -36,7 +36,7 @@ struct split {
     const char *name, *source; /* the second is the server's name for it */
     uint32_t partition;
     bool is_copy;
-    uint64_t peer;
+    uint64_t peer, incarnation;
 
     uint64_t ticket, sequence;
     uint64_t opened_end, end; /* the second only of a copy, with its load */

@@ -29,6 +29,7 @@ struct source_kind {
 struct split_spec {
     const char *name; /* among the connector's splits; the same at every start */
     void *context;
+    uint64_t incarnation; /* another, if a retired name returns with offsets that start again */
 
     /* The split writes to this partition of the connector's topic, modulo its partitions; or where
      * it has written before. A topic that is missing is created with `partitions`. */

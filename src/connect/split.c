@@ -64,6 +64,7 @@ static struct split *describe(struct connector *connector, const struct split_sp
                             .partition = spec->partition,
                             .is_copy = spec->copy_topic != NULL,
                             .peer = spec->peer,
+                            .incarnation = spec->incarnation,
                             .references = 1};
     list_init(&split->failed_link);
     if (spec->copy_topic != NULL) {
@@ -235,6 +236,7 @@ static enum hr_status pass_over(struct split *split, struct dead_letter *letter,
     if (split->partition < extents->partition_count &&
         extents->partitions[split->partition] != NULL)
         letter->identity = extents->partitions[split->partition]->identity;
+    letter->identity ^= split->incarnation;
     hr_info_free(extents);
     letter->origin = split->name;
     letter->peer = split->peer;

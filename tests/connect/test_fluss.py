@@ -402,6 +402,20 @@ def test_a_partition_that_is_replaced_between_two_listings_is_reported(fluss, st
     assert "the partition was dropped and created again" in connect.status()["last_gap"]
 
 
+def test_a_partition_that_returns_has_dead_letters_of_its_own(fluss, new_connect):
+    fluss.partitions = {1: "mon"}
+    too_hard = arrow_of([{"n": 0, "text": "a" * 50 + "!"}])
+    fluss.buckets[0].batches.append((range(1), seal(0, 1, too_hard)))
+    connector = source(fluss.bootstrap, "t", metadata_interval="100ms")
+    steps = [{"delete_fields": [{"value_regex": "^(a+)+$"}]}]
+    connect = new_connect(connector | {"transforms": steps, "dead_letter": "lake/dead"}).start()
+    connect.wait_for(dead_letters=1)
+    fluss.partitions = {}
+    connect.wait_for(splits=0)
+    fluss.partitions = {2: "mon"}
+    connect.wait_for(dead_letters=2)
+
+
 def test_latest_does_not_run_before_every_start_is_stored(fluss, start, client):
     fluss.buckets[0].append(5)
     fluss.has_leader = False

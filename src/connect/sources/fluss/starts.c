@@ -112,6 +112,7 @@ enum hr_status starts_open_bucket(struct fluss *fluss, struct bucket *bucket, st
     struct split_name name = split_name(fluss, bucket->partition->name, number);
     struct split_spec spec = {.name = name.text,
                               .context = bucket,
+                              .incarnation = bucket->id_high,
                               .partition = bucket->number,
                               .partitions = fluss->table->bucket_count};
     enum hr_status status = split_open(fluss->connector, &spec, &bucket->split, err);
