@@ -166,11 +166,11 @@ def test_lag_counts_what_can_still_be_read(headrace, client):
     for partition in 4, 5:
         for _ in range(3):
             client.send(topic, numbered(2, size=MIB), to=partition)
-    for partition, offset in (2, 0), (3, 6), (4, 0):
-        client.store_offset(topic, Group("mailers"), offset, partition)
     for partition in 4, 5:
         rows = headrace.json(f"partition trim shop/events -p {partition} --segments 2")
         assert rows[partition]["start_offset"] == client.read_all(topic, partition)[0].offset == 4
+    for partition, offset in (2, 0), (3, 6), (4, 0):
+        client.store_offset(topic, Group("mailers"), offset, partition)
 
     group = headrace.json("group get shop/events mailers")
     assert column(group["partitions"], "stored_offset") == [None, None, 0, 6, 0, None]

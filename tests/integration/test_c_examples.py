@@ -15,6 +15,8 @@ from harness.server import Server
 from harness.waiting import wait_until
 
 EXAMPLES = BUILD / "examples" / "c"
+# The Kafka sync's needs no server, and is tested with its library.
+SOURCES = sorted(p for p in (CHECKOUT / "examples/c").glob("*.c") if p.stem != "kafka_sync")
 
 
 def blocks(language: str, name: str = "c-library.md") -> list[str]:
@@ -45,9 +47,7 @@ def test_the_mirror_goes_on_from_its_last_run(server: Server, client, tmp_path, 
     assert printed() == ["topic_created refunds", "topic_deleted refunds"]
 
 
-@pytest.mark.parametrize(
-    "source", sorted((CHECKOUT / "examples/c").glob("*.c")), ids=lambda p: p.stem
-)
+@pytest.mark.parametrize("source", SOURCES, ids=lambda p: p.stem)
 def test_an_example_says_why_it_failed(server: Server, source: Path):
     command = [EXAMPLES / source.stem, f"iggy://iggy:mistaken@{server.address}"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)

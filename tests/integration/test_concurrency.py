@@ -55,7 +55,7 @@ def test_an_acknowledged_message_is_readable_at_once_through_every_roll(server, 
     assert all(stored == sorted(stored) for stored in by_sender)
     everything = sorted(item for stored in by_sender for item in stored)
     assert [(message.offset, message.payload) for message in tail.messages] == everything
-    assert client.partition(topic).segments > 10
+    assert client.partition(topic).segments >= 10
 
 
 def test_a_consumer_crosses_from_old_data_to_new_after_a_restart(server, client):

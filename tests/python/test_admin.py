@@ -37,7 +37,8 @@ LATER_STREAM_FIELDS = "options", "derived_options", "encryption_"  # than the SD
 
 def assert_same(ours, theirs) -> None:
     if isinstance(ours, UserHeaders):
-        assert ours.to_scalar_dict() == theirs.to_scalar_dict()
+        later = {"partition_resize_policy": "mutable"}  # a default that 0.9 does not have
+        assert later | ours.to_scalar_dict() == later | theirs.to_scalar_dict()
     elif dataclasses.is_dataclass(ours):
         assert type(ours).__name__ == type(theirs).__name__
         for field in dataclasses.fields(ours):
