@@ -1,12 +1,12 @@
 #include "cli/printer.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "cli/keys.h"
 #include "command/show.h"
+#include "command/standard_output.h"
 
 static void put_value(struct json_object *object, const char *key, const char *kind_key,
                       struct hr_value value)
@@ -95,17 +95,7 @@ enum hr_status printer_flush(struct printer *printer, struct hr_error *err)
         return error_no_memory(err);
     struct bytes rest = buffer_bytes(&printer->pending);
     printer->pending.size = 0;
-    while (rest.size > 0) {
-        ssize_t written = write(STDOUT_FILENO, rest.data, rest.size);
-        if (written >= 0)
-            rest = (struct bytes){rest.data + written, rest.size - (size_t)written};
-        /* Some parents leave their end of a pipe non-blocking. */
-        else if (errno != EAGAIN || poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, -1) < 0)
-            return errno == EPIPE || errno == EINTR
-                       ? HR_CANCELLED
-                       : error_system(err, errno, "cannot write to standard output");
-    }
-    return HR_OK;
+    return standard_output_write(rest, err);
 }
 
 bool printer_is_unread(void)

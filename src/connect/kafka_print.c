@@ -1,11 +1,9 @@
 /* `headrace kafka-sync --stdout`. */
-#include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "command/standard_output.h"
 #include "command/stop_signal.h"
 #include "connect/kafka_command.h"
 #include "json/writer.h"
@@ -24,28 +22,13 @@ struct printer {
     bool has_halted;
 };
 
-/* HR_CANCELLED says that the reader has gone, or that a signal came while it stalled. */
-static enum hr_status write_all(struct bytes rest, struct hr_error *err)
-{
-    while (rest.size > 0) {
-        ssize_t written = write(STDOUT_FILENO, rest.data, rest.size);
-        if (written >= 0)
-            rest = (struct bytes){rest.data + written, rest.size - (size_t)written};
-        else if (errno != EAGAIN || poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, -1) < 0)
-            return errno == EPIPE || errno == EINTR
-                       ? error_set(err, HR_CANCELLED, "standard output is no longer read")
-                       : error_system(err, errno, "cannot write to standard output");
-    }
-    return HR_OK;
-}
-
 /* False if this or an earlier write has failed. */
 static bool flush(struct printer *printer)
 {
     if (printer->pending.failed || printer->line.failed)
         (void)error_no_memory(&printer->failure);
     if (printer->failure.status == HR_OK && printer->partition != NULL &&
-        write_all(buffer_bytes(&printer->pending), &printer->failure) == HR_OK)
+        standard_output_write(buffer_bytes(&printer->pending), &printer->failure) == HR_OK)
         (void)hr_kafka_sync_mark(printer->sync, printer->partition->topic, printer->partition->id,
                                  printer->offset, NULL);
     printer->pending.size = 0;
