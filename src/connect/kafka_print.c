@@ -1,5 +1,7 @@
 /* `headrace kafka-sync --stdout`. */
 #include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
