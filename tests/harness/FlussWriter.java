@@ -5,6 +5,8 @@ import java.io.StringWriter;
 import java.math.BigDecimal;
 import java.nio.charset.StandardCharsets;
 import java.util.*;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.LongStream;
 import org.apache.fluss.client.Connection;
@@ -39,7 +41,7 @@ public class FlussWriter {
             Connection connection = null;
             try {
                 connection = connect(arguments[0], request);
-                reply.put("result", run(connection, request));
+                reply.put("result", runInTime(connection, request));
             } catch (Exception error) {
                 var trace = new StringWriter();
                 error.printStackTrace(new PrintWriter(trace));
@@ -71,6 +73,13 @@ public class FlussWriter {
                 error.printStackTrace();
             }
         }).start();
+    }
+
+    /** The client itself would wait for ever. */
+    static Object runInTime(Connection connection, JsonNode request) throws Exception {
+        var task = new FutureTask<>(() -> run(connection, request));
+        new Thread(task).start();
+        return task.get(4, TimeUnit.MINUTES);
     }
 
     static Object run(Connection connection, JsonNode request) throws Exception {

@@ -2,6 +2,7 @@
 
 import fcntl
 import functools
+import glob
 import json
 import os
 import shutil
@@ -208,6 +209,15 @@ class RealFluss:
         for server in servers:
             server.wait_until_ready()
 
+    def bucket_logs(self, table: str) -> set[str]:
+        """The directories of its buckets' logs, each once however many replicas it has."""
+        return {
+            path
+            for home in self.directory.glob("tablet-*/data/fluss")
+            for pattern in ("log-*", "*/log-*")
+            for path in glob.glob(f"{table}-*/{pattern}", root_dir=home)
+        }
+
     def kill(self) -> None:
         for node in (*self.tablet_servers, self.coordinator, self.zookeeper):
             node.kill()
@@ -229,6 +239,7 @@ class Writer:
 
     def __init__(self, fluss: RealFluss, *, jvm: Sequence[str] = BRIEF_JVM):
         self._fluss = fluss
+        self._bucket_counts: dict[str, int] = {}
         self._log_path = fluss.directory / "writer.log"
         with self._log_path.open("w") as log:
             self._process = subprocess.Popen(
@@ -240,6 +251,19 @@ class Writer:
             )
 
     def do(self, command: str, table: str = "", **arguments: Any) -> Any:
+        if command not in ("create", "create_partition"):
+            return self._ask(command, table, **arguments)
+        if command == "create":
+            self._bucket_counts[table] = arguments.get("buckets", 1)
+        before = self._fluss.bucket_logs(table)
+        result = self._ask(command, table, **arguments)
+        due = 0 if "partition_key" in arguments else self._bucket_counts[table]
+        # A tablet server that is asked about a bucket before its first election can go on saying
+        # that it has no leader. Its log is made after that election.
+        wait_until(lambda: len(self._fluss.bucket_logs(table) - before) >= due, "new buckets")
+        return result
+
+    def _ask(self, command: str, table: str, **arguments: Any) -> Any:
         request = json.dumps({"command": command, "table": table, **arguments})
         print(request, file=self._process.stdin, flush=True)
         if not (line := self._process.stdout.readline()):
