@@ -7,6 +7,7 @@ import pytest
 from harness.client import Client
 from harness.command import Headrace
 from harness.connection import LOOPBACK
+from harness.library import sanitizer_flags
 from harness.server import Server
 from harness.wire import TopicPath
 
@@ -35,3 +36,10 @@ def orders(client: Client) -> TopicPath:
     client.create_stream("shop")
     client.create_topic("shop", "orders", 1, durability="persisted")
     return TopicPath("shop", "orders")
+
+
+@pytest.fixture
+def librdkafka() -> None:
+    """For a test in which the connector starts it."""
+    if "-fsanitize=thread" in sanitizer_flags():
+        pytest.skip("TSan crashes in librdkafka's C11 threads")

@@ -145,6 +145,7 @@ def test_a_config_may_be_written_in_many_ways(headrace, orders, text):
 
 
 @pytest.mark.parametrize("topic", [None, "copies", "copies/eu.*"])
+@pytest.mark.usefixtures("librdkafka")
 def test_a_source_that_names_its_topics_needs_no_whole_topic(new_connect, refusing, topic):
     item = {"name": "a", "source": "kafka", "config": {"broker": refusing, "kafka_timeout": "50ms"}}
     connect = new_connect(item | ({"topic": topic} if topic else {})).start()

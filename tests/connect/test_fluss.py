@@ -26,6 +26,7 @@ from harness.fake_fluss import (
     tiered,
 )
 from harness.fluss_source import messages_in, rows_in, source, wait_for_rows
+from harness.library import sanitizer_flags
 from harness.waiting import wait_until
 from harness.wire import TopicPath
 
@@ -42,6 +43,10 @@ def fluss():
 @pytest.fixture
 def start(fluss, new_connect):
     return lambda **config: new_connect(source(fluss.bootstrap, "t", **config)).start()
+
+
+# TSan keeps several bytes of its own for each of the program's.
+MEMORY_FACTOR = 6 if "-fsanitize=thread" in sanitizer_flags() else 1
 
 
 def peak_memory(connect) -> int:
@@ -159,7 +164,7 @@ def test_a_bad_answer_holds_up_only_its_bucket(fluss, start, client):
         victims[number].instead = answer
         connect.wait_for_log(rf"bucket {number}: offset 5: .*{re.escape(reason)}")
     assert "a.Stack" not in connect.log
-    assert peak_memory(connect) < memory + 40 * MB
+    assert peak_memory(connect) < memory + 40 * MB * MEMORY_FACTOR
     other.append(3)
     assert wait_for_rows(client, len(before) + 3) == before + rows(range(3))
     status = connect.wait_for(state="degraded", faulty_parts=len(victims))
@@ -234,7 +239,7 @@ def test_a_string_is_not_escaped_beyond_the_limit(fluss, start):
     data = seal(0, 1, arrow_of([{"n": 0, "text": "\x01" * 15 * MB}]))
     fluss.buckets[0].batches.append((range(1), data))
     connect.wait_for_log("bucket 0: offset 0: a row's JSON takes more than")
-    assert peak_memory(connect) < memory + 40 * MB
+    assert peak_memory(connect) < memory + 40 * MB * MEMORY_FACTOR
 
 
 def reframed(reply: bytes, body: bytes) -> bytes:

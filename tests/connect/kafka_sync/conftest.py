@@ -5,14 +5,12 @@ import pytest
 from harness.connect import Connect
 from harness.kafka_client import WITH_KAFKA
 from harness.kafka_side import QUICK, KafkaSide
-from harness.library import sanitizer_flags
 from harness.server import Server
 
 
 @pytest.fixture(autouse=True)
-def _needs_librdkafka():
-    if "-fsanitize=thread" in sanitizer_flags():
-        pytest.skip("TSan crashes in librdkafka's C11 threads")
+def _needs_librdkafka(librdkafka):
+    pass
 
 
 @pytest.fixture

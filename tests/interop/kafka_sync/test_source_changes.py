@@ -1,5 +1,6 @@
 """What a real broker holds, drops and replaces, also while the sync is not looking."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,6 +18,7 @@ pytestmark = pytest.mark.peer
 BROKERS = 1
 FOR_EVER = {"retention.ms": -1}
 MINUTE_MS = 60_000
+UNSEEN_PAUSE_SECONDS = 0.5  # the manual's limit: a topic that outgrows the old one faster is missed
 
 
 def append(cluster, topic: str, count: int, label: bytes = b"old", time: int = SOME_TIME) -> None:
@@ -152,6 +154,7 @@ def test_a_recreated_topic_is_reported_and_not_mixed_in(cluster, copy, away, len
         cluster.create_topic(topic, configs=FOR_EVER)
         append(cluster, topic, length, b"new", SOME_TIME + 1)
         cluster.commit(group, topic, length)
+        time.sleep(UNSEEN_PAUSE_SECONDS * 2)
 
     def check() -> None:
         wait_until(lambda: is_reported(sync, topic), "the report")
