@@ -5,24 +5,24 @@ machine's speed drifts.
 """
 
 import argparse
-import os
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from run import (
+from matrix import Setup
+from rig import (
     BUILD,
     PATIENCE_SECONDS,
-    Setup,
+    choose_cores,
     print_table,
     process,
     result_of,
-    running_server,
     spread,
     until_stopped,
 )
+from servers import started_headrace
 
 # Each one's default, limit and meaning, in the order of the program's arguments.
 NUMBERS = {
@@ -72,19 +72,11 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure(arguments: argparse.Namespace) -> None:
-    cores = sorted(os.sched_getaffinity(0))[:2]
     seconds = 2 * arguments.rounds * arguments.seconds
     print(f"Cuts over {arguments.partitions:,} partitions.\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.dir or arguments.build) as path:
-        setup = Setup(
-            build=arguments.build.resolve(),
-            directory=Path(path),
-            seconds=arguments.seconds,
-            connections=0,  # the program's own choice
-            client_core=cores[0],
-            server_core=cores[-1],
-        )
-        with running_server(setup, setup.directory / "data") as server:
+        setup = Setup(arguments.build.resolve(), Path(path), *choose_cores())
+        with started_headrace(setup, setup.directory / "data") as server:
             command: list[str | Path] = [setup.build / "cuts", f"iggy://iggy:iggy@{server.address}"]
             command += [str(getattr(arguments, name)) for name in NUMBERS]
             with process(command, {setup.client_core}) as child:

@@ -19,7 +19,7 @@ from harness.connect import Connect, ConnectError
 from harness.fluss_source import TOPIC, source
 from harness.server import Server, ServerError
 from harness.waiting import wait_until
-from run import BUILD, BenchError, cpu_clock, print_table, spread, until_stopped
+from rig import BUILD, BenchError, cpu_clock, print_table, spread, until_stopped
 
 TABLE = "orders"
 COLUMNS = {

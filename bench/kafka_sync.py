@@ -29,22 +29,22 @@ from harness.connection import LOOPBACK
 from harness.kafka_client import LATEST, WITH_KAFKA, KafkaClient, only
 from harness.server import BINARY, Server, ServerError, clean_environment
 from harness.waiting import wait_until
-from kafka_perf import (
+from kafka_tools import (
     KAFKA_JVM,
     KAFKA_SETTINGS,
     PARTITIONS,
     TIMEOUT_MS,
     Case,
     running_tools,
-    size_on_disk,
 )
-from run import (
+from rig import (
     BUILD,
     PATIENCE_SECONDS,
     BenchError,
     Figures,
     cpu_clock,
     print_table,
+    size_on_disk,
     spread,
     until_stopped,
 )

@@ -21,7 +21,8 @@ from typing import Any, NamedTuple
 import apache_iggy
 
 import headrace
-from run import BUILD, BenchError, await_address, process
+from rig import BUILD, BenchError, process
+from servers import await_address
 
 PACKAGES = (headrace, apache_iggy)
 CALLS_PER_LOOK_AT_THE_CLOCK = 100

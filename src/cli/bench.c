@@ -55,7 +55,6 @@ static enum hr_status create_topic(struct bench *bench, struct hr_error *err)
     random_fill(&unique, sizeof unique);
     (void)snprintf(call->stream.text, sizeof call->stream.text, "bench-%016" PRIx64, unique);
     call->topic = (struct name){.text = "messages"};
-    bench->stage.topic = call_topic(call);
 
     struct hr_encryption_key key;
     random_fill(&key, sizeof key);
@@ -69,9 +68,46 @@ static enum hr_status create_topic(struct bench *bench, struct hr_error *err)
                                        .partitions = (uint32_t)settings->partitions,
                                        .durability = settings->durability == BENCH_PERSISTED
                                                          ? HR_DURABILITY_PERSISTED
-                                                         : HR_DURABILITY_REPLICATED};
-    return hr_topic_create(call->client, bench->stage.topic.stream, call->topic.text, &options,
-                           NULL, err);
+                                                         : HR_DURABILITY_DEFAULT};
+    return hr_topic_create(call->client, name_ref(&call->stream), call->topic.text, &options, NULL,
+                           err);
+}
+
+static enum hr_status note_stored(struct bench_stage *stage, const struct hr_topic_info *topic,
+                                  struct hr_error *err)
+{
+    if (topic->partition_count == 0)
+        return error_set(err, HR_PARTITION_NOT_FOUND, "the topic has no partitions");
+    stage->stored = calloc(topic->partition_count, sizeof *stage->stored);
+    if (stage->stored == NULL)
+        return error_no_memory(err);
+    for (const struct hr_partition_info *each = topic->partitions; each != NULL;
+         each = each->next) {
+        uint64_t end = each->newest_offset + (each->message_count > 0 || each->newest_offset > 0);
+        if (each->id >= topic->partition_count || end % stage->sample.count != 0)
+            return error_set(err, HR_INVALID_ARGUMENT,
+                             "partition %" PRIu32 " does not hold whole batches of %" PRIu32,
+                             each->id, stage->sample.count);
+        stage->stored[each->id] = end;
+    }
+    return HR_OK;
+}
+
+/* The settings then describe the topic, whoever made it. */
+static enum hr_status look_at_topic(struct bench *bench, struct hr_error *err)
+{
+    struct bench_settings *settings = bench->call->flags;
+    bench->stage.topic = call_topic(bench->call);
+    const struct hr_topic_info *topic;
+    enum hr_status status = hr_topic_get(bench->call->client, bench->stage.topic, &topic, err);
+    if (status != HR_OK)
+        return status;
+    settings->partitions = topic->partition_count;
+    settings->durability =
+        topic->durability == HR_DURABILITY_PERSISTED ? BENCH_PERSISTED : BENCH_REPLICATED;
+    status = note_stored(&bench->stage, topic, err);
+    hr_info_free(topic);
+    return status;
 }
 
 static uint64_t batches_in(const struct bench_settings *settings, uint64_t bytes)
@@ -94,7 +130,7 @@ static enum hr_status measure(const struct bench_stage *stage, struct bench_resu
     }
     if (plan.mode == BENCH_BACKGROUND)
         return bench_background(stage, plan, result, err);
-    if (plan.mode == BENCH_CONSUME) {
+    if (plan.mode == BENCH_CONSUME && settings->topic == NULL) {
         uint64_t most = batches_in(settings, STORED_BYTES_MAX);
         struct bench_plan fill = {.mode = BENCH_PRODUCE,
                                   .duration_us = plan.duration_us,
@@ -102,7 +138,6 @@ static enum hr_status measure(const struct bench_stage *stage, struct bench_resu
         enum hr_status status = bench_run(stage, fill, result, err);
         if (status != HR_OK)
             return status;
-        plan.stored_batches = result->batches;
     }
     return bench_run(stage, plan, result, err);
 }
@@ -113,10 +148,12 @@ static enum hr_status run_and_report(struct bench *bench, struct hr_error *err)
     struct bench_result result;
     enum hr_status status = sample_build(&bench->stage.sample, (size_t)settings->message_size,
                                          (uint32_t)settings->batch_size, err);
+    if (status == HR_OK && settings->topic == NULL)
+        status = create_topic(bench, err);
+    if (status == HR_OK)
+        status = look_at_topic(bench, err);
     if (status == HR_OK)
         status = connect_all(bench, err);
-    if (status == HR_OK)
-        status = create_topic(bench, err);
     if (status == HR_OK)
         status = measure(&bench->stage, &result, err);
     if (status == HR_OK)
@@ -125,6 +162,7 @@ static enum hr_status run_and_report(struct bench *bench, struct hr_error *err)
     for (size_t i = 0; i < bench->client_count; i++)
         hr_client_close(bench->stage.clients[i]);
     free(bench->stage.clients);
+    free(bench->stage.stored);
     hr_runtime_release(bench->runtime);
     sample_free(&bench->stage.sample);
     return status;

@@ -24,10 +24,12 @@ static enum hr_status check_stored(const struct bench_stage *stage, uint64_t sen
     enum hr_status status = hr_topic_get(stage->clients[0], stage->topic, &topic, err);
     if (status != HR_OK)
         return status;
-    if (topic->message_count != sent)
+    uint64_t arrived =
+        topic->message_count - MIN(topic->message_count, bench_stored_messages(stage));
+    if (arrived != sent)
         status = error_set(err, HR_DAMAGED,
                            "%" PRIu64 " messages were acknowledged, but the topic holds %" PRIu64,
-                           sent, topic->message_count);
+                           sent, arrived);
     hr_info_free(topic);
     return status;
 }

@@ -4,6 +4,6 @@
 #include "cli/bench_run.h"
 
 /* One thread makes one call a message. The time runs until the shutdown has returned, and then the
- * topic, which must have been empty, has to hold every message. A stop signal makes it fail. */
+ * topic has to hold every message. A stop signal makes it fail. */
 MUST_USE enum hr_status bench_background(const struct bench_stage *stage, struct bench_plan plan,
                                          struct bench_result *out, struct hr_error *err);

@@ -40,6 +40,7 @@ struct run {
     const struct bench_stage *stage;
     struct bench_plan plan;
     uint32_t batch_size;
+    uint64_t stored_batches; /* that can be read in turn, before a partition has no more */
     uint64_t started_us;
     struct slot *slots;
     struct partition *partitions;
@@ -246,9 +247,10 @@ static void start_batch(struct slot *slot, uint64_t number)
     struct run *run = slot->run;
     uint64_t partitions = run->stage->settings->partitions;
     if (run->plan.mode == BENCH_CONSUME)
-        number %= run->plan.stored_batches;
+        number %= run->stored_batches;
     slot->partition = &run->partitions[number % partitions];
-    slot->next = number / partitions * run->batch_size;
+    slot->next = run->plan.mode == BENCH_CONSUME ? number / partitions * run->batch_size
+                                                 : slot->partition->sent;
     slot->end = slot->next + run->batch_size;
     if (run->plan.mode == BENCH_CONSUME)
         start_poll(slot->client, slot->partition, slot->next, slot->end, on_stored_polled, slot);
@@ -339,6 +341,7 @@ static void conclude(struct run *run)
         struct partition *partition = &run->partitions[i];
         if (partition->acknowledged_end != partition->sent)
             fail_check(partition, partition->acknowledged_end, "was sent but never assigned");
+        run->stage->stored[i] = partition->sent;
     }
     if (run->plan.rate == 0)
         return;
@@ -351,6 +354,23 @@ static void conclude(struct run *run)
     run->result->missed_batches = due - MIN(due, run->batches_started);
 }
 
+uint64_t bench_stored_messages(const struct bench_stage *stage)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < stage->settings->partitions; i++)
+        count += stage->stored[i];
+    return count;
+}
+
+static uint64_t count_batches_in_turn(const struct bench_stage *stage)
+{
+    uint64_t partitions = stage->settings->partitions;
+    uint64_t count = UINT64_MAX;
+    for (size_t i = 0; i < partitions; i++)
+        count = MIN(count, stage->stored[i] / stage->sample.count * partitions + i);
+    return count;
+}
+
 enum hr_status bench_run(const struct bench_stage *stage, struct bench_plan plan,
                          struct bench_result *out, struct hr_error *err)
 {
@@ -359,6 +379,7 @@ enum hr_status bench_run(const struct bench_stage *stage, struct bench_plan plan
     struct run run = {.stage = stage,
                       .plan = plan,
                       .batch_size = stage->sample.count,
+                      .stored_batches = count_batches_in_turn(stage),
                       .slots = calloc(slot_count, sizeof *run.slots),
                       .partitions = calloc((size_t)settings->partitions, sizeof *run.partitions),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -367,6 +388,8 @@ enum hr_status bench_run(const struct bench_stage *stage, struct bench_plan plan
     list_init(&run.idle_slots);
     if (run.slots == NULL || run.partitions == NULL) {
         error_format(&run.failure, HR_NO_MEMORY, "out of memory");
+    } else if (plan.mode == BENCH_CONSUME && run.stored_batches == 0) {
+        error_format(&run.failure, HR_NOT_FOUND, "the topic has no batch to read; produce first");
     } else {
         for (size_t i = 0; i < slot_count; i++) {
             run.slots[i].run = &run;
@@ -374,7 +397,9 @@ enum hr_status bench_run(const struct bench_stage *stage, struct bench_plan plan
             list_append(&run.idle_slots, &run.slots[i].link);
         }
         for (uint32_t i = 0; i < settings->partitions; i++) {
-            run.partitions[i] = (struct partition){.run = &run, .id = i};
+            uint64_t end = stage->stored[i];
+            run.partitions[i] = (struct partition){
+                .run = &run, .id = i, .sent = end, .acknowledged_end = end, .read = end};
             list_init(&run.partitions[i].unread);
         }
         drive(&run);

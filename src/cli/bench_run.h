@@ -11,18 +11,18 @@ struct bench_stage {
     const struct bench_settings *settings;
     struct sample sample;
     struct hr_topic_ref topic;
+    uint64_t *stored;           /* the messages in each partition; a run that sends adds to them */
     struct hr_client **clients; /* `settings->connections` of them, and then the readers */
     size_t reader_count;        /* of an end-to-end run */
     struct stop_signal *stop;
 };
 
-/* A run that sends needs an empty topic. Of the limits and the rate, 0 means none. */
+/* Of the limits and the rate, 0 means none. */
 struct bench_plan {
     enum bench_mode mode;
     uint64_t duration_us;
     uint64_t batches;
-    uint64_t rate;           /* in messages a second */
-    uint64_t stored_batches; /* for BENCH_CONSUME: how many an earlier run has sent */
+    uint64_t rate; /* in messages a second */
 };
 
 struct bench_result {
@@ -32,6 +32,8 @@ struct bench_result {
     struct histogram latency_us; /* of each batch, except in the background */
     uint64_t missed_batches;     /* due at the rate, but not started when the time was up */
 };
+
+uint64_t bench_stored_messages(const struct bench_stage *stage);
 
 /* Nothing is in flight when it returns. A stop signal makes it fail. */
 MUST_USE enum hr_status bench_run(const struct bench_stage *stage, struct bench_plan plan,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/bytes.h"
-#include "base/random.h"
+#include "base/checksum.h"
 
 /* Far enough above what fits into a batch to leave the exact limit to the library. */
 #define PAYLOAD_BYTES_MAX (128 * MIB)
@@ -22,6 +22,17 @@ static struct sample_ends ends_of(const uint8_t *payload, size_t size)
     return ends;
 }
 
+/* Hashes of their positions: the same bytes in every run, and none that compress. */
+static void fill_payloads(uint8_t *out, size_t size)
+{
+    for (uint64_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint8_t word[sizeof(uint64_t)];
+        store_u64(word, at);
+        store_u64(word, checksum(word, sizeof word));
+        memcpy(out + at, word, MIN(sizeof word, size - at));
+    }
+}
+
 enum hr_status sample_build(struct sample *sample, size_t message_size, uint32_t count,
                             struct hr_error *err)
 {
@@ -32,7 +43,7 @@ enum hr_status sample_build(struct sample *sample, size_t message_size, uint32_t
     sample->ends = calloc(count, sizeof *sample->ends);
     if (sample->payloads == NULL || sample->ends == NULL)
         return error_no_memory(err);
-    random_fill(sample->payloads, message_size * count);
+    fill_payloads(sample->payloads, message_size * count);
 
     enum hr_status status = hr_batch_create(&sample->batch, err);
     for (uint32_t i = 0; i < count && status == HR_OK; i++) {

@@ -1,7 +1,7 @@
 /* The one batch that a benchmark sends over and over, and the check of what comes back.
  *
- * Its payloads are random, so they neither compress nor resemble each other, and a message's offset
- * tells which of them it must be. */
+ * Its payloads are the same in every run, neither compress nor resemble each other, and a message's
+ * offset tells which of them it must be. */
 #pragma once
 
 #include <headrace/headrace.h>

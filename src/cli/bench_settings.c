@@ -35,8 +35,11 @@ static const struct setting flags[] = {
              "read."},
     {"in_flight", FIELD(in_flight), .type = SETTING_COUNT, .min = 1, .max = 1000,
      .help = "The batches that each connection has under way at a time, by default one."},
-    {"partitions", FIELD(partitions), "4", .type = SETTING_COUNT, .min = 1, .max = 1000,
-     .help = "The partitions of the topic. Batches go to each in turn."},
+    {"topic", FIELD(topic), .type = SETTING_TEXT, .value_name = "STREAM/TOPIC",
+     .help = "Use this topic, and leave it. It must hold only what earlier runs with the same "
+             "message and batch size have sent, and that is what consume reads."},
+    {"partitions", FIELD(partitions), .type = SETTING_COUNT, .min = 1, .max = 10000,
+     .help = "The partitions of the topic, by default 4. Batches go to each in turn."},
     {"durability", FIELD(durability), .type = SETTING_CHOICE,
      .choices = bench_durability_names, .optional = true,
      .help = "The topic's durability, by default `replicated`. With `persisted`, each "
@@ -84,6 +87,19 @@ static enum hr_status check_mode(const struct bench_settings *settings, struct h
     return HR_OK;
 }
 
+static enum hr_status check_topic(struct call *call, struct hr_error *err)
+{
+    const struct bench_settings *settings = call->flags;
+    if (settings->partitions != 0 || settings->durability != SETTING_NO_CHOICE || settings->encrypt)
+        return error_set(err, HR_INVALID_ARGUMENT,
+                         "--topic is used as it is; leave out --partitions, --durability and "
+                         "--encrypt");
+    enum hr_status status = name_parse_path(settings->topic, &call->stream, &call->topic, err);
+    if (status == HR_OK && !name_is_given(&call->topic))
+        return error_set(err, HR_INVALID_ARGUMENT, "--topic takes STREAM/TOPIC");
+    return status;
+}
+
 static void fill_defaults(struct bench_settings *settings)
 {
     bool is_background = settings->mode == BENCH_BACKGROUND;
@@ -91,6 +107,8 @@ static void fill_defaults(struct bench_settings *settings)
         settings->message_size = is_background ? 100 : KIB;
     if (settings->connections == 0)
         settings->connections = is_background ? 1 : 4;
+    if (settings->partitions == 0)
+        settings->partitions = 4;
     settings->in_flight = MAX(settings->in_flight, 1U);
     if (settings->durability == SETTING_NO_CHOICE)
         settings->durability = settings->mode == BENCH_CONSUME ? BENCH_PERSISTED : BENCH_REPLICATED;
@@ -116,6 +134,8 @@ static enum hr_status check(struct call *call, struct hr_error *err)
     const char *mode = call->operands[0];
     settings->mode = BENCH_END_TO_END;
     enum hr_status status = mode != NULL ? parse_mode(mode, &settings->mode, err) : HR_OK;
+    if (status == HR_OK && settings->topic != NULL)
+        status = check_topic(call, err);
     if (status == HR_OK)
         status = check_mode(settings, err);
     fill_defaults(settings);
@@ -126,7 +146,8 @@ static enum hr_status check(struct call *call, struct hr_error *err)
 const struct command bench_command = {
     "bench", "[MODE]", "Measure a server's throughput and latency", bench_perform,
     COMMAND_FLAGS(flags, struct bench_settings), .check = check,
-    .details = "It works in a stream of its own, which it deletes afterwards. The modes are:\n"
+    .details = "Without --topic, it works in a stream of its own, which it deletes afterwards.\n"
+               "The modes are:\n"
                "\n"
                "  produce     Send batches. Latency is until the acknowledgement.\n"
                "  consume     Store up to 1 GB as `persisted`, then poll it over and over.\n"

@@ -14,6 +14,7 @@ struct bench_settings {
     uint64_t connections;
     uint64_t in_flight;
     uint64_t partitions;
+    char *topic;          /* NULL for one of the benchmark's own */
     unsigned durability;  /* an enum bench_durability */
     uint64_t duration_us; /* this and the next two are 0 if not given */
     uint64_t bytes;

@@ -1,0 +1,94 @@
+"""The loads that `headrace bench` puts on a server, as runs of the matrix."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from matrix import Run
+from rig import drop_from_cache
+from servers import Server
+
+KIB = 1024
+STORED_BYTES = 1e9  # for a read
+STORED_BATCHES_MAX = 100_000
+LATENCY_RUNS_LONGER = 3  # than others, so that p99.9 has some samples
+THROUGHPUT = "mb_per_second", "cpu_seconds_per_gb", "peak_mb"
+PERCENTILES = "p50", "p99", "p99.9"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def throughput_of(result: Mapping[str, Any]) -> dict[str, float]:
+    return {key: result[key] for key in THROUGHPUT}
+
+
+@dataclass(frozen=True)
+class Load:
+    work: Literal["Write", "Read", "Cold read", "Tail"]
+    batch_size: int
+    message_size: int
+    connections: int
+    partitions: int
+    durability: str = "replicated"
+    tls: bool = False
+    rate: int = 0  # messages a second, for a tail
+    keeps_topic: bool = False  # between runs, even of large batches
+
+    @property
+    def name(self) -> str:
+        size = "1 KiB" if self.message_size == KIB else f"{self.message_size} B"
+        parts = [f"{self.work} {self.batch_size} x {size}"]
+        parts += [plural(self.connections, "connection"), plural(self.partitions, "partition")]
+        parts += [self.durability] * (self.durability != "replicated") + ["TLS"] * self.tls
+        return ", ".join(parts + [f"{self.rate:,} a second"] * (self.rate > 0))
+
+    def flags(self, topic: str) -> tuple[object, ...]:
+        shape = "--message-size", self.message_size, "--batch-size", self.batch_size
+        return "--topic", topic, *shape, "--connections", self.connections
+
+    def fill(self, server: Server, topic: str, size: float) -> None:
+        server.bench("produce", *self.flags(topic), "--bytes", round(size))
+
+    @contextmanager
+    def on(self, server: Server) -> Iterator[Run]:
+        """For a server that is thrown away afterwards."""
+        setup = server.setup
+        batch_bytes = self.batch_size * self.message_size
+        duration = setup.duration()
+
+        def write(topic: str) -> dict[str, float]:
+            return throughput_of(server.bench("produce", *self.flags(topic), *duration))
+
+        def write_anew() -> dict[str, float]:
+            with server.topic(self.partitions, self.durability) as topic:
+                return write(topic)
+
+        # Large batches would fill the page cache within a few runs, so theirs are bursts.
+        if self.work == "Write" and self.batch_size > 1 and not self.keeps_topic:
+            yield write_anew
+            return
+        topic = server.create_topic(self.partitions, self.durability)
+        stored = max(
+            setup.scaled(min(STORED_BYTES, batch_bytes * STORED_BATCHES_MAX)),
+            batch_bytes * self.partitions,
+        )
+        reads = self.work in ("Read", "Cold read")
+        self.fill(server, topic, stored if reads else batch_bytes * self.partitions)
+
+        def read() -> dict[str, float]:
+            return throughput_of(server.bench("consume", *self.flags(topic), *duration))
+
+        def read_cold() -> dict[str, float]:
+            drop_from_cache(server.data_dir)
+            return throughput_of(server.bench("consume", *self.flags(topic), "--bytes", stored))
+
+        def tail() -> dict[str, float]:
+            flags = *self.flags(topic), "--rate", self.rate, *setup.duration(LATENCY_RUNS_LONGER)
+            latency = server.bench("end-to-end", *flags)["latency_us"]
+            return {f"{key}_us": latency[key] for key in PERCENTILES}
+
+        runs: dict[str, Run] = {"Write": lambda: write(topic), "Read": read, "Tail": tail}
+        yield runs.get(self.work, read_cold)
