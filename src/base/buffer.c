@@ -31,14 +31,6 @@ bool buffer_reserve(struct buffer *b, size_t extra)
     return true;
 }
 
-uint8_t *buffer_extend(struct buffer *b, size_t size)
-{
-    if (!buffer_reserve(b, size))
-        return NULL;
-    b->size += size;
-    return b->data + b->size - size;
-}
-
 void buffer_put(struct buffer *b, const void *data, size_t size)
 {
     uint8_t *at = size > 0 ? buffer_extend(b, size) : NULL;

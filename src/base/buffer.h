@@ -28,8 +28,15 @@ bool buffer_assign(struct buffer *b, struct bytes value);
 /* Makes room for `extra` more bytes without adding them. */
 MUST_USE bool buffer_reserve(struct buffer *b, size_t extra);
 
-/* Adds `size` uninitialised bytes and returns them, or NULL on failure. */
-MUST_USE uint8_t *buffer_extend(struct buffer *b, size_t size);
+/* Adds `size` uninitialised bytes and returns them, or NULL on failure. Inline, as encoders call it
+ * for every field. */
+MUST_USE static inline uint8_t *buffer_extend(struct buffer *b, size_t size)
+{
+    if ((b->failed || size >= b->capacity - b->size) && !buffer_reserve(b, size))
+        return NULL;
+    b->size += size;
+    return b->data + b->size - size;
+}
 
 void buffer_put(struct buffer *b, const void *data, size_t size);
 void buffer_put_zeros(struct buffer *b, size_t size);

@@ -6,6 +6,8 @@
 /* A small body may inflate to much, which is work for a thread that may block. */
 enum { INFLATED_BYTES_ON_LOOP_MAX = MIB };
 
+enum { ADDED_BYTES_LIKELY = 80 }; /* to a record that becomes a message */
+
 static enum hr_status open_records(const struct cursor *cursor, struct bytes body,
                                    struct records *out, struct hr_error *err)
 {
@@ -24,12 +26,17 @@ static enum hr_status convert(struct cursor *cursor, uint32_t first, struct port
         return status;
     struct records records;
     status = open_records(cursor, body, &records, err);
+    size_t start = out->size;
+    size_t likely = records.encoded.left + (size_t)batch->record_count * ADDED_BYTES_LIKELY;
+    if (status == HR_OK && !buffer_reserve(out, MIN(likely, portion->bytes_max)))
+        status = error_no_memory(err);
     uint32_t count = 0;
     for (struct record record; records_next(&records, &record);) {
         uint64_t offset = batch->base_offset + record.offset_delta;
         if (record.offset_delta < first)
             continue;
-        if (count++ > 0 && (count > portion->count_max || out->size >= portion->bytes_max)) {
+        if (count++ > 0 &&
+            (count > portion->count_max || out->size - start >= portion->bytes_max)) {
             portion->next_offset = offset;
             break;
         }
@@ -40,15 +47,17 @@ static enum hr_status convert(struct cursor *cursor, uint32_t first, struct port
     return records_close(&records, out->failed ? error_no_memory(err) : status, err);
 }
 
-enum hr_status frames_read(struct cursor *cursor, struct portion *portion, struct frames *out,
-                           struct hr_error *err)
+enum hr_status frames_read(struct cursor *cursor, struct portion *portion, struct buffer *converted,
+                           struct frames *out, struct hr_error *err)
 {
     const struct envelope *batch = &cursor->batch;
     uint32_t first = (uint32_t)(MAX(portion->from_offset, batch->base_offset) - batch->base_offset);
     *out = (struct frames){.is_stored = batch->encoding == BODY_IGGY};
     if (!out->is_stored) {
-        enum hr_status status = convert(cursor, first, portion, &out->converted, err);
-        out->bytes = buffer_bytes(&out->converted);
+        size_t start = converted->size;
+        enum hr_status status = convert(cursor, first, portion, converted, err);
+        if (converted->size > start)
+            out->bytes = (struct bytes){converted->data + start, converted->size - start};
         return status;
     }
     bool has_holes = batch->record_count != batch->offset_span;

@@ -20,8 +20,14 @@ bool pairs_next(struct reader *block, struct pair *out)
 
 static void put_value(struct buffer *block, struct value value)
 {
-    buffer_put_u8(block, value.kind);
-    buffer_put_sized32(block, value.bytes);
+    block->failed |= value.bytes.size > UINT32_MAX;
+    uint8_t *at = buffer_extend(block, 1 + sizeof(uint32_t) + value.bytes.size);
+    if (at == NULL)
+        return;
+    at[0] = value.kind;
+    store_u32(at + 1, (uint32_t)value.bytes.size);
+    if (value.bytes.size > 0)
+        memcpy(at + 1 + sizeof(uint32_t), value.bytes.data, value.bytes.size);
 }
 
 void pairs_put(struct buffer *block, struct pair pair)

@@ -69,10 +69,11 @@ enum hr_status http_encode_messages(struct broker_poll *poll, struct cursor *cur
                                     struct portion *portion, size_t *frame_bytes_left)
 {
     struct frames frames;
-    enum hr_status status = frames_read(cursor, portion, &frames, &poll->call.err);
+    struct buffer converted = {0};
+    enum hr_status status = frames_read(cursor, portion, &converted, &frames, &poll->call.err);
     if (status == HR_OK)
         status = put_messages(poll, cursor, frames.bytes, portion, frame_bytes_left);
-    buffer_free(&frames.converted);
+    buffer_free(&converted);
     return status;
 }
 
