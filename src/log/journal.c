@@ -1,6 +1,7 @@
 #include "log/journal.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "base/random.h"
 #include "log/journal_format.h"
@@ -8,6 +9,7 @@
 
 #define FILE_BYTES (16 * MIB)
 #define GROUP_BYTES (4 * MIB)
+#define GROWTH_BYTES (256 * KIB)
 
 bool journal_begin(struct journal *journal, uint64_t flushes_finished)
 {
@@ -73,6 +75,17 @@ static enum hr_status create_file(struct journal *journal, struct hr_error *err)
     return status;
 }
 
+/* A sync that finds the file's length and blocks unchanged has no metadata to write. */
+static void grow_ahead(struct journal_file *file, uint64_t end)
+{
+    if (end <= file->length)
+        return;
+    struct bytes zeros = {calloc(1, GROWTH_BYTES), GROWTH_BYTES};
+    bool has_grown = zeros.data != NULL && disk_write(file->file, zeros, end, NULL) == HR_OK;
+    file->length = has_grown ? end + zeros.size : end;
+    free((void *)zeros.data);
+}
+
 enum hr_status journal_commit(struct journal *journal, uint64_t flushes_begun, struct hr_error *err)
 {
     struct journal_file *file = &journal->files[journal->current];
@@ -81,8 +94,10 @@ enum hr_status journal_commit(struct journal *journal, uint64_t flushes_begun, s
         status = create_file(journal, err);
     if (status == HR_OK)
         status = disk_write(file->file, buffer_bytes(&journal->group), file->size, err);
-    if (status == HR_OK)
+    if (status == HR_OK) {
+        grow_ahead(file, file->size + journal->group.size);
         status = disk_sync(file->file, err);
+    }
     file->size += journal->group.size;
     file->flushes_needed = flushes_begun + 1;
     /* Replay stops at a bad record, so nothing may follow a failure. */

@@ -17,6 +17,7 @@ struct journal {
         struct disk_file *file;
         uint64_t salt;
         uint64_t size;
+        uint64_t length; /* of the file, which may go on with zeros or an earlier turn's records */
         uint64_t flushes_needed; /* free again once this many flushes have finished */
         bool spent;
     } files[2];

@@ -45,6 +45,35 @@ static void small_batches_in_many_logs_share_one_sync(void **state)
     log_rig_free(rig);
 }
 
+static int64_t journal_size(struct log_rig *rig)
+{
+    struct hr_error err;
+    struct disk_file *file = NULL;
+    assert_ok(disk_open(sim_disk(rig->sim), "journal-0", DISK_EXISTING, &file, &err));
+    int64_t size = file->disk->ops->size(file);
+    disk_close(file);
+    return size;
+}
+
+/* A sync that lengthens a file has to write its metadata too. */
+static void the_journal_grows_in_steps_and_goes_on_if_it_cannot(void **state)
+{
+    (void)state;
+    struct log_rig *rig = log_rig_start(1, MIB, true);
+    sim_fail_once(rig->sim, SIM_WRITE, "journal", 1, ENOSPC);
+    unsigned steps = 0;
+    int64_t size = 0;
+    for (uint64_t tag = 1; tag <= 60; tag++) {
+        assert_int_equal(send_to_all(rig, tag, 10000), 1);
+        steps += journal_size(rig) != size;
+        size = journal_size(rig);
+    }
+    assert_in_range(steps, 3, 4);
+    lose_power_and_open(rig);
+    assert_int_equal(log_rig_read(rig, 0, 0).batches, 60);
+    log_rig_free(rig);
+}
+
 /* Without a flush both files fill up and the logs are synced directly; with flushes they take
  * turns.
  */
@@ -236,6 +265,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_batches_in_many_logs_share_one_sync),
+        cmocka_unit_test(the_journal_grows_in_steps_and_goes_on_if_it_cannot),
         cmocka_unit_test(the_journal_is_reused_only_after_a_flush),
         cmocka_unit_test(a_flush_of_many_logs_takes_one_sync_and_finds_the_one_that_failed),
         cmocka_unit_test(a_failed_write_is_refused_and_the_log_goes_on),
