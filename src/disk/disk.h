@@ -51,8 +51,9 @@ struct disk_ops {
     /* Reserves blocks and leaves the size alone. */
     int (*allocate)(struct disk_file *file, uint64_t size);
     int (*sync)(struct disk_file *file);
-    /* A hint that promises nothing. */
+    /* Two hints that promise nothing. The second frees the memory of what is synced in a range. */
     void (*start_writeback)(struct disk_file *file);
+    void (*evict)(struct disk_file *file, uint64_t position, size_t size);
     /* Makes later reads see what the disk really holds. */
     void (*drop_cache)(struct disk_file *file);
 

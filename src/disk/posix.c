@@ -172,6 +172,11 @@ static void posix_start_writeback(struct disk_file *file)
     sync_file_range(fd_of(file), 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
+static void posix_evict(struct disk_file *file, uint64_t position, size_t size)
+{
+    (void)posix_fadvise(fd_of(file), (off_t)position, (off_t)size, POSIX_FADV_DONTNEED);
+}
+
 static void posix_drop_cache(struct disk_file *file)
 {
     (void)posix_fadvise(fd_of(file), 0, 0, POSIX_FADV_DONTNEED);
@@ -272,6 +277,7 @@ static const struct disk_ops posix_ops = {
     .allocate = posix_allocate,
     .sync = posix_sync,
     .start_writeback = posix_start_writeback,
+    .evict = posix_evict,
     .drop_cache = posix_drop_cache,
     .make_dir = posix_make_dir,
     .list = posix_list,

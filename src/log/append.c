@@ -208,7 +208,6 @@ static enum hr_status write_run(struct log *log, const struct run *run, struct h
 
 static void publish_run(struct log *log, const struct run *run)
 {
-    struct store *store = log->store;
     struct segment *segment = run->segment;
     uint32_t size = run->after.position - run->before.position;
     for (size_t i = 0; i < run->count; i++)
@@ -216,8 +215,6 @@ static void publish_run(struct log *log, const struct run *run)
             producers_note(&log->producers, &run->appends[i]->envelope);
     pthread_mutex_lock(&log->lock);
     log_note_boundary(log);
-    bool behind =
-        atomic_fetch_add(&store->unsynced_bytes, size) > store->config.limits.unsynced_bytes_max;
     log->written += size;
     log->bytes += size;
     log->records += run->after.records - run->before.records;
@@ -225,6 +222,7 @@ static void publish_run(struct log *log, const struct run *run)
     log->append_time_us = run->after.append_time_us;
     trust_add(&segment->trust, run->before.position, run->after.position);
     store_request_sync(log, SYNC_FLUSH);
+    bool behind = store_add_unsynced(log->store, size);
     for (size_t i = 0; i < run->count; i++) {
         struct log_append *append = run->appends[i];
         segment->end = mark_after(segment->end, &append->envelope);

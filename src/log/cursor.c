@@ -361,6 +361,7 @@ void cursor_expect(struct cursor *cursor, uint64_t offset)
         return;
     struct log *log = cursor->log;
     pthread_mutex_lock(&log->lock);
+    log_note_read(log, cursor->scan.segment, mark->position);
     bool known = false;
     for (size_t i = 0; i < ARRAY_LENGTH(log->hints); i++)
         known |= log->hints[i].offset == offset;

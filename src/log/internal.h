@@ -55,6 +55,11 @@ struct compacted {
     uint64_t resume_us;         /* after a failure */
 };
 
+struct eviction {
+    uint64_t kept_bytes; /* the log's share of the cache in the last heavy flush; 0 before any */
+    uint64_t resume_us;  /* a reader lags, and needs the cache until then */
+};
+
 struct log {
     struct store *store;
     struct log_config config;
@@ -70,6 +75,7 @@ struct log {
     bool linked;         /* the directory's name is durable */
     bool is_cutting;     /* recovery has begun a cut, or found one begun */
     struct writers_cache writers_cache;
+    uint64_t flushed_written; /* at the last flush, whose lock guards it instead */
 
     pthread_mutex_t write_lock;
     struct cipher cipher;
@@ -97,6 +103,7 @@ struct log {
     struct sync_request requests[2];
     struct hint hints[8];
     unsigned next_hint;
+    struct eviction eviction;
 };
 
 struct store {
@@ -140,7 +147,11 @@ void log_note_boundary(struct log *log);
 MUST_USE enum hr_status log_failure(const struct log *log, struct hr_error *err);
 struct sync_point log_sync_point(const struct log *log);
 void log_wake_watches(struct log *log);
+void log_note_read(struct log *log, const struct segment *segment, uint32_t position);
 void store_request_sync(struct log *log, enum sync_reason reason);
+
+/* Counts bytes as unsynced. Returns whether there were too many already. */
+MUST_USE bool store_add_unsynced(struct store *store, uint64_t size);
 
 /* NULL beyond the last. Takes the log's lock; the result lasts while the sync lock is held. */
 struct segment *log_segment_at(struct log *log, size_t index);
@@ -185,6 +196,9 @@ MUST_USE enum hr_status log_save_writers(struct log *log, uint64_t cut_offset,
                                          struct hr_error *err);
 
 void log_start_writeback(struct log *log);
+
+/* After a flush that synced `fresh_bytes` of this log. Needs the sync lock. */
+void log_evict_behind(struct log *log, uint64_t kept_bytes, uint64_t fresh_bytes);
 
 /* Adds what is not yet durable before `point` to the journal's group. */
 MUST_USE enum hr_status log_journal_to(struct log *log, const struct sync_point *point,

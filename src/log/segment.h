@@ -38,7 +38,8 @@ struct segment {
 
     /* Guarded by the log's sync lock. */
     struct segment_header recorded;
-    bool linked; /* its name is durable */
+    bool linked;               /* its name is durable */
+    uint32_t evicted_position; /* how far log_evict_behind() has come */
 };
 
 /* Touches no file. The caller gets one reference; NULL if out of memory. */

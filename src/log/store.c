@@ -12,6 +12,10 @@ enum {
     JOURNAL_BYTES_PER_LOG_MAX = 128 * 1024,
     /* From this many logs on, one sync of the file system is quicker than one for each. */
     SYNC_ALL_LOGS_MIN = 64,
+    /* With this much unsynced, a flush does not wait for its time, and so the disk is never idle.
+     */
+    EARLY_FLUSH_BYTES = 128 * MIB,
+    HEAVY_FLUSH_BYTES = 64 * MIB,
 };
 
 static struct sync_request *request_of(struct list *pass_link)
@@ -79,11 +83,32 @@ static bool sync_all(struct store *store)
     return synced;
 }
 
-static void sync_pass(struct store *store, struct list *pass, unsigned steps)
+static uint64_t fresh_bytes(const struct sync_request *request)
 {
+    return request->point.written - request->log->flushed_written;
+}
+
+/* In a heavy flush, the logs share the cache by how much each has written. */
+static void finish_flush(struct sync_request *request, uint64_t all_fresh_bytes)
+{
+    struct log *log = request->log;
+    uint64_t cached_max = log->store->config.limits.cached_bytes_max;
+    if (cached_max != 0 && all_fresh_bytes >= HEAVY_FLUSH_BYTES) {
+        double share = (double)fresh_bytes(request) / (double)all_fresh_bytes;
+        log_evict_behind(log, (uint64_t)(share * (double)cached_max), fresh_bytes(request));
+    }
+    log->flushed_written = request->point.written;
+}
+
+static void sync_pass(struct store *store, struct list *pass, enum sync_reason reason)
+{
+    unsigned steps = reason == SYNC_FLUSH ? SYNC_FILES | SYNC_RECORD : SYNC_FILES;
+    uint64_t all_fresh_bytes = 0;
     size_t count = 0;
-    LIST_EACH (link, pass)
+    LIST_EACH (link, pass) {
         count++;
+        all_fresh_bytes += reason == SYNC_FLUSH ? fresh_bytes(request_of(link)) : 0;
+    }
     struct hr_error err;
     if (count >= SYNC_ALL_LOGS_MIN && sync_all(store)) {
         steps &= ~(unsigned)SYNC_FILES;
@@ -94,7 +119,9 @@ static void sync_pass(struct store *store, struct list *pass, unsigned steps)
     for (struct list *link; (link = list_shift(pass)) != NULL;) {
         struct log *log = request_of(link)->log;
         pthread_mutex_lock(&log->sync_lock);
-        log_sync_to(log, &request_of(link)->point, steps, &err);
+        if (log_sync_to(log, &request_of(link)->point, steps, &err) == HR_OK &&
+            reason == SYNC_FLUSH)
+            finish_flush(request_of(link), all_fresh_bytes);
         pthread_mutex_unlock(&log->sync_lock);
         log_release(log);
     }
@@ -106,6 +133,14 @@ static void flush_soon(struct store *store)
     store->flush_now = true;
     pthread_cond_signal(&store->wake[SYNC_FLUSH]);
     pthread_mutex_unlock(&store->lock);
+}
+
+bool store_add_unsynced(struct store *store, uint64_t size)
+{
+    uint64_t before = atomic_fetch_add(&store->unsynced_bytes, size);
+    if (before / EARLY_FLUSH_BYTES != (before + size) / EARLY_FLUSH_BYTES)
+        flush_soon(store);
+    return before > store->config.limits.unsynced_bytes_max;
 }
 
 /* Commits logs from the front of `small` as one group. Those that it cannot are moved to `rest`. */
@@ -148,7 +183,7 @@ void store_commit(struct store *store)
     take_requests(store, SYNC_COMMIT, &large, &small);
     while (!list_is_empty(&small))
         journal_group(store, &small, &large);
-    sync_pass(store, &large, SYNC_FILES);
+    sync_pass(store, &large, SYNC_COMMIT);
     pthread_mutex_unlock(&store->commit_lock);
 }
 
@@ -159,7 +194,7 @@ void store_flush(struct store *store)
     pthread_mutex_lock(&store->flush_lock);
     atomic_fetch_add(&store->flushes_begun, 1);
     take_requests(store, SYNC_FLUSH, &pass, NULL);
-    sync_pass(store, &pass, SYNC_FILES | SYNC_RECORD);
+    sync_pass(store, &pass, SYNC_FLUSH);
     atomic_fetch_add(&store->flushes_finished, 1);
     pthread_mutex_lock(&store->lock);
     store->flushing_since_us = 0;

@@ -23,6 +23,7 @@ struct store_limits {
     uint64_t unsynced_bytes_max; /* beyond it, every append waits for its sync */
     uint64_t free_bytes_min;     /* below it, only internal logs take appends */
     size_t open_files_max;
+    uint64_t cached_bytes_max; /* of the newest data, under heavy writes; 0 for no bound */
 };
 
 /* What it points to is borrowed until store_close(). */

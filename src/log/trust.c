@@ -36,3 +36,14 @@ void trust_withdraw(struct trust *trust, uint32_t position)
             range->to = MIN(range->to, position);
     }
 }
+
+void trust_withdraw_below(struct trust *trust, uint32_t position)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(trust->ranges); i++) {
+        struct trusted_range *range = &trust->ranges[i];
+        if (range->to <= position)
+            *range = (struct trusted_range){0};
+        else
+            range->from = MAX(range->from, position);
+    }
+}

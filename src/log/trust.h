@@ -17,3 +17,5 @@ void trust_add(struct trust *trust, uint32_t from, uint32_t to);
 /* Something at `position` was not in memory. The kernel's read-ahead may now bring in anything
  * after it, unverified. */
 void trust_withdraw(struct trust *trust, uint32_t position);
+
+void trust_withdraw_below(struct trust *trust, uint32_t position);

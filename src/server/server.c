@@ -301,6 +301,7 @@ static enum hr_status open_broker(struct server *server, struct hr_error *err)
         .logger = server->logger,
         .limits = {.sync_interval_us = settings->storage_sync_interval_us,
                    .unsynced_bytes_max = settings->storage_max_unsynced_bytes,
+                   .cached_bytes_max = settings->storage_max_cached_bytes,
                    .free_bytes_min = settings->storage_min_free_bytes,
                    .open_files_max = (size_t)server->open_files_max},
         .retention_interval_us = settings->retention_interval_us,

@@ -42,6 +42,7 @@ struct server_settings {
 
     uint64_t storage_sync_interval_us;
     uint64_t storage_max_unsynced_bytes;
+    uint64_t storage_max_cached_bytes;
     uint64_t storage_max_open_files;
     uint64_t storage_min_free_bytes;
     uint64_t retention_interval_us;

@@ -16,7 +16,7 @@ struct log_rig *log_rig_create(size_t log_count, uint32_t segment_bytes, bool pe
     rig->sim = sim_create();
     inbox_init(&rig->inbox);
     transcript_init(&rig->transcript);
-    rig->limits = (struct store_limits){SECOND_US, GIB, MIB, 512};
+    rig->limits = (struct store_limits){SECOND_US, GIB, MIB, 512, GIB};
     rig->log_count = log_count;
     for (size_t i = 0; i < log_count; i++)
         rig->configs[i] = (struct log_config){

@@ -374,6 +374,20 @@ static void sim_start_writeback(struct disk_file *file)
     (void)file;
 }
 
+static void sim_evict_range(struct disk_file *file, uint64_t position, size_t size)
+{
+    struct sim *sim = sim_of(file->disk);
+    struct inode *inode = inode_of(file);
+    pthread_mutex_lock(&sim->lock);
+    size_t first = (position + PAGE_BYTES - 1) / PAGE_BYTES;
+    size_t end = MIN(position + size, inode->current.size) / PAGE_BYTES;
+    if (!sim->dead && first < end) {
+        resize(&inode->cold, MAX(inode->cold.size, end));
+        memset(inode->cold.data + first, 1, end - first);
+    }
+    pthread_mutex_unlock(&sim->lock);
+}
+
 static void sim_drop_cache(struct disk_file *file)
 {
     struct sim *sim = sim_of(file->disk);
@@ -497,6 +511,7 @@ static const struct disk_ops sim_ops = {
     .allocate = sim_allocate,
     .sync = sim_sync,
     .start_writeback = sim_start_writeback,
+    .evict = sim_evict_range,
     .drop_cache = sim_drop_cache,
     .make_dir = sim_make_dir,
     .list = sim_list,
