@@ -42,7 +42,7 @@ LOADS = (
     Load("Read", 1, 100, 1000, 64),
     Load("Read", 1000, KIB, 16, 64, tls=True),
     Load("Cold read", 1000, KIB, 16, 64),
-    Load("Tail", 1, 100, 1, 1, rate=5000),
+    Load("Tail", 1, 100, 1, 1, rate=1000),
     Load("Tail", 1, KIB, 16, 64, "persisted", rate=1000),
     Load("Tail", 1000, KIB, 1, 1, rate=100_000),
 )

@@ -36,7 +36,7 @@ from rig import (
 from servers import Server, new_data_dir, running_headrace, started_headrace
 
 LARGE = Load("Read", 1000, KIB, 4, 1)
-TAIL = Load("Tail", 1, 100, 1, 1, rate=5000)
+TAIL = Load("Tail", 1, 100, 1, 1, rate=1000)
 MANY_PARTITIONS = "on 10,000 partitions, against 64"
 ACROSS = "written by the other protocol, against its own"
 BESIDE = "reader, against alone"
@@ -175,7 +175,7 @@ def run_beside(run: Run, other: Callable[[threading.Event], None]) -> dict[str, 
 
 def other_readers(suite: Suite) -> None:
     names = [
-        f"Tail 1 x 100 B, 5,000 a second, beside a {kind} {BESIDE}" for kind in ("cold", "slow")
+        f"Tail 1 x 100 B, 1,000 a second, beside a {kind} {BESIDE}" for kind in ("cold", "slow")
     ]
     if not suite.wants(*names):
         return

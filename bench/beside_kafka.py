@@ -52,7 +52,7 @@ CASES = (
 COLD = Case("1 KiB in batches of 256 KiB, read cold", KIB, 600_000, (LARGE,))
 TLS = Case("1 KiB in batches of 256 KiB, TLS", KIB, 300_000, (LARGE,))
 TAILS = (
-    (Case("Tail 100 B, 5,000 a second", 100, 0, partitions=1), 5000),
+    (Case("Tail 100 B, 1,000 a second", 100, 0, partitions=1), 1000),
     (Case("Tail 1 KiB, 1,000 a second, synced", KIB, 0, topic=SYNCED, partitions=1), 1000),
 )
 WORKS = {"Write": Tools.produce, "Read": Tools.consume}

@@ -1,17 +1,16 @@
-"""`headrace bench`, and the script that sets it beside the ceiling. No test judges a speed."""
+"""`headrace bench`. No test judges a speed."""
 
 import json
 import signal
 import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import pytest
 
-from harness import CHECKOUT, keys
+from harness import keys
 from harness.batch import BATCH_HEADER_BYTES, MESSAGE_HEADER_BYTES
 from harness.changes import STREAMS, read_log
 from harness.connection import LOOPBACK, Connection, Frame
@@ -22,6 +21,7 @@ from harness.waiting import DEADLINE_SECONDS, wait_until
 MODES = "produce", "consume", "end-to-end"
 SMALL = "--message-size", "100", "--batch-size", "10", "--bytes", "50kB"
 FIRST_PAYLOAD_AT = 16 + BATCH_HEADER_BYTES + MESSAGE_HEADER_BYTES  # in the reply to a poll
+TOPIC_NAME = b"messages"  # which tells the topic's description from such a reply
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def tampering(server: Server, change: Callable[[bytes], bytes]) -> Iterator[str]
 
     def alter(frame: Frame) -> bytes:
         is_poll = frame.operation == READ_OPERATION and len(frame.body) > FIRST_PAYLOAD_AT
-        body = change(frame.body) if is_poll else frame.body
+        body = change(frame.body) if is_poll and TOPIC_NAME not in frame.body else frame.body
         size = (HEADER_BYTES + len(body)).to_bytes(4, "little")
         return frame.header[:48] + size + frame.header[52:] + body
 
@@ -236,6 +236,8 @@ def test_a_failure_to_connect_does_not_show_the_password(server, dead_url):
         ("background --rate 5", "background runs one producer"),
         ("produce consume", "too many arguments"),
         ("--duration 5", "duration"),
+        ("--topic shop", "STREAM/TOPIC"),
+        ("--topic shop/events --partitions 2", "leave out --partitions"),
         ("--message-size 1MB", "--batch-size"),
         ("--url iggy://iggy:hunter2", "iggy://USER:PASSWORD@HOST:PORT"),
         ("iggy://iggy:hunter2@127.0.0.1:0", "--url"),
@@ -245,6 +247,27 @@ def test_bad_usage_is_explained(dead_url, arguments, hint):
     errors = bench(dead_url, *arguments.split(), code=2)
     assert hint in errors
     assert "hunter2" not in errors
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_topic_that_exists_is_loaded_and_kept(server, client, mode):
+    topic = client.make_topic(partitions=3)
+    flags = *SMALL, "--topic", f"{topic.stream}/{topic.topic}", "--json"
+    bench(server.url, "produce", *flags)
+    result = json.loads(bench(server.url, mode, *flags))
+    assert (result["messages"], result["partitions"]) == (500, 3)
+    (stream,) = client.streams()
+    assert stream.messages == (500 if mode == "consume" else 1000)
+
+
+def test_a_topic_that_does_not_hold_its_messages_fails_the_run(server, client, topic):
+    flags = "consume", "--topic", "shop/events", "--message-size", "100"
+    assert "produce first" in bench(server.url, *flags, code=1)
+    client.send(topic, [bytes(100)] * 10)
+    assert "whole batches of 1000" in bench(server.url, *flags, code=2)
+    assert "is not what was sent" in bench(server.url, *flags, "--batch-size", "10", code=1)
+    assert "orders" in bench(server.url, "--topic", "shop/orders", code=1)
+    assert client.topic(topic).messages == 10
 
 
 def test_consume_says_that_it_is_persisted(server):
@@ -265,34 +288,3 @@ def test_the_examples_in_the_help_work(server):
     assert len(examples) >= 3
     for example in examples:
         assert "messages" in bench(server.url, *example.split()[2:], "--duration", "10ms")
-
-
-@pytest.mark.slow
-def test_the_comparison_with_the_ceiling_reports_and_cleans_up(tmp_path):
-    command = [sys.executable, CHECKOUT / "bench" / "run.py", "--build", BINARY.parent]
-    command += ["--dir", tmp_path, "--rounds", "1", "--seconds", "0.1", "--topics", "200"]
-    text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    for part in (
-        "grow",
-        "durable",
-        "serve",
-        "%",
-        "background",
-        "encrypted",
-        "200 topics",
-        "p99",
-        "resident",
-        "existing directory",
-    ):
-        assert part in text
-    assert list(tmp_path.iterdir()) == []
-
-
-@pytest.mark.slow
-def test_the_benchmark_of_cuts_reports_and_cleans_up(tmp_path):
-    command = [sys.executable, CHECKOUT / "bench" / "cuts.py", "--build", BINARY.parent]
-    command += ["--dir", tmp_path, "--partitions=10", "--cuts=2", "--rounds=1", "--seconds=1"]
-    text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    for part in ("first 5 ms", "A trigger takes", "a cut every second", "%"):
-        assert part in text
-    assert list(tmp_path.iterdir()) == []

@@ -1,5 +1,6 @@
-"""The script that sets Headrace beside Kafka. No test judges a speed."""
+"""The suite of `./dev bench` that sets Headrace beside Kafka. No test judges a speed."""
 
+import json
 import os
 import subprocess
 import sys
@@ -10,14 +11,19 @@ from harness import CHECKOUT, real_kafka
 
 
 @pytest.mark.slow
-def test_it_reports_both_directions_and_cleans_up(tmp_path):
+def test_it_reports_writes_reads_and_tails_and_cleans_up(tmp_path):
     real_kafka.install()
-    command = [sys.executable, CHECKOUT / "bench" / "kafka_perf.py", "--dir", tmp_path]
-    command += ["--only=synced", "--rounds=1", "--warm-ups=0", "--scale=0.01"]
+    work = tmp_path / "work"
+    work.mkdir()
+    command = [sys.executable, CHECKOUT / "bench" / "run.py", "kafka", "--only=KiB, synced"]
+    command += ["--only=Tail 100 B", "--rounds=1", "--seconds=0.1", "--scale=0.01"]
     environment = os.environ | {"PYTHONPATH": str(CHECKOUT / "tests")}
 
-    report = subprocess.check_output(command, env=environment, text=True)
+    subprocess.check_call([*command, "--dir", work, "--out", tmp_path], env=environment)
 
-    rows = [row.split()[:2] for row in report.splitlines() if row.count("%") == 6]
-    assert rows == [["produce", "synced"], ["consume", "synced"]]
-    assert list(tmp_path.iterdir()) == []
+    cells = json.loads((tmp_path / "results.json").read_text())["suites"]["kafka"]
+    assert [name.split()[0] for name in cells] == ["Write", "Read", "Tail"]
+    for cell in cells.values():
+        assert list(cell) == ["Headrace", "Kafka"]
+        assert all(figure["median"] > 0 for side in cell.values() for figure in side.values())
+    assert list(work.iterdir()) == []
