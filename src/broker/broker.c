@@ -238,14 +238,22 @@ static enum hr_status recover(struct broker *broker, struct hr_error *err)
 
 static enum hr_status start_workers(struct broker *broker, struct hr_error *err)
 {
-    enum hr_status status = workers_start("hasher", HASHER_THREADS, &broker->hashers, err);
-    if (status == HR_OK)
-        status = workers_start("reader", READER_THREADS, &broker->readers, err);
-    if (status == HR_OK)
-        status = workers_start("janitor", JANITOR_THREADS, &broker->janitor, err);
-    if (status == HR_OK)
-        status = workers_start("compactor", 1, &broker->compactor, err);
-    return status == HR_OK ? workers_start("remover", 1, &broker->remover, err) : status;
+    const struct {
+        const char *name;
+        unsigned threads;
+        struct workers **out;
+    } pools[] = {{"hasher", HASHER_THREADS, &broker->hashers},
+                 {"reader", READER_THREADS, &broker->readers},
+                 {"janitor", JANITOR_THREADS, &broker->janitor},
+                 {"compactor", 1, &broker->compactor},
+                 {"remover", 1, &broker->remover}};
+    for (size_t i = 0; i < ARRAY_LENGTH(pools); i++) {
+        enum hr_status status = workers_start(pools[i].name, pools[i].threads, pools[i].out, err);
+        if (status != HR_OK)
+            return status;
+        workers_give_way(*pools[i].out);
+    }
+    return HR_OK;
 }
 
 enum hr_status broker_open(const struct broker_config *config, struct broker **out,

@@ -19,9 +19,10 @@ enum {
     /* What one connection may do in a pass before the others have their turn. */
     READ_BYTES_PER_PASS = 2 * MIB,
     COPIED_BYTES_PER_PASS = 256 * KIB, /* small frames, each of which is a request to serve */
-    SEND_BYTES_PER_PASS = 2 * MIB,
+    SEND_BYTES_PER_PASS = 256 * KIB,
     SERVING_US_PER_PASS = 2000,
 
+    CORK_BYTES_MIN = 32 * KIB,
     PREFIX_SIZE_MAX = 4 * KIB,
     END_TIMEOUT_US = SECOND_US,
     SOURCE_RETRY_US = 1000,
@@ -379,18 +380,30 @@ static void wait_for_source(struct connection *c)
         timer_start(c->source_timer, SOURCE_RETRY_US, 0);
 }
 
+static void set_cork(const struct connection *c, int is_on)
+{
+    setsockopt(c->socket, IPPROTO_TCP, TCP_CORK, &is_on, sizeof is_on);
+}
+
 static void flush(struct connection *c)
 {
     struct hr_error err;
     size_t sent = 0;
     if (c->output == TRANSFER_NEEDS_TIME)
         return;
+    /* OpenSSL writes each record by itself, and each would go out as a segment of its own. */
+    bool corks =
+        c->tls != NULL && c->output == TRANSFER_GO_ON && connection_unsent(c) > CORK_BYTES_MIN;
+    if (corks)
+        set_cork(c, true);
     while (c->output == TRANSFER_GO_ON && connection_unsent(c) > 0 && sent < SEND_BYTES_PER_PASS) {
         struct transfer transfer = c->tls != NULL ? tls_session_send(c->tls, &c->outbox, &err)
                                                   : send_plain(c, SEND_BYTES_PER_PASS, &err);
         c->output = transfer.next;
         sent += transfer.size;
     }
+    if (corks)
+        set_cork(c, false);
     /* A send that finishes the handshake may read ahead into the peer's first record. */
     if (sent > 0 && c->input == TRANSFER_NEEDS_READ && c->tls != NULL &&
         tls_session_is_midway(c->tls))

@@ -10,7 +10,7 @@
 
 #include "net/tls_session.h"
 
-enum { STAGE_SIZE = 64 * KIB };
+enum { STAGE_SIZE = 64 * KIB, READ_AHEAD_SIZE = 68 * KIB /* four whole records */ };
 
 struct tls_context {
     SSL_CTX *ssl;
@@ -51,6 +51,7 @@ static enum hr_status new_context(const SSL_METHOD *method, struct tls_context *
                                  SSL_OP_CIPHER_SERVER_PREFERENCE);
     SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE);
     SSL_CTX_set_read_ahead(ssl, 1);
+    SSL_CTX_set_default_read_buffer_len(ssl, READ_AHEAD_SIZE);
     SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
     return HR_OK;
 }

@@ -1,5 +1,6 @@
 #include "support/workers.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -77,6 +78,21 @@ enum hr_status workers_start(const char *name, unsigned threads, struct workers 
     }
     *out = workers;
     return HR_OK;
+}
+
+void workers_thread_give_way(pthread_t thread)
+{
+    int policy = 0;
+    struct sched_param priority;
+    /* Any other policy is an operator's choice. A refusal costs only latency. */
+    if (pthread_getschedparam(thread, &policy, &priority) == 0 && policy == SCHED_OTHER)
+        pthread_setschedparam(thread, SCHED_BATCH, &priority);
+}
+
+void workers_give_way(struct workers *workers)
+{
+    for (unsigned i = 0; i < workers->thread_count; i++)
+        workers_thread_give_way(workers->threads[i]);
 }
 
 struct executor *workers_executor(struct workers *workers)

@@ -12,6 +12,11 @@ struct workers;
 MUST_USE enum hr_status workers_start(const char *name, unsigned threads, struct workers **out,
                                       struct hr_error *err);
 
+/* For long work that no acknowledgement waits for. Such a thread keeps its share of the processor,
+ * but does not take it from a loop merely by waking. */
+void workers_give_way(struct workers *workers);
+void workers_thread_give_way(pthread_t thread);
+
 struct executor *workers_executor(struct workers *workers);
 
 /* Runs all that is posted, and all that it posts in turn, then frees the pool. Accepts NULL. */
