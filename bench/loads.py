@@ -13,6 +13,7 @@ KIB = 1024
 STORED_BYTES = 1e9  # for a read
 STORED_BATCHES_MAX = 100_000
 LATENCY_RUNS_LONGER = 3  # than others, so that p99.9 has some samples
+TAIL_IN_FLIGHT = 32  # so that a slow answer does not hold back the sends that fall due behind it
 THROUGHPUT = "mb_per_second", "cpu_seconds_per_gb", "peak_mb"
 PERCENTILES = "p50", "p99", "p99.9"
 
@@ -87,6 +88,7 @@ class Load:
 
         def tail() -> dict[str, float]:
             flags = *self.flags(topic), "--rate", self.rate, *setup.duration(LATENCY_RUNS_LONGER)
+            flags += "--in-flight", TAIL_IN_FLIGHT if self.batch_size == 1 else 2
             latency = server.bench("end-to-end", *flags)["latency_us"]
             return {f"{key}_us": latency[key] for key in PERCENTILES}
 
