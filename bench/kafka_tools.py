@@ -74,7 +74,8 @@ class Tools:
         if not payloads.exists():
             write_payloads(payloads, case.record_bytes)
         flags = ["--throughput", -1, "--payload-file", payloads]
-        flags += [f"--command-property={each}" for each in (*case.client, *case.producer)]
+        if properties := (*case.client, *case.producer):
+            flags += ["--command-property", *properties]  # given twice, only the last would count
         summary = self._perf("ProducerPerformance", server, topic, records, *flags)[-1]
         found = re.match(r"(\d+) records sent, ([\d.]+) records/sec", summary)
         if not found or int(found[1]) != records:
