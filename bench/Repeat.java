@@ -8,6 +8,11 @@ import java.util.Arrays;
  */
 public final class Repeat {
     public static void main(String[] unused) throws Exception {
+        // A tool that fails leaves its clients' threads running.
+        Thread.setDefaultUncaughtExceptionHandler((thread, failure) -> {
+            failure.printStackTrace();
+            Runtime.getRuntime().halt(1);
+        });
         var input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null;) {
             String[] words = line.split("\t");
