@@ -1,5 +1,4 @@
 /* Starting and stopping, and keeping the partitions in step with the catalog. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "broker/changes.h"
@@ -142,19 +141,6 @@ static enum hr_status list_logs(struct broker *broker, struct on_disk *out, stru
     return status;
 }
 
-/* Logs that the catalog lacks are removed as leftovers, so first make sure that it is not the
- * catalog that is missing or out of date. */
-static enum hr_status check_catalog_covers(const struct catalog_state *state,
-                                           const struct on_disk *logs, struct hr_error *err)
-{
-    if (logs->count == 0 || logs->ids[logs->count - 1] < state->head.next_log_id)
-        return HR_OK;
-    return error_set(err, HR_DAMAGED,
-                     "logs/%016" PRIx64 " is newer than catalog.db, which has been lost or"
-                     " replaced by an older copy; nothing was removed",
-                     logs->ids[logs->count - 1]);
-}
-
 static bool claim(struct on_disk *logs, uint64_t id)
 {
     const uint64_t *found =
@@ -207,7 +193,7 @@ static enum hr_status recover(struct broker *broker, struct hr_error *err)
     struct on_disk logs = {0};
     enum hr_status status = list_logs(broker, &logs, err);
     if (status == HR_OK)
-        status = check_catalog_covers(state, &logs, err);
+        status = state_check_covers(state, logs.ids, logs.count, err);
     if (status == HR_OK)
         status = keyring_check(broker->config.keyring, state, err);
     if (status == HR_OK)
@@ -220,7 +206,7 @@ static enum hr_status recover(struct broker *broker, struct hr_error *err)
     if (status == HR_OK)
         status = list_logs(broker, &logs, err); /* the journal may have brought some back */
     if (status == HR_OK)
-        status = check_catalog_covers(state, &logs, err);
+        status = state_check_covers(state, logs.ids, logs.count, err);
     if (status == HR_OK)
         status = open_partitions(broker, &logs, err);
     free(logs.ids);
@@ -265,7 +251,6 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
     list_init(&broker->clients);
     list_init(&broker->failed_endings);
     roster_init(&broker->roster, broker);
-    reserve_refill(config->disk);
 
     uint64_t capacities[RING_COUNT] = {[RING_RESOURCES] = config->resource_changes_max,
                                        [RING_ACTIVITY] = config->activity_changes_max};
@@ -274,8 +259,10 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
         status = start_workers(broker, err);
     if (status == HR_OK)
         status = catalog_open(config->disk, config->logger, capacities, &broker->catalog, err);
-    if (status == HR_OK)
+    if (status == HR_OK) {
+        reserve_refill(config->disk); /* only now, as a directory that is refused stays untouched */
         status = recover(broker, err);
+    }
     if (status == HR_OK)
         status = coordinator_start(&broker->coordinator, broker, err);
     if (status == HR_OK) {

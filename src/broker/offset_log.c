@@ -217,6 +217,8 @@ static enum hr_status replay_record(const struct replay *replay, const struct of
 static enum hr_status replay_batch(const struct replay *replay, struct cursor *cursor,
                                    struct hr_error *err)
 {
+    if (cursor->batch.encoding == BODY_NONE) /* from a repair */
+        return HR_OK;
     if (cursor->batch.encoding != BODY_CONSUMER_OFFSETS || !envelope_is_understood(&cursor->batch))
         return error_set(err, HR_UNSUPPORTED, "a batch has a newer format");
     struct bytes body = {0};

@@ -1,12 +1,15 @@
 #include "catalog/catalog.h"
 
+#include <inttypes.h>
 #include <semaphore.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "catalog/apply.h"
 #include "catalog/database.h"
+#include "catalog/dump.h"
 #include "catalog/notes.h"
+#include "catalog/spare.h"
 #include "catalog/witness.h"
 #include "disk/reserve.h"
 #include "support/workers.h"
@@ -19,10 +22,89 @@ struct catalog {
     struct workers *thread;
     struct catalog_watcher *watcher;
     uint64_t capacities[RING_COUNT];
-    bool is_failing;
+    bool is_sound, is_failing;
     pthread_rwlock_t lock;
     struct catalog_state state;
 };
+
+static enum hr_status load(struct catalog *catalog, struct hr_error *err)
+{
+    enum hr_status status;
+    do
+        status = database_open(catalog->disk, &catalog->database, err);
+    while (reserve_spend(catalog->disk, status));
+    return status == HR_OK ? database_load(catalog->database, &catalog->state, err) : status;
+}
+
+struct refounding {
+    struct catalog_job job;
+    const struct spare *spare;
+};
+
+static enum hr_status plan_refounding(struct catalog_job *job, struct txn *txn,
+                                      struct hr_error *err)
+{
+    (void)err;
+    const struct spare *spare = CONTAINER_OF(job, struct refounding, job)->spare;
+    catalog_refound(txn, &spare->head, spare->rows);
+    return HR_OK;
+}
+
+/* The spare stays until this is done, so after a crash it begins again. */
+static enum hr_status rebuild(struct catalog *catalog, const struct spare *spare,
+                              const struct hr_error *cause, struct hr_error *err)
+{
+    database_close(catalog->database);
+    catalog->database = NULL;
+    state_free(&catalog->state);
+    state_init(&catalog->state);
+    struct disk_path kept;
+    struct refounding refounding = {{.plan = plan_refounding, .err = err}, spare};
+    enum hr_status status = database_set_aside(catalog->disk, &kept, err);
+    if (status == HR_OK)
+        status = load(catalog, err);
+    if (status == HR_OK)
+        status = catalog_run(catalog, &refounding.job);
+    if (status == HR_OK)
+        logger_error(catalog->logger,
+                     "%s. It is made anew from " SPARE_PATH ", and the old is kept as %s. Only the"
+                     " change log, sessions and groups' members are lost",
+                     cause->message, kept.text);
+    return status;
+}
+
+static enum hr_status load_or_rebuild(struct catalog *catalog, struct hr_error *err)
+{
+    struct hr_error cause;
+    uint64_t committed = 0;
+    enum hr_status status = load(catalog, &cause);
+    if (status == HR_OK || status == HR_DAMAGED) {
+        enum hr_status witnessed = witness_open(catalog->disk, &catalog->witness, &committed, err);
+        if (witnessed != HR_OK)
+            return witnessed;
+    }
+    uint64_t op = catalog->state.head.op;
+    uint64_t latest = MAX(committed, spare_peek_op(catalog->disk));
+    bool is_behind = status == HR_OK && op < latest;
+    if (is_behind)
+        error_format(&cause, HR_DAMAGED,
+                     DATABASE_PATH " ends at operation %" PRIu64 ", but %" PRIu64
+                                   " were committed: it or " DATABASE_PATH
+                                   "-wal is damaged, lost or an older copy",
+                     op, latest);
+    struct spare spare = {0};
+    if ((status == HR_DAMAGED || is_behind) && spare_load(catalog->disk, &spare) &&
+        spare.head.op >= committed)
+        status = rebuild(catalog, &spare, &cause, err);
+    else if (is_behind && op < committed)
+        status = error_set(err, HR_DAMAGED,
+                           "%s. To start without the later changes, delete " WITNESS_PATH,
+                           cause.message);
+    else if (status != HR_OK && err != NULL)
+        *err = cause;
+    buffer_free(&spare.file);
+    return status;
+}
 
 enum hr_status catalog_open(struct disk *disk, const struct logger *logger,
                             const uint64_t capacities[RING_COUNT], struct catalog **out,
@@ -41,14 +123,10 @@ enum hr_status catalog_open(struct disk *disk, const struct logger *logger,
     pthread_rwlock_init(&catalog->lock, &preference);
     pthread_rwlockattr_destroy(&preference);
 
-    enum hr_status status;
-    do
-        status = database_open(disk, &catalog->database, err);
-    while (reserve_spend(disk, status));
+    enum hr_status status = load_or_rebuild(catalog, err);
     if (status == HR_OK)
-        status = database_load(catalog->database, &catalog->state, err);
-    if (status == HR_OK)
-        status = witness_open(disk, catalog->state.head.op, &catalog->witness, err);
+        status = disk_remove(disk, SPARE_PATH, err); /* the first commit syncs that */
+    catalog->is_sound = status == HR_OK;
     if (status == HR_OK)
         database_accept(catalog->database);
     if (status == HR_OK)
@@ -71,6 +149,10 @@ void catalog_close(struct catalog *catalog)
     if (catalog == NULL)
         return;
     catalog_stop(catalog);
+    struct hr_error err;
+    if (catalog->is_sound && catalog->state.head.op > 0 &&
+        spare_save(catalog->disk, &catalog->state, &err) != HR_OK)
+        logger_info(catalog->logger, "the catalog is left without a spare: %s", err.message);
     database_close(catalog->database);
     disk_close(catalog->witness);
     state_free(&catalog->state);

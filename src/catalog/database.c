@@ -3,10 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "catalog/apply.h"
 #include "catalog/vfs.h"
 
 enum { FORMAT_VERSION = 1, APPLICATION_ID = 0x48524345 /* "HRCE" */ };
+
+enum { HEADER_BYTES = 100, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 };
 
 enum statement { BEGIN, COMMIT, ROLLBACK, REMOVE, INSERT, SET_SUM, STATEMENT_COUNT };
 
@@ -79,6 +82,13 @@ static enum hr_status query_number(struct database *database, const char *sql, i
     return status;
 }
 
+static enum hr_status refuse_newer(int64_t version, struct hr_error *err)
+{
+    return error_set(err, HR_UNSUPPORTED,
+                     DATABASE_PATH " has format %" PRId64 ", and this release knows format %d",
+                     version, FORMAT_VERSION);
+}
+
 static enum hr_status check_format(struct database *database, bool *is_new, struct hr_error *err)
 {
     int64_t application = 0;
@@ -94,11 +104,22 @@ static enum hr_status check_format(struct database *database, bool *is_new, stru
         return status;
     if (application != APPLICATION_ID)
         return error_set(err, HR_DAMAGED, DATABASE_PATH " is not a Headrace catalog");
-    if (version != FORMAT_VERSION)
-        return error_set(err, HR_UNSUPPORTED,
-                         DATABASE_PATH " has format %" PRId64 ", and this release knows format %d",
-                         version, FORMAT_VERSION);
-    return HR_OK;
+    if (version < FORMAT_VERSION)
+        return error_set(err, HR_DAMAGED, DATABASE_PATH " is damaged in its format's number");
+    return version > FORMAT_VERSION ? refuse_newer(version, err) : HR_OK;
+}
+
+/* Looks at SQLite's header, as merely opening the database would leave a log file beside it. */
+static enum hr_status check_header(struct disk *disk, struct hr_error *err)
+{
+    struct buffer header = {0};
+    int64_t version = 0;
+    if (disk_read_file(disk, DATABASE_PATH, HEADER_BYTES, &header, NULL) == HR_OK &&
+        header.size == HEADER_BYTES &&
+        __builtin_bswap32(load_u32(header.data + APPLICATION_ID_AT)) == APPLICATION_ID)
+        version = (int32_t)__builtin_bswap32(load_u32(header.data + USER_VERSION_AT));
+    buffer_free(&header);
+    return version > FORMAT_VERSION ? refuse_newer(version, err) : HR_OK;
 }
 
 static enum hr_status open_connection(struct database *database, struct hr_error *err)
@@ -132,6 +153,8 @@ enum hr_status database_open(struct disk *disk, struct database **out, struct hr
         return error_no_memory(err);
     enum hr_status status = vfs_register(&database->vfs, disk, err);
     if (status == HR_OK)
+        status = check_header(disk, err);
+    if (status == HR_OK)
         status = open_connection(database, err);
     if (status == HR_OK)
         *out = database;
@@ -149,6 +172,19 @@ void database_close(struct database *database)
     sqlite3_close(database->db);
     vfs_unregister(&database->vfs);
     free(database);
+}
+
+enum hr_status database_set_aside(struct disk *disk, struct disk_path *out, struct hr_error *err)
+{
+    *out = disk_path(DATABASE_PATH ".%" PRIu64 ".damaged", clock_wall_us());
+    /* The log goes first, or a new database could be given its pages. */
+    enum hr_status status =
+        disk_rename(disk, DATABASE_PATH "-wal", disk_path("%s-wal", out->text).text, err);
+    if (status == HR_OK || status == HR_NOT_FOUND)
+        status = disk_sync_dir(disk, ".", err);
+    if (status == HR_OK)
+        status = disk_rename(disk, DATABASE_PATH, out->text, err);
+    return status == HR_OK ? disk_sync_dir(disk, ".", err) : status;
 }
 
 static uint64_t checksum_of(const struct row *row)
@@ -182,6 +218,20 @@ static enum hr_status load_row(struct database *database, sqlite3_stmt *query,
                      kind, row.key.parts[0], row.key.parts[1], row.key.parts[2]);
 }
 
+/* Damage to the header, to free space or to the list of free pages would show only at some later
+ * commit. */
+static enum hr_status check_structure(struct database *database, struct hr_error *err)
+{
+    int64_t faults = 0;
+    enum hr_status status = query_number(
+        database, "SELECT count(*) FROM pragma_quick_check(1) WHERE quick_check != 'ok'", &faults,
+        err);
+    if (status == HR_OK && (faults > 0 || sqlite3_db_readonly(database->db, "main") == 1))
+        return error_set(err, HR_DAMAGED,
+                         DATABASE_PATH " is damaged in the structure of its pages");
+    return status;
+}
+
 enum hr_status database_load(struct database *database, struct catalog_state *state,
                              struct hr_error *err)
 {
@@ -197,7 +247,7 @@ enum hr_status database_load(struct database *database, struct catalog_state *st
     sqlite3_finalize(query);
     if (status == HR_OK && sum != database->sum)
         return error_set(err, HR_DAMAGED, DATABASE_PATH " is damaged: entries are missing");
-    return status;
+    return status == HR_OK ? check_structure(database, err) : status;
 }
 
 void database_accept(struct database *database)

@@ -15,6 +15,10 @@ MUST_USE enum hr_status database_open(struct disk *disk, struct database **out,
 /* Accepts NULL. */
 void database_close(struct database *database);
 
+/* Renames a closed database's files, to a new name that `*out` gets. */
+MUST_USE enum hr_status database_set_aside(struct disk *disk, struct disk_path *out,
+                                           struct hr_error *err);
+
 /* Applies every row to `state`, parents first, and fails if one is damaged or missing. */
 MUST_USE enum hr_status database_load(struct database *database, struct catalog_state *state,
                                       struct hr_error *err);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/random.h"
+
 static bool has_topic(const struct barrier_entry *only, const struct topic *topic)
 {
     bool found = topic != NULL && (only == NULL || topic_is_barrier_state(topic));
@@ -80,4 +82,21 @@ void catalog_dump(const struct catalog_state *state, const struct barrier_entry 
             txn_put_barrier(&txn, barrier);
     }
     *out = txn.rows;
+}
+
+void catalog_refound(struct txn *txn, const struct catalog_head *head, struct bytes rows)
+{
+    uint64_t now_us = txn->head.op_time_us;
+    txn->head = *head;
+    txn->head.op++;
+    txn->head.op_time_us = MAX(head->op_time_us + 1, now_us);
+    random_fill(&txn->head.change_log_id, sizeof txn->head.change_log_id);
+    /* The new change log must not pass for the whole history. */
+    for (size_t id = 0; id < RING_COUNT; id++)
+        txn->head.change_floors[id] =
+            (struct change_floor){{txn->head.op, 0}, txn->head.op_time_us};
+    struct reader r = reader_of(rows);
+    for (struct row row; txn_next_row(&r, &row);)
+        if (row.key.kind != ROW_HEAD)
+            txn_put_row(txn, row.key, row.body);
 }

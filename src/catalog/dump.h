@@ -8,3 +8,7 @@
  * the one that holds its cuts, the streams that leaves empty, and the grants on any of those. */
 void catalog_dump(const struct catalog_state *state, const struct barrier_entry *only,
                   struct buffer *out);
+
+/* Plans the first operation of a new catalog, from such rows and the head among them. It begins a
+ * new change log. */
+void catalog_refound(struct txn *txn, const struct catalog_head *head, struct bytes rows);

@@ -1,5 +1,7 @@
 #include "catalog/state.h"
 
+#include <inttypes.h>
+
 /* `item` is the first member of each of its holders, so the result converts to any of them. */
 static void *find(const struct item_table *table, struct reference reference)
 {
@@ -157,4 +159,16 @@ bool group_may_poll(const struct group *group, uint32_t member_id, uint32_t part
 {
     return partition < group->share_count && group->shares[partition].owner == member_id &&
            group->shares[partition].heir == member_id;
+}
+
+enum hr_status state_check_covers(const struct catalog_state *state, const uint64_t *log_ids,
+                                  size_t count, struct hr_error *err)
+{
+    for (size_t i = count; i-- > 0;)
+        if (log_ids[i] >= state->head.next_log_id)
+            return error_set(err, HR_DAMAGED,
+                             "logs/%016" PRIx64 " is newer than catalog.db, which has been lost or"
+                             " replaced by an older copy; nothing was removed",
+                             log_ids[i]);
+    return HR_OK;
 }

@@ -217,6 +217,12 @@ struct token *state_token_by_hash(const struct catalog_state *state, const uint8
 struct token *state_token_by_name(const struct user *user, struct bytes name);
 const struct member *state_member(const struct group *group, uint64_t session);
 
+/* Logs that the catalog lacks are removed as leftovers, so first make sure that it is not the
+ * catalog that is missing or out of date. */
+MUST_USE enum hr_status state_check_covers(const struct catalog_state *state,
+                                           const uint64_t *log_ids, size_t count,
+                                           struct hr_error *err);
+
 /* Of the barrier groups that have not been deleted. */
 uint32_t state_count_barriers(const struct catalog_state *state);
 

@@ -7,8 +7,10 @@
 
 #include "disk/disk.h"
 
-/* Fails if the file knows of a later operation than `op`. Close `*out` with disk_close(). */
-MUST_USE enum hr_status witness_open(struct disk *disk, uint64_t op, struct disk_file **out,
+#define WITNESS_PATH "catalog.op"
+
+/* Gives the last operation that the file knows of, or 0. Close `*out` with disk_close(). */
+MUST_USE enum hr_status witness_open(struct disk *disk, struct disk_file **out, uint64_t *out_op,
                                      struct hr_error *err);
 
 void witness_note(struct disk_file *witness, uint64_t op);

@@ -5,31 +5,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/bar.h"
 #include "cli/commands.h"
-#include "cli/progress.h"
 #include "command/show.h"
 #include "maintenance/restore.h"
-
-struct bar {
-    struct observer observer;
-    struct progress progress;
-    uint64_t messages;
-};
-
-static void bar_begin(struct observer *observer, uint64_t total_bytes)
-{
-    struct bar *bar = CONTAINER_OF(observer, struct bar, observer);
-    progress_erase(&bar->progress);
-    progress_start(&bar->progress, total_bytes, false);
-    bar->messages = 0;
-}
-
-static void bar_advance(struct observer *observer, uint64_t bytes, uint64_t records)
-{
-    struct bar *bar = CONTAINER_OF(observer, struct bar, observer);
-    bar->messages += records;
-    progress_advance(&bar->progress, bytes, bar->messages);
-}
 
 static struct json_object *describe(const struct manifest *manifest, bool needs_key)
 {
@@ -155,7 +134,7 @@ static enum hr_status run_backup(struct call *call, struct hr_error *err)
 {
     const struct flags *flags = call->flags;
     const char *group = flags->group != NULL ? flags->group : flags->barrier;
-    struct bar bar = {.observer = {bar_begin, bar_advance}};
+    struct bar bar = bar_new();
     struct server_source server = {.source.read = read_server};
     struct backup backup;
     enum hr_status status =
@@ -201,7 +180,7 @@ static enum hr_status run_restore(struct call *call, struct hr_error *err)
         flags->data_dir != NULL ? restore_inspect_target(flags->data_dir, err) : HR_OK;
     if (status != HR_OK)
         return status;
-    struct bar bar = {.observer = {bar_begin, bar_advance}};
+    struct bar bar = bar_new();
     struct restore restore;
     status = restore_open(&restore, backup_dir(call), &bar.observer, err);
     if (status == HR_OK && !flags->check)

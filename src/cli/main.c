@@ -25,6 +25,8 @@ static const struct command *const commands[] = {
     &changes_command,
     &backup_command,
     &restore_command,
+    &check_command,
+    &reset_root_command,
     &(const struct command){"connect", .summary = "Run the sources and sinks of a config file",
                             .main = connect_exec},
     &(const struct command){"kafka-sync", .summary = "Copy Kafka's topics, with their offsets",

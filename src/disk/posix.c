@@ -327,8 +327,7 @@ static enum hr_status open_and_lock(struct posix_disk *disk, const char *dir, co
                         : !writes && errno == ENOENT)
         return HR_OK;
     if (errno == EWOULDBLOCK)
-        return error_set(err, HR_IN_USE, "%s %s is in use by another server, backup or restore",
-                         noun, dir);
+        return error_set(err, HR_IN_USE, "%s %s is in use by another server or command", noun, dir);
     return error_system(err, errno, "lock %s %s", noun, dir);
 }
 

@@ -174,6 +174,15 @@ static enum hr_status skip_damage(struct cursor *cursor, struct hr_error *err)
     return in_the_way && cursor->next.offset > cursor->start ? status : HR_OK;
 }
 
+/* In a log with a key, a batch that does not say so is not taken for plaintext. The exception is
+ * what a repair ends a segment with, which says no more than a hole in the offsets would. */
+static bool is_encrypted(const struct log *log, const struct envelope *batch)
+{
+    bool is_blank = envelope_batch_size(batch) == ENVELOPE_FIXED_BYTES && batch->record_count == 0;
+    return !is_blank &&
+           (log_is_encrypted(log) || envelope_find_extension(batch, EXTENSION_ENCRYPTION).size > 0);
+}
+
 enum hr_status cursor_next(struct cursor *cursor, struct hr_error *err)
 {
     while (cursor->next.offset < cursor->committed) {
@@ -199,9 +208,7 @@ enum hr_status cursor_next(struct cursor *cursor, struct hr_error *err)
         cursor->seeking = cursor->seeking && (cursor->next.offset <= cursor->start ||
                                               !mark_is_past(&cursor->next, cursor->seek));
         cursor->checked = cursor->decrypted = false;
-        /* In a log with a key, a batch that does not say so is not taken for plaintext. */
-        cursor->encrypted = log_is_encrypted(cursor->log) ||
-                            envelope_find_extension(&cursor->batch, EXTENSION_ENCRYPTION).size > 0;
+        cursor->encrypted = is_encrypted(cursor->log, &cursor->batch);
         if (!cursor->seeking)
             return HR_OK;
     }

@@ -49,8 +49,9 @@ static uint64_t entry_checksum(const struct segment *segment, const uint8_t *ent
     return checksum_seeded(entry, MARK_BYTES, segment->seed ^ (segment->base << 20));
 }
 
-/* Takes the file's leading run of sound entries. A file that cannot be read is as good as none. */
-static void read_file(struct segment *segment, uint32_t limit, struct index *loaded)
+/* Takes the file's leading run of sound entries, and says whether that is all of it. A file that
+ * cannot be read is as good as none. */
+static bool read_file(struct segment *segment, uint32_t limit, struct index *loaded)
 {
     struct buffer file = {0};
     struct disk_path path = layout_index(segment->log_id, segment_name(segment));
@@ -66,7 +67,18 @@ static void read_file(struct segment *segment, uint32_t limit, struct index *loa
             break;
     }
     loaded->saved = loaded->count;
+    bool is_all = file.size == loaded->count * ENTRY_BYTES;
     buffer_free(&file);
+    return is_all;
+}
+
+bool index_file_is_sound(struct segment *segment, uint32_t *sound_bytes)
+{
+    struct index loaded = {0};
+    bool is_sound = read_file(segment, UINT32_MAX, &loaded);
+    *sound_bytes = (uint32_t)(loaded.count * ENTRY_BYTES);
+    free(loaded.marks);
+    return is_sound;
 }
 
 static enum hr_status rebuild_rest(struct segment *segment, uint32_t limit, struct index *loaded,
@@ -178,6 +190,23 @@ void index_save(struct segment *segment, size_t at_least)
         logger_debug(segment->store->config.logger, "index not saved: %s", err.message);
     }
     buffer_free(&entries);
+}
+
+enum hr_status index_rebuild(struct segment *segment, struct hr_error *err)
+{
+    pthread_mutex_lock(&segment->log->lock);
+    free(segment->index.marks);
+    segment->index = (struct index){.partial = true};
+    pthread_mutex_unlock(&segment->log->lock);
+    struct disk_path path = layout_index(segment->log_id, segment_name(segment));
+    enum hr_status status = disk_remove(segment->store->config.disk, path.text, err);
+    if (status == HR_OK)
+        status = index_load(segment, err);
+    if (status == HR_OK) {
+        segment->index.used = false;
+        index_tidy(segment);
+    }
+    return status;
 }
 
 void index_tidy(struct segment *segment)

@@ -32,5 +32,11 @@ MUST_USE enum hr_status index_load(struct segment *segment, struct hr_error *err
 /* Writes new marks to the file once there are `at_least` of them. Needs the log's sync lock. */
 void index_save(struct segment *segment, size_t at_least);
 
+/* False if the file has bytes after its sound entries, which end at `*sound_bytes`. Blocks. */
+MUST_USE bool index_file_is_sound(struct segment *segment, uint32_t *sound_bytes);
+
+/* Makes the marks and the file anew from the segment. Needs the log's sync lock. */
+MUST_USE enum hr_status index_rebuild(struct segment *segment, struct hr_error *err);
+
 /* Frees a sealed segment's marks if they have not been used since the last call. Needs the same. */
 void index_tidy(struct segment *segment);

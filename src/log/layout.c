@@ -51,6 +51,11 @@ struct disk_path layout_rewriting(uint64_t log_id)
     return disk_path("%s/" LAYOUT_REWRITING_NAME, layout_dir(log_id).text);
 }
 
+struct disk_path layout_damaged(uint64_t log_id, struct segment_name name, uint32_t position)
+{
+    return path_of(log_id, name, disk_path("%" PRIu32 LAYOUT_DAMAGED_SUFFIX, position).text);
+}
+
 bool layout_parse_dir(const char *name, uint64_t *log_id)
 {
     *log_id = strtoull(name, NULL, 16);
@@ -187,7 +192,7 @@ static const struct {
     [SNAPSHOT_COMPACTED] = {"compacted.cache", "HRCOMPCT"},
 };
 
-static struct disk_path snapshot_path(uint64_t log_id, enum layout_snapshot which)
+struct disk_path layout_snapshot(uint64_t log_id, enum layout_snapshot which)
 {
     return disk_path("%s/%s", layout_dir(log_id).text, snapshots[which].name);
 }
@@ -216,7 +221,7 @@ enum hr_status layout_write_snapshot(struct disk *disk, uint64_t log_id, enum la
     if (status == HR_OK)
         close_record(record.data, record.size, snapshots[which].magic, log_id);
     if (status == HR_OK && which != SNAPSHOT_SAVED) {
-        status = overwrite(disk, snapshot_path(log_id, which).text, buffer_bytes(&record), err);
+        status = overwrite(disk, layout_snapshot(log_id, which).text, buffer_bytes(&record), err);
     } else if (status == HR_OK) {
         do
             status = disk_replace_file(disk, layout_dir(log_id).text, snapshots[which].name,
@@ -232,7 +237,7 @@ enum hr_status layout_read_snapshot(struct disk *disk, uint64_t log_id, enum lay
                                     struct bytes *out_table)
 {
     enum hr_status status =
-        disk_read_file(disk, snapshot_path(log_id, which).text, SNAPSHOT_BYTES_MAX, file, NULL);
+        disk_read_file(disk, layout_snapshot(log_id, which).text, SNAPSHOT_BYTES_MAX, file, NULL);
     if (status != HR_OK)
         return status;
     struct reader record = reader_of(buffer_bytes(file));
@@ -248,6 +253,6 @@ enum hr_status layout_read_snapshot(struct disk *disk, uint64_t log_id, enum lay
 enum hr_status layout_remove_snapshot(struct disk *disk, uint64_t log_id,
                                       enum layout_snapshot which, struct hr_error *err)
 {
-    enum hr_status status = disk_remove(disk, snapshot_path(log_id, which).text, err);
+    enum hr_status status = disk_remove(disk, layout_snapshot(log_id, which).text, err);
     return status == HR_OK ? disk_sync_dir(disk, layout_dir(log_id).text, err) : status;
 }

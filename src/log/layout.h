@@ -9,6 +9,7 @@
 #define LAYOUT_LOGS_DIR "logs"
 #define LAYOUT_CUTTING_NAME "cutting"
 #define LAYOUT_REWRITING_NAME "rewriting"
+#define LAYOUT_DAMAGED_SUFFIX ".damaged"
 
 struct segment_name {
     uint64_t base;
@@ -19,6 +20,7 @@ struct disk_path layout_dir(uint64_t log_id);
 struct disk_path layout_segment(uint64_t log_id, struct segment_name name);
 struct disk_path layout_index(uint64_t log_id, struct segment_name name);
 struct disk_path layout_rewriting(uint64_t log_id);
+struct disk_path layout_damaged(uint64_t log_id, struct segment_name name, uint32_t position);
 
 /* From a name in a listing. False for any other file. */
 MUST_USE bool layout_parse_dir(const char *name, uint64_t *log_id);
@@ -48,6 +50,8 @@ MUST_USE enum hr_status layout_read_header(struct disk_file *file,
                                            struct segment_header *out, struct hr_error *err);
 
 enum layout_snapshot { SNAPSHOT_SAVED, SNAPSHOT_CACHED, SNAPSHOT_COMPACTED };
+
+struct disk_path layout_snapshot(uint64_t log_id, enum layout_snapshot which);
 
 /* A table as of an offset: of producers, or of what compaction has left. Only the first kind is
  * synced. */

@@ -28,6 +28,15 @@ bool rewrite_choose(struct rewrite *rewrite, struct log *log, uint64_t from, uin
     return rewrite->segment_count > 0;
 }
 
+struct rewrite rewrite_of_segment(const struct segment *segment, uint64_t end)
+{
+    return (struct rewrite){.log = segment->log,
+                            .base = segment->base,
+                            .end = end,
+                            .segment_count = 1,
+                            .revision = segment->revision + 1};
+}
+
 /* Writing. */
 
 /* A rewrite gives space back, so it may use half of what sends may not. */
@@ -60,38 +69,58 @@ static enum hr_status write_out(struct rewrite *rewrite, struct hr_error *err)
     return status;
 }
 
-enum hr_status rewrite_add(struct rewrite *rewrite, struct envelope batch,
-                           struct buffer *extensions, struct bytes body, struct hr_error *err)
+/* Makes room for the batch behind the others, and counts it. `*out` lasts until the next. */
+static enum hr_status extend(struct rewrite *rewrite, const struct envelope *batch, uint8_t **out,
+                             struct hr_error *err)
 {
-    struct log *log = rewrite->log;
     enum hr_status status =
         rewrite->unwritten.size >= WRITE_BYTES ? write_out(rewrite, err) : HR_OK;
     if (status != HR_OK)
         return status;
     if (rewrite->segment == NULL)
         rewrite->segment =
-            segment_new(log, (struct segment_name){rewrite->base, rewrite->revision});
+            segment_new(rewrite->log, (struct segment_name){rewrite->base, rewrite->revision});
+    struct segment *segment = rewrite->segment;
+    *out = buffer_extend(&rewrite->unwritten, envelope_batch_size(batch));
+    if (segment == NULL || *out == NULL)
+        return error_no_memory(err);
+    if (envelope_batch_size(batch) > UINT32_MAX - segment->end.position)
+        return error_set(err, HR_TOO_LARGE, "%s would be too large", segment->file.path.text);
+    segment->end = mark_after(segment->end, batch);
+    index_add(&segment->index, &segment->end);
+    return HR_OK;
+}
+
+enum hr_status rewrite_add_stored(struct rewrite *rewrite, const struct envelope *batch,
+                                  struct bytes stored, struct hr_error *err)
+{
+    uint8_t *room = NULL;
+    enum hr_status status = extend(rewrite, batch, &room, err);
+    if (status == HR_OK)
+        memcpy(room, stored.data, stored.size);
+    return status;
+}
+
+enum hr_status rewrite_add(struct rewrite *rewrite, struct envelope batch,
+                           struct buffer *extensions, struct bytes body, struct hr_error *err)
+{
+    struct log *log = rewrite->log;
     if (log_is_encrypted(log))
         cipher_reserve(extensions);
     batch.extensions = buffer_bytes(extensions);
-    struct segment *segment = rewrite->segment;
-    size_t start = rewrite->unwritten.size;
-    buffer_put_zeros(&rewrite->unwritten, envelope_size(&batch));
-    buffer_put(&rewrite->unwritten, body.data, body.size);
-    if (segment == NULL || extensions->failed || rewrite->unwritten.failed)
-        return error_no_memory(err);
-    if (envelope_batch_size(&batch) > UINT32_MAX - segment->end.position)
-        return error_set(err, HR_TOO_LARGE, "%s would be too large", segment->file.path.text);
-
-    uint8_t *stored = rewrite->unwritten.data + start;
+    uint8_t *stored = NULL;
+    enum hr_status status =
+        extensions->failed ? error_no_memory(err) : extend(rewrite, &batch, &stored, err);
+    if (status != HR_OK)
+        return status;
+    if (body.size > 0)
+        memcpy(stored + envelope_size(&batch), body.data, body.size);
     if (log_is_encrypted(log))
         status = cipher_encrypt(&rewrite->cipher, &log->key, &batch, stored + envelope_size(&batch),
                                 err);
     else
         batch.body_checksum = checksum(body.data, body.size);
-    envelope_encode(&batch, segment->seed, stored);
-    segment->end = mark_after(segment->end, &batch);
-    index_add(&segment->index, &segment->end);
+    envelope_encode(&batch, rewrite->segment->seed, stored);
     return status;
 }
 

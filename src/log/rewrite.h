@@ -27,6 +27,13 @@ struct rewrite {
  * `from`, up to the last that begins below `to`. False if there is none. */
 MUST_USE bool rewrite_choose(struct rewrite *rewrite, struct log *log, uint64_t from, uint64_t to);
 
+/* In place of a choice: one sealed segment, which is to end at `end`, where the next begins. */
+struct rewrite rewrite_of_segment(const struct segment *segment, uint64_t end);
+
+/* Takes a batch of this log as it is stored, envelope and all. */
+MUST_USE enum hr_status rewrite_add_stored(struct rewrite *rewrite, const struct envelope *batch,
+                                           struct bytes stored, struct hr_error *err);
+
 /* Takes a batch in plaintext, with its extensions apart, to which it may add. */
 MUST_USE enum hr_status rewrite_add(struct rewrite *rewrite, struct envelope batch,
                                     struct buffer *extensions, struct bytes body,

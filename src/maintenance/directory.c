@@ -1,6 +1,13 @@
 #include "maintenance/directory.h"
 
-#include "disk/posix.h"
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "catalog/database.h"
+#include "catalog/spare.h"
+#include "maintenance/manifest.h"
 
 bool directory_ignores(const char *name)
 {
@@ -45,5 +52,55 @@ enum hr_status directory_claim(const char *dir, const struct directory_use *use,
         *out = disk;
     else
         disk_posix_close(disk);
+    return status;
+}
+
+static bool has_file(struct disk *disk, const char *path)
+{
+    struct disk_file *file = NULL;
+    enum hr_status status = disk_open(disk, path, DISK_EXISTING, &file, NULL);
+    disk_close(file);
+    return status != HR_NOT_FOUND;
+}
+
+/* Files are private to whoever makes them, so one made under sudo would lock the server out. */
+static enum hr_status check_owner(const char *dir, struct hr_error *err)
+{
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/" DISK_LOCK_NAME, dir);
+    struct stat lock;
+    if (stat(path, &lock) != 0 || lock.st_uid == geteuid())
+        return HR_OK;
+    return error_set(
+        err, HR_DENIED,
+        "the files in %s belong to user %u; run this as that user, as with sudo -u '#%u'", dir,
+        lock.st_uid, lock.st_uid);
+}
+
+enum hr_status directory_open_data(const char *dir, enum disk_access access, struct disk **out,
+                                   struct hr_error *err)
+{
+    static const char noun[] = "the data directory";
+    struct disk *disk = NULL;
+    enum hr_status status = disk_posix_open_as(dir, noun, DISK_READ_ONLY, &disk, err);
+    if (status == HR_OK && has_file(disk, MANIFEST_NAME))
+        status = error_set(err, HR_NOT_FOUND,
+                           "%s is a backup; headrace restore --check verifies it", dir);
+    else if (status == HR_OK && !has_file(disk, DATABASE_PATH) && !has_file(disk, SPARE_PATH))
+        status =
+            error_set(err, HR_NOT_FOUND, "%s is no data directory: it has no " DATABASE_PATH, dir);
+    disk_posix_close(disk);
+    if (status == HR_OK && access == DISK_READ_WRITE)
+        status = check_owner(dir, err);
+    return status == HR_OK ? disk_posix_open_as(dir, noun, access, out, err) : status;
+}
+
+enum hr_status directory_open_catalog(struct disk *disk, const struct logger *logger,
+                                      struct catalog **out, struct hr_error *err)
+{
+    static const uint64_t capacities[RING_COUNT] = {UINT32_MAX, UINT32_MAX};
+    enum hr_status status = catalog_open(disk, logger, capacities, out, err);
+    if (status == HR_OK && catalog_state(*out)->head.op == 0)
+        return error_set(err, HR_DAMAGED, DATABASE_PATH " is empty");
     return status;
 }

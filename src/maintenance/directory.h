@@ -1,7 +1,8 @@
 /* Taking over a directory that a user has named, without touching one that holds other things. */
 #pragma once
 
-#include "disk/disk.h"
+#include "catalog/catalog.h"
+#include "disk/posix.h"
 
 struct directory_use {
     const char *noun;                  /* "the backup", for errors */
@@ -16,6 +17,14 @@ MUST_USE enum hr_status directory_claim(const char *dir, const struct directory_
 /* Refuses as that would, and changes nothing. */
 MUST_USE enum hr_status directory_inspect(const char *dir, const struct directory_use *use,
                                           struct hr_error *err);
+
+/* Opens and locks a directory that a server has used, and refuses any other without a trace. */
+MUST_USE enum hr_status directory_open_data(const char *dir, enum disk_access access,
+                                            struct disk **out, struct hr_error *err);
+
+/* Its catalog, which drops no record of the change log meanwhile. Close it whatever the result. */
+MUST_USE enum hr_status directory_open_catalog(struct disk *disk, const struct logger *logger,
+                                               struct catalog **out, struct hr_error *err);
 
 /* Whether the name says nothing of what a directory is used for. */
 bool directory_ignores(const char *name);

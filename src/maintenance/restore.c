@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/random.h"
 #include "catalog/catalog.h"
+#include "catalog/dump.h"
 #include "disk/posix.h"
 #include "log/layout.h"
 #include "log/log.h"
@@ -290,20 +290,8 @@ static enum hr_status plan_founding(struct catalog_job *job, struct txn *txn, st
 {
     (void)err;
     const struct restore *restore = CONTAINER_OF(job, struct founding, job)->restore;
-    uint64_t now_us = txn->head.op_time_us;
-    struct catalog_head *head = &txn->head;
-    *head = restore->state.head;
-    head->op++;
-    head->op_time_us = MAX(head->op_time_us + 1, now_us);
-    head->leader_epoch += LEADER_EPOCH_LEAP;
-    random_fill(&head->change_log_id, sizeof head->change_log_id);
-    /* The new change log must not pass for the whole history. */
-    for (size_t id = 0; id < RING_COUNT; id++)
-        head->change_floors[id] = (struct change_floor){{head->op, 0}, head->op_time_us};
-    struct reader rows = reader_of(buffer_bytes(&restore->rows));
-    for (struct row row; txn_next_row(&rows, &row);)
-        if (row.key.kind != ROW_HEAD)
-            txn_put_row(txn, row.key, row.body);
+    catalog_refound(txn, &restore->state.head, buffer_bytes(&restore->rows));
+    txn->head.leader_epoch += LEADER_EPOCH_LEAP;
     return HR_OK;
 }
 

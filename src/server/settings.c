@@ -27,7 +27,8 @@ static const struct setting rows[] = {
     {"dev", FIELD(dev), "false", .type = SETTING_BOOL,
      .help = "Development mode: root is iggy/iggy unless set otherwise, and only a loopback "
              "address may be listened on."},
-    {"data_dir", FIELD(data_dir), "headrace-data", .type = SETTING_TEXT, .value_name = "DIR",
+    {"data_dir", FIELD(data_dir), SERVER_DEFAULT_DATA_DIR, .type = SETTING_TEXT,
+     .value_name = "DIR",
      .path = true,
      .help = "The directory that holds all data. It is created if it is missing."},
     {"listen", FIELD(listen), "127.0.0.1:8090", .type = SETTING_TEXT, .value_name = "HOST:PORT",

@@ -11,6 +11,7 @@
 /* Root's name and password under --dev, unless they are set. */
 #define SERVER_DEV_USERNAME "iggy"
 #define SERVER_DEV_PASSWORD "iggy"
+#define SERVER_DEFAULT_DATA_DIR "headrace-data"
 
 struct server_settings {
     bool dev;

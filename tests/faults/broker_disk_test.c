@@ -203,7 +203,7 @@ static void the_catalog_goes_on_after_a_failed_write_and_stops_after_a_failed_sy
     assert_polls(rig, POLL_FROM_FIRST, 100, 5);
 }
 
-static void a_lost_catalog_stops_the_start_and_removes_nothing(void **state)
+static void a_lost_catalog_without_a_spare_stops_the_start_and_removes_nothing(void **state)
 {
     struct broker_rig *rig = *state;
     struct hr_error err;
@@ -212,6 +212,7 @@ static void a_lost_catalog_stops_the_start_and_removes_nothing(void **state)
     broker_rig_close(rig);
     assert_true(rig->closed_cleanly);
     assert_ok(disk_rename(sim_disk(rig->sim), "catalog.db", "elsewhere", &err));
+    assert_ok(disk_remove(sim_disk(rig->sim), "catalog.spare", &err));
     assert_ok(disk_remove(sim_disk(rig->sim), "catalog.op", &err));
     assert_rig(rig, broker_rig_open(rig), HR_DAMAGED);
     assert_non_null(strstr(rig->err.message, "catalog.db"));
@@ -221,34 +222,104 @@ static void a_lost_catalog_stops_the_start_and_removes_nothing(void **state)
     assert_polls(rig, POLL_FROM_FIRST, 100, 5);
 }
 
-static void a_changed_byte_in_the_catalog_is_harmless_or_stops_the_start(void **state)
+static void stop_with_messages(struct broker_rig *rig)
 {
-    struct broker_rig *rig = *state;
-    struct hr_error err;
-    struct disk *disk = sim_disk(rig->sim);
     assert_rig(rig, rig_create_topic(rig, "t", 2, REPLICATED, REPLICATED), HR_OK);
     assert_rig(rig, rig_send(rig, "t", 0, 100, 5, NULL), HR_OK);
     broker_rig_close(rig);
+}
+
+/* Of the bytes that hold something, one at a time. Returns how many stopped the start. */
+static unsigned change_the_catalog(struct broker_rig *rig, bool has_spare, unsigned *rebuilds)
+{
+    struct hr_error err;
+    struct disk *disk = sim_disk(rig->sim);
+    stop_with_messages(rig);
     struct buffer sound = {0};
+    struct buffer spare = {0};
     assert_ok(disk_read_file(disk, "catalog.db", MIB, &sound, &err));
+    if (has_spare)
+        assert_ok(disk_read_file(disk, "catalog.spare", MIB, &spare, &err));
     unsigned refusals = 0;
     for (size_t position = 0; position < sound.size; position++) {
         if (bytes_are_zero(sound.data + position / 16 * 16, 16))
             continue;
         assert_ok(disk_replace_file(disk, ".", "catalog.db", buffer_bytes(&sound), &err));
+        assert_ok(disk_replace_file(disk, ".", "catalog.spare", buffer_bytes(&spare), &err));
         assert_ok(disk_remove(disk, "catalog.db-wal", &err));
         assert_ok(disk_remove(disk, "catalog.op", &err));
         sim_flip(rig->sim, "catalog.db", position);
+        transcript_clear(&rig->transcript);
         if (broker_rig_open(rig) == HR_OK)
             assert_polls(rig, POLL_FROM_FIRST, 100, 5);
+        else if (strstr(rig->err.message, "catalog.db") == NULL)
+            fail_msg("byte %zu: %s", position, rig->err.message);
+        else if (has_spare && position / 4 != 60 / 4)
+            fail_msg("byte %zu, despite the spare: %s", position, rig->err.message);
         else
-            refusals += strstr(rig->err.message, "catalog.db") != NULL;
-        assert_true(rig->broker != NULL || strstr(rig->err.message, "catalog.db") != NULL);
+            refusals++;
+        *rebuilds += transcript_has(&rig->transcript, "made anew");
         broker_rig_close(rig);
         assert_int_equal(sim_count_paths(rig->sim, ".segment"), 1);
     }
-    assert_true(refusals > 300);
     buffer_free(&sound);
+    buffer_free(&spare);
+    return refusals;
+}
+
+static void a_changed_byte_in_the_catalog_is_harmless_or_stops_the_start(void **state)
+{
+    unsigned rebuilds = 0;
+    assert_true(change_the_catalog(*state, false, &rebuilds) > 300);
+    assert_int_equal(rebuilds, 0);
+}
+
+static void with_a_spare_only_a_change_of_the_format_stops_the_start(void **state)
+{
+    struct broker_rig *rig = *state;
+    unsigned rebuilds = 0;
+    assert_in_range(change_the_catalog(rig, true, &rebuilds), 1, 4);
+    assert_true(rebuilds > 300);
+    assert_true(sim_count_paths(rig->sim, ".damaged") >= rebuilds);
+}
+
+static void the_spare_stands_in_for_a_catalog_that_is_gone_through_any_power_loss(void **state)
+{
+    struct broker_rig *rig = *state;
+    struct hr_error err;
+    stop_with_messages(rig);
+    struct dice dice = {1};
+    bool was_cut_short = true;
+    for (unsigned calls = 0; was_cut_short; calls++) {
+        assert_ok(disk_remove(sim_disk(rig->sim), "catalog.db", &err));
+        if (calls % 2 == 0)
+            assert_ok(disk_remove(sim_disk(rig->sim), "catalog.op", &err));
+        sim_die_after(rig->sim, calls);
+        was_cut_short = broker_rig_open(rig) != HR_OK;
+        broker_rig_kill(rig);
+        sim_lose_power(rig->sim, &dice);
+        assert_rig(rig, broker_rig_open(rig), HR_OK);
+        assert_polls(rig, POLL_FROM_FIRST, 100, 5);
+        broker_rig_close(rig);
+    }
+}
+
+static void a_spare_from_an_earlier_stop_is_not_used(void **state)
+{
+    struct broker_rig *rig = *state;
+    struct hr_error err;
+    struct disk *disk = sim_disk(rig->sim);
+    stop_with_messages(rig);
+    assert_ok(disk_rename(disk, "catalog.spare", "earlier", &err));
+    assert_rig(rig, broker_rig_open(rig), HR_OK);
+    broker_rig_close(rig);
+    assert_rig(rig, broker_rig_open(rig), HR_OK);
+    assert_int_equal(sim_count_paths(rig->sim, "catalog.spare"), 0);
+    broker_rig_close(rig);
+    assert_ok(disk_rename(disk, "earlier", "catalog.spare", &err));
+    sim_flip(rig->sim, "catalog.db", 0);
+    assert_rig(rig, broker_rig_open(rig), HR_DAMAGED);
+    assert_int_equal(sim_count_paths(rig->sim, ".damaged"), 0);
 }
 
 static void offsets_survive_the_compaction_of_their_log(void **state)
@@ -293,8 +364,11 @@ int main(void)
         TEST(a_damaged_write_ahead_log_does_not_undo_changes_in_silence),
         TEST(a_commit_that_cannot_be_written_changes_nothing),
         TEST(the_catalog_goes_on_after_a_failed_write_and_stops_after_a_failed_sync),
-        TEST(a_lost_catalog_stops_the_start_and_removes_nothing),
+        TEST(a_lost_catalog_without_a_spare_stops_the_start_and_removes_nothing),
         TEST(a_changed_byte_in_the_catalog_is_harmless_or_stops_the_start),
+        TEST(with_a_spare_only_a_change_of_the_format_stops_the_start),
+        TEST(the_spare_stands_in_for_a_catalog_that_is_gone_through_any_power_loss),
+        TEST(a_spare_from_an_earlier_stop_is_not_used),
         TEST(offsets_survive_the_compaction_of_their_log),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

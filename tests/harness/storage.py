@@ -37,6 +37,11 @@ def locate(server: Server, payload: bytes) -> tuple[Path, int]:
     return place
 
 
+def files_under(directory: Path) -> dict[str, bytes]:
+    paths = sorted(path for path in directory.rglob("*") if path.is_file())
+    return {str(path.relative_to(directory)): path.read_bytes() for path in paths}
+
+
 def flip_byte(path: Path, position: int) -> None:
     with path.open("r+b") as file:
         file.seek(position)

@@ -10,6 +10,7 @@ from xxhash import xxh3_64_intdigest as checksum
 from harness import KIB, MIB
 from harness.batch import encode_message, numbered
 from harness.changes import EARLIEST, Record, changes, read_log
+from harness.command import Headrace
 from harness.layout import (
     ENVELOPE,
     FIRST_LOG,
@@ -21,7 +22,7 @@ from harness.layout import (
     read_header,
 )
 from harness.server import ServerError
-from harness.storage import fill, partition_directories
+from harness.storage import files_under, fill, partition_directories
 from harness.wire import decode
 
 
@@ -126,10 +127,13 @@ def test_a_newer_format_is_refused_and_left_untouched(server):
     server.stop()
     with closing(sqlite3.connect(server.data_dir / "catalog.db")) as db:
         db.execute("PRAGMA user_version = 2")
-    before = (server.data_dir / "catalog.db").read_bytes()
+    (server.data_dir / "reserve").unlink()
+    before = files_under(server.data_dir)
 
     with pytest.raises(ServerError, match="exited with code 1 "):
         server.start()
 
     assert "has format 2, and this release knows format 1" in server.log
-    assert (server.data_dir / "catalog.db").read_bytes() == before
+    for words in "check", "check --repair", "reset-root --generate":
+        assert "has format 2" in Headrace(server.url, server.data_dir).refusal(words, ".")
+    assert files_under(server.data_dir) == before
