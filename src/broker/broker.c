@@ -6,6 +6,7 @@
 #include "broker/fetch.h"
 #include "broker/internal.h"
 #include "broker/keyring.h"
+#include "broker/read.h"
 #include "catalog/edit.h"
 #include "disk/reserve.h"
 
@@ -79,7 +80,10 @@ static void change_log_grew(struct catalog_watcher *watcher)
 /* Each is checked again as it wakes, so a right that is lost ends a wait at once. */
 static void user_changed(struct catalog_watcher *watcher)
 {
-    fetches_wake_topic(CONTAINER_OF(watcher, struct broker, watcher), NULL);
+    struct broker *broker = CONTAINER_OF(watcher, struct broker, watcher);
+    broker->user_changes++;
+    fetches_wake_topic(broker, NULL);
+    reads_wake_all(broker);
 }
 
 struct beginning {
@@ -260,6 +264,7 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
                                  topic_configured, change_log_grew,   user_changed};
     pthread_mutex_init(&broker->fetches_lock, NULL);
     list_init(&broker->fetches);
+    list_init(&broker->reads);
     list_init(&broker->changes_waits);
     pthread_mutex_init(&broker->clients_lock, NULL);
     list_init(&broker->clients);

@@ -35,7 +35,8 @@ struct broker {
     struct list failed_endings; /* the catalog thread's: sessions that could not be closed */
 
     pthread_mutex_t fetches_lock;
-    struct list fetches, changes_waits; /* that are asleep */
+    struct list fetches, reads, changes_waits; /* that are asleep */
+    atomic_uint user_changes;                  /* counts those that may have taken a right away */
 
     pthread_mutex_t clients_lock; /* guards the rest */
     struct list clients;

@@ -24,8 +24,13 @@ static void let_go(struct broker_read *read)
 static void wake_up(struct task *task)
 {
     struct broker_read *read = CONTAINER_OF(task, struct broker_read, wake_task);
+    struct broker *broker = read->poll.call.client->broker;
+    pthread_mutex_lock(&broker->fetches_lock);
+    list_remove(&read->link);
+    pthread_mutex_unlock(&broker->fetches_lock);
     let_go(read);
     read->next_entry = 0;
+    read->user_changes = broker->user_changes;
     go_on(read);
 }
 
@@ -46,10 +51,24 @@ void broker_end_read_wait(struct broker_read *read)
     wake(read);
 }
 
+void reads_wake_all(struct broker *broker)
+{
+    pthread_mutex_lock(&broker->fetches_lock);
+    LIST_EACH (link, &broker->reads)
+        wake(CONTAINER_OF(link, struct broker_read, link));
+    pthread_mutex_unlock(&broker->fetches_lock);
+}
+
 /* The task that wakes it runs on this thread, and so only after this is done. */
 static void fall_asleep(struct broker_read *read)
 {
+    struct broker *broker = read->poll.call.client->broker;
     atomic_store(&read->is_asleep, true);
+    pthread_mutex_lock(&broker->fetches_lock);
+    list_append(&broker->reads, &read->link);
+    pthread_mutex_unlock(&broker->fetches_lock);
+    if (read->user_changes != broker->user_changes) /* since its rights were checked */
+        wake(read);
     for (struct read_entry *entry = read->entries; entry < read->entries + read->entry_count;
          entry++) {
         entry->read = read;
@@ -151,5 +170,6 @@ void broker_read(struct broker_read *read)
 {
     read->done = read->poll.call.done;
     read->bytes_max = MIN(read->bytes_max, READ_BYTES_MAX);
+    read->user_changes = read->poll.call.client->broker->user_changes;
     go_on(read);
 }

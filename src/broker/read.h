@@ -34,6 +34,8 @@ struct broker_read {
     void (*done)(struct broker_call *call);
     size_t next_entry, bytes;
     bool has_failed, is_full;
+    unsigned user_changes; /* as this pass began */
+    struct list link;
     atomic_bool is_asleep;
     struct task wake_task;
 };
@@ -43,3 +45,6 @@ void broker_read(struct broker_read *read);
 
 /* On the call's executor. Harmless if it is not waiting. */
 void broker_end_read_wait(struct broker_read *read);
+
+/* For the catalog's watcher. */
+void reads_wake_all(struct broker *broker);
