@@ -154,6 +154,30 @@ static bool is_subscribed(const struct subscriptions *subscriptions, struct byte
            (topic.size > 0 && map_find(&subscriptions->topics, topic) != NULL);
 }
 
+static enum hr_status check_entry(const struct group_commit *commit,
+                                  const struct commit_entry *entry, struct view *view)
+{
+    enum hr_status status = view_move(view, ACTION_CONSUME, &entry->place, NULL);
+    if (status != HR_OK)
+        return status;
+    const struct topic *topic = view->found.topic;
+    if (entry->partition_id >= topic->partition_count)
+        return HR_PARTITION_NOT_FOUND;
+    return commit->is_copy && topic_options_get(&topic->options, TOPIC_KAFKA_SYNC) != KAFKA_SYNC_ON
+               ? HR_AGAINST_POLICY
+               : HR_OK;
+}
+
+static bool refuses_every_entry(struct group_commit *commit, struct view *view)
+{
+    for (size_t i = 0; i < commit->entry_count; i++) {
+        commit->entries[i].status = check_entry(commit, &commit->entries[i], view);
+        if (commit->entries[i].status == HR_OK)
+            return false;
+    }
+    return commit->entry_count > 0;
+}
+
 /* Their completions come on this thread, and so only after this is done. */
 static void write_entries(struct group_commit *commit, struct view *view, struct kafka_group *group,
                           uint32_t group_id)
@@ -164,15 +188,12 @@ static void write_entries(struct group_commit *commit, struct view *view, struct
     for (struct commit_entry *entry = commit->entries;
          entry < commit->entries + commit->entry_count; entry++) {
         entry->partition = NULL;
-        enum hr_status status = view_move(view, ACTION_CONSUME, &entry->place, NULL);
+        enum hr_status status = check_entry(commit, entry, view);
         if (status == HR_OK)
             status =
                 partition_acquire(view->found.topic, entry->partition_id, &entry->partition, NULL);
         if (status == HR_OK && is_subscribed(&subscriptions, view->found.topic->options.kafka_name))
             status = HR_GROUP_IN_USE;
-        if (status == HR_OK && commit->is_copy &&
-            topic_options_get(&view->found.topic->options, TOPIC_KAFKA_SYNC) != KAFKA_SYNC_ON)
-            status = HR_AGAINST_POLICY;
         if (status == HR_OK)
             status = write_entry(commit, entry, group_id);
         if (status != HR_OK)
@@ -229,6 +250,11 @@ void kafka_offsets_commit(struct group_commit *commit)
         return;
     }
     status = commit->deletes ? check_deletion(group) : group_check_commit(group, &commit->claim);
+    if (status == HR_OK && group == NULL && refuses_every_entry(commit, &view)) {
+        roster_leave(&view);
+        call_finish(&commit->call, HR_OK);
+        return;
+    }
     if (status == HR_OK && group == NULL)
         status = roster_add(&broker->roster, name, &group);
     const struct kafka_group_entry *row =
