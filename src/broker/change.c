@@ -38,7 +38,7 @@ static enum hr_status plan_user_change(struct broker_change *change, struct txn 
         return edit_create_token(txn, found->session->user, change->name, hash, change->lifetime_us,
                                  err);
     case ACTION_DELETE_TOKEN:
-        return edit_delete_token(txn, found->session->user, change->name, err);
+        return edit_delete_token(txn, found->session, change->name, err);
     default:
         return error_set(err, HR_INVALID_ARGUMENT, "this action changes nothing");
     }

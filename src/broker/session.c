@@ -188,19 +188,18 @@ static enum hr_status refuse(const struct broker_login *login, struct hr_error *
                      BYTES_TEXT(login->username));
 }
 
-static struct user *user_of_token(const struct catalog_state *state, struct bytes secret,
-                                  uint64_t now_us)
+static const struct token *valid_token(const struct catalog_state *state, struct bytes secret,
+                                       uint64_t now_us)
 {
     uint8_t hash[TOKEN_HASH_BYTES];
     token_hash(secret, hash);
     const struct token *token = state_token_by_hash(state, hash);
-    bool valid = token != NULL && (token->expires_us == 0 || token->expires_us > now_us);
-    return valid ? token->user : NULL;
+    return token != NULL && !token_has_expired(token, now_us) ? token : NULL;
 }
 
 /* A login that is repeated gets the session of the first. */
 static enum hr_status open_with_secret(struct broker_login *login, struct txn *txn,
-                                       struct user *user, struct hr_error *err)
+                                       struct user *user, uint64_t token_op, struct hr_error *err)
 {
     uint64_t count = 0;
     const struct session *session = session_of_client(txn->state, login->client_id, &count);
@@ -214,8 +213,9 @@ static enum hr_status open_with_secret(struct broker_login *login, struct txn *t
         return error_set(err, HR_CANCELLED, "there are too many sessions (sessions.max)");
     uint8_t hash[TOKEN_HASH_BYTES];
     token_hash(login->bind_secret, hash);
-    login->session =
-        session != NULL ? session->id : edit_open_session(txn, user, login->client_id, hash);
+    login->session = session != NULL
+                         ? session->id
+                         : edit_open_session(txn, user, login->client_id, token_op, hash);
     return HR_OK;
 }
 
@@ -223,10 +223,13 @@ static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struc
 {
     struct broker_login *login = CONTAINER_OF(job, struct broker_login, job);
     struct user *user = NULL;
+    uint64_t token_op = 0;
     if (login->is_vouched_for) {
         user = state_user(txn->state, (struct reference){ROOT_USER_ID, login->username});
     } else if (login->is_by_token) {
-        user = user_of_token(txn->state, login->secret, txn->head.op_time_us);
+        const struct token *token = valid_token(txn->state, login->secret, txn->head.op_time_us);
+        user = token != NULL ? token->user : NULL;
+        token_op = token != NULL ? token->created_op : 0;
     } else {
         /* The password may have been changed while it was being checked. */
         user = state_user(txn->state, (struct reference){.name = login->username});
@@ -240,8 +243,8 @@ static enum hr_status plan_login(struct catalog_job *job, struct txn *txn, struc
     txn->actor = user;
     login->user_id = user->item.id;
     if (login->bind_secret.size > 0)
-        return open_with_secret(login, txn, user, err);
-    login->session = edit_open_session(txn, user, login->client_id, NULL);
+        return open_with_secret(login, txn, user, token_op, err);
+    login->session = edit_open_session(txn, user, login->client_id, token_op, NULL);
     return HR_OK;
 }
 
@@ -295,9 +298,9 @@ static void look_up(struct broker *broker, struct broker_login *login)
     const struct catalog_state *state = catalog_read_begin(broker->catalog);
     const struct user *user = state_user(state, (struct reference){.name = login->username});
     login->checked = user != NULL ? user->password : (struct password_hash){0};
-    const struct user *holder =
-        login->may_be_token ? user_of_token(state, login->secret, clock_wall_us()) : NULL;
-    login->is_by_token = holder != NULL && holder == user;
+    const struct token *token =
+        login->may_be_token ? valid_token(state, login->secret, clock_wall_us()) : NULL;
+    login->is_by_token = token != NULL && token->user == user;
     catalog_read_end(broker->catalog);
 }
 

@@ -232,6 +232,7 @@ static bool apply_session(struct edit *edit)
     if (user == NULL || session == NULL)
         return false;
     session->user = user;
+    session->token_op = edit->key[1];
     session->client_id = reader_u128(body);
     session->has_secret = reader_has_more(body);
     if (session->has_secret) {
@@ -517,7 +518,7 @@ bool state_apply(struct catalog_state *state, const struct row *row,
     const struct topic *topic = watcher != NULL && is_in_topic ? topic_of(&edit) : NULL;
     if (topic != NULL)
         watcher->topic_changed(watcher, topic);
-    if (watcher != NULL && row->key.kind == ROW_USER)
+    if (watcher != NULL && (row->key.kind == ROW_USER || row->key.kind == ROW_TOKEN))
         watcher->user_changed(watcher);
     return appliers[row->key.kind](&edit) && !edit.body.failed;
 }

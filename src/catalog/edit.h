@@ -81,7 +81,7 @@ void edit_delete_barrier(struct txn *txn, const struct barrier_entry *barrier, i
 
 /* Returns the new session's id. `secret_hash` may be NULL. */
 uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id,
-                           const uint8_t *secret_hash);
+                           uint64_t token_op, const uint8_t *secret_hash);
 
 /* Notes that this operation is the result of the session's request. It comes before any row that
  * may close the session. */
@@ -93,6 +93,9 @@ void edit_note_request(struct txn *txn, const struct session *session, uint64_t 
 void edit_close_session(struct txn *txn, const struct session *session,
                         enum hr_change_reason reason);
 void edit_close_sessions_of(struct txn *txn, const struct user *user);
+void edit_close_sessions_of_token(struct txn *txn, const struct token *token,
+                                  const struct session *spared);
+void edit_close_sessions_of_expired_tokens(struct txn *txn);
 
 /* Closes those that have a secret, which would else be a way in for ever. */
 void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const struct session *spared);
@@ -127,6 +130,8 @@ void edit_forget_grants(struct txn *txn, uint32_t stream, uint32_t topic);
 MUST_USE enum hr_status edit_create_token(struct txn *txn, struct user *user, struct bytes name,
                                           const uint8_t hash[TOKEN_HASH_BYTES],
                                           uint64_t lifetime_us, struct hr_error *err);
-MUST_USE enum hr_status edit_delete_token(struct txn *txn, const struct user *user,
+
+/* Both close the sessions that logged in with the token, but for the one that deletes it. */
+MUST_USE enum hr_status edit_delete_token(struct txn *txn, const struct session *by,
                                           struct bytes name, struct hr_error *err);
 void edit_delete_expired_tokens(struct txn *txn);

@@ -212,11 +212,12 @@ void edit_hand_over(struct txn *txn, const struct group *group, handover_test *i
 }
 
 uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id,
-                           const uint8_t *secret_hash)
+                           uint64_t token_op, const uint8_t *secret_hash)
 {
     struct session session = {.id = txn->head.op,
                               .user = user,
                               .client_id = client_id,
+                              .token_op = token_op,
                               .has_secret = secret_hash != NULL};
     if (secret_hash != NULL)
         memcpy(session.secret_hash, secret_hash, sizeof session.secret_hash);
@@ -232,6 +233,7 @@ void edit_note_request(struct txn *txn, const struct session *session, uint64_t 
     struct session changed = {.id = session->id,
                               .user = session->user,
                               .client_id = session->client_id,
+                              .token_op = session->token_op,
                               .has_secret = true,
                               .last_change = {.number = number, .op = txn->head.op, .kind = kind}};
     memcpy(changed.secret_hash, session->secret_hash, sizeof changed.secret_hash);
@@ -251,7 +253,7 @@ void edit_close_session(struct txn *txn, const struct session *session,
     note_closing(txn, session, reason);
     if (session->membership_count > 0)
         remove_members_everywhere(txn, (struct leavers){.session = session->id});
-    txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
+    txn_remove(txn, (struct row_key){ROW_SESSION, {session->id, session->token_op}});
 }
 
 /* Frees the pile. */
@@ -264,7 +266,7 @@ static void close_sessions(struct txn *txn, struct pile *sessions, enum hr_chang
         remove_members_everywhere(txn, (struct leavers){.sessions = sessions});
     for (size_t i = 0; i < sessions->count; i++) {
         const struct session *session = sessions->items[i];
-        txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
+        txn_remove(txn, (struct row_key){ROW_SESSION, {session->id, session->token_op}});
     }
     free((void *)sessions->items);
 }
@@ -292,6 +294,35 @@ void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const stru
             pile_add(txn, &sessions, session);
     }
     close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+}
+
+void edit_close_sessions_of_token(struct txn *txn, const struct token *token,
+                                  const struct session *spared)
+{
+    struct pile sessions = {0};
+    MAP_EACH (entry, &txn->state->sessions)
+        if (session_of(entry)->token_op == token->created_op && session_of(entry) != spared)
+            pile_add(txn, &sessions, session_of(entry));
+    close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+}
+
+static bool has_expired_token(const struct txn *txn, const struct session *session)
+{
+    MAP_EACH (entry, &session->user->tokens) {
+        const struct token *token = CONTAINER_OF(entry, struct token, by_name);
+        if (token->created_op == session->token_op)
+            return token_has_expired(token, txn->head.op_time_us);
+    }
+    return false;
+}
+
+void edit_close_sessions_of_expired_tokens(struct txn *txn)
+{
+    struct pile sessions = {0};
+    MAP_EACH (entry, &txn->state->sessions)
+        if (session_of(entry)->token_op != 0 && has_expired_token(txn, session_of(entry)))
+            pile_add(txn, &sessions, session_of(entry));
+    close_sessions(txn, &sessions, HR_SESSION_EXPIRED);
 }
 
 void edit_expire_sessions(struct txn *txn, uint64_t since_us)

@@ -189,11 +189,6 @@ void edit_forget_grants(struct txn *txn, uint32_t stream, uint32_t topic)
     }
 }
 
-static bool has_expired(const struct txn *txn, const struct token *token)
-{
-    return token->expires_us != 0 && token->expires_us <= txn->head.op_time_us;
-}
-
 enum hr_status edit_create_token(struct txn *txn, struct user *user, struct bytes name,
                                  const uint8_t hash[TOKEN_HASH_BYTES], uint64_t lifetime_us,
                                  struct hr_error *err)
@@ -201,13 +196,15 @@ enum hr_status edit_create_token(struct txn *txn, struct user *user, struct byte
     if (!name_is_valid(name))
         return error_set(err, HR_INVALID_TOKEN_NAME, "a name is 1 to 255 bytes of UTF-8");
     const struct token *holder = state_token_by_name(user, name);
-    if (holder != NULL && !has_expired(txn, holder))
+    if (holder != NULL && !token_has_expired(holder, txn->head.op_time_us))
         return error_set(err, HR_TOKEN_EXISTS, "token '%.*s' exists", BYTES_TEXT(name));
-    if (holder != NULL)
+    if (holder != NULL) {
         delete_token(txn, holder, HR_TOKEN_EXPIRED);
-    else if (map_count(&user->tokens) >= TOKENS_PER_USER_MAX)
+        edit_close_sessions_of_expired_tokens(txn);
+    } else if (map_count(&user->tokens) >= TOKENS_PER_USER_MAX) {
         return error_set(err, HR_TOO_MANY_TOKENS, "a user has %d tokens at most",
                          TOKENS_PER_USER_MAX);
+    }
     bool ends = lifetime_us != 0 && lifetime_us <= INT64_MAX - txn->head.op_time_us;
     struct token token = {.user = user,
                           .created_op = txn->head.op,
@@ -220,21 +217,25 @@ enum hr_status edit_create_token(struct txn *txn, struct user *user, struct byte
     return HR_OK;
 }
 
-enum hr_status edit_delete_token(struct txn *txn, const struct user *user, struct bytes name,
+enum hr_status edit_delete_token(struct txn *txn, const struct session *by, struct bytes name,
                                  struct hr_error *err)
 {
-    const struct token *token = state_token_by_name(user, name);
+    const struct token *token = state_token_by_name(by->user, name);
     if (token == NULL)
         return error_set(err, HR_TOKEN_NOT_FOUND, "there is no token '%.*s'", BYTES_TEXT(name));
     delete_token(txn, token, HR_TOKEN_DELETED);
+    edit_close_sessions_of_token(txn, token, by);
     return HR_OK;
 }
 
 void edit_delete_expired_tokens(struct txn *txn)
 {
+    size_t size_before = txn->rows.size;
     MAP_EACH (entry, &txn->state->tokens) {
         const struct token *token = CONTAINER_OF(entry, struct token, by_hash);
-        if (has_expired(txn, token))
+        if (token_has_expired(token, txn->head.op_time_us))
             delete_token(txn, token, HR_TOKEN_EXPIRED);
     }
+    if (txn->rows.size != size_before)
+        edit_close_sessions_of_expired_tokens(txn);
 }

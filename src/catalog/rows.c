@@ -96,7 +96,7 @@ void txn_put_token(struct txn *txn, const struct token *token)
 void txn_put_session(struct txn *txn, const struct session *session)
 {
     struct buffer *out = &txn->rows;
-    size_t row = begin_row(txn, (struct row_key){ROW_SESSION, {session->id}});
+    size_t row = begin_row(txn, (struct row_key){ROW_SESSION, {session->id, session->token_op}});
     buffer_put_u32(out, session->user->item.id);
     buffer_put_u128(out, session->client_id);
     if (session->has_secret) {

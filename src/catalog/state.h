@@ -167,6 +167,7 @@ struct session {
     uint64_t id; /* the operation that opened it */
     struct user *user;
     struct u128 client_id;
+    uint64_t token_op; /* that created the token it logged in with, or 0 */
     uint32_t membership_count;
     bool has_secret;
     uint8_t secret_hash[TOKEN_HASH_BYTES];
@@ -223,6 +224,11 @@ uint32_t state_count_barriers(const struct catalog_state *state);
 static inline struct topic_identity topic_identity(const struct topic *topic)
 {
     return (struct topic_identity){topic->stream->item.id, topic->item.id, topic->created_op};
+}
+
+static inline bool token_has_expired(const struct token *token, uint64_t now_us)
+{
+    return token->expires_us != 0 && token->expires_us <= now_us;
 }
 
 /* No other topic can get that Kafka name. */

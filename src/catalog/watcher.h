@@ -13,6 +13,6 @@ struct catalog_watcher {
     void (*topic_changed)(struct catalog_watcher *watcher, const struct topic *topic);
     void (*topic_configured)(struct catalog_watcher *watcher, const struct topic *topic);
     void (*change_log_grew)(struct catalog_watcher *watcher);
-    /* A user, and so perhaps its rights or its sessions, is about to change or go. */
+    /* A user or a token, and so perhaps rights or sessions, is about to change or go. */
     void (*user_changed)(struct catalog_watcher *watcher);
 };
