@@ -253,10 +253,13 @@ static void after_login(struct catalog_job *job, enum hr_status status)
     struct broker_login *login = CONTAINER_OF(job, struct broker_login, job);
     struct broker_client *client = login->call.client;
     client->is_bound = status == HR_OK && login->bind_secret.size > 0;
-    if (client->is_bound)
-        state_session(catalog_state(client->broker->catalog), login->session)->connections++;
-    if (status == HR_OK)
+    if (status == HR_OK) {
+        struct session *session =
+            state_session(catalog_state(client->broker->catalog), login->session);
+        session->connections += client->is_bound;
+        session->has_bearer = client->transport == TRANSPORT_HTTP;
         client->session = login->session;
+    }
     call_finish(&login->call, status);
 }
 

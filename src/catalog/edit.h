@@ -97,7 +97,7 @@ void edit_close_sessions_of_token(struct txn *txn, const struct token *token,
                                   const struct session *spared);
 void edit_close_sessions_of_expired_tokens(struct txn *txn);
 
-/* Closes those that have a secret, which would else be a way in for ever. */
+/* Closes those that have a secret or a bearer token, which would else be a way in for ever. */
 void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const struct session *spared);
 void edit_expire_sessions(struct txn *txn, uint64_t since_us);
 

@@ -290,7 +290,8 @@ void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const stru
     struct pile sessions = {0};
     MAP_EACH (entry, &txn->state->sessions) {
         const struct session *session = session_of(entry);
-        if (session->user == user && session->has_secret && session != spared)
+        if (session->user == user && (session->has_secret || session->has_bearer) &&
+            session != spared)
             pile_add(txn, &sessions, session);
     }
     close_sessions(txn, &sessions, HR_SESSION_REVOKED);

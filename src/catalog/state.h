@@ -175,6 +175,7 @@ struct session {
 
     /* Not stored; the catalog's thread only. It may have been refused, or changed nothing. */
     struct change_receipt last_request;
+    bool has_bearer; /* likewise not stored: the front end has given out a secret for it */
 
     /* These are not stored, and readers change them. */
     atomic_uint connections;
