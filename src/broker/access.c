@@ -136,6 +136,19 @@ static enum hr_status spare_barrier_state(const struct catalog_state *state, enu
                              : "holds the cuts, and only the server changes it or its name");
 }
 
+bool access_allows(const struct user *actor, enum action action, const struct found *found)
+{
+    const struct rule *rule = &rules[action];
+    unsigned rights = permissions_rights(
+        &actor->permissions, found->stream != NULL ? found->stream->item.id : SCOPE_WHOLE,
+        found->topic != NULL ? found->topic->item.id : SCOPE_WHOLE);
+    for (size_t i = 0; rule->scope == SCOPE_ANYWHERE && i < actor->permissions.grant_count; i++)
+        rights |= actor->permissions.grants[i].rights;
+    rights |= actor->item.id == ROOT_USER_ID ? ROOT_ONLY : 0;
+    return rule->rights == NO_RIGHT_NEEDED || (rights & rule->rights) != 0 ||
+           (rule->or_on_self && found->user == actor);
+}
+
 enum hr_status access_check(const struct catalog_state *state, uint64_t session, enum action action,
                             const struct place *place, struct found *out, struct hr_error *err)
 {
@@ -148,14 +161,7 @@ enum hr_status access_check(const struct catalog_state *state, uint64_t session,
         return status;
 
     const struct user *actor = out->session->user;
-    unsigned rights = permissions_rights(&actor->permissions,
-                                         out->stream != NULL ? out->stream->item.id : SCOPE_WHOLE,
-                                         out->topic != NULL ? out->topic->item.id : SCOPE_WHOLE);
-    for (size_t i = 0; rule->scope == SCOPE_ANYWHERE && i < actor->permissions.grant_count; i++)
-        rights |= actor->permissions.grants[i].rights;
-    rights |= actor->item.id == ROOT_USER_ID ? ROOT_ONLY : 0;
-    if (rule->rights == NO_RIGHT_NEEDED || (rights & rule->rights) != 0 ||
-        (rule->or_on_self && out->user == actor))
+    if (access_allows(actor, action, out))
         return spare_barrier_state(state, action, out, err);
     return error_set(err, HR_DENIED, "user '%.*s' may not %s", BYTES_TEXT(actor->item.name),
                      rule->verb);

@@ -269,6 +269,7 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
     pthread_mutex_init(&broker->clients_lock, NULL);
     list_init(&broker->clients);
     list_init(&broker->failed_endings);
+    broker->user_changes = 1; /* a crash may have come between a change and its review */
     roster_init(&broker->roster, broker);
     reserve_refill(config->disk);
 

@@ -314,8 +314,10 @@ static void after_commit(struct catalog_job *job, enum hr_status status)
     if (status == HR_OK && change->describe != NULL && !change->is_trial)
         status = describe(change, state);
     /* Before the answer, so that a member that has joined finds its partitions at once. */
-    if (job->op != 0)
+    if (job->op != 0) {
+        sessions_review_members(broker);
         handover_run(broker);
+    }
     /* It is noted first, so that no retry can delete more. */
     if (status == HR_OK && change->action == ACTION_DELETE_SEGMENTS && !change->is_repeat)
         executor_post(workers_executor(broker->janitor), &change->call.task, delete_segments);

@@ -33,6 +33,7 @@ struct broker {
     struct workers *remover; /* of files */
 
     struct list failed_endings; /* the catalog thread's: sessions that could not be closed */
+    unsigned reviewed_changes;  /* likewise: `user_changes` when members were last reviewed */
 
     pthread_mutex_t fetches_lock;
     struct list fetches, reads, changes_waits; /* that are asleep */
@@ -45,6 +46,10 @@ struct broker {
 
 /* Any thread. */
 void call_finish(struct broker_call *call, enum hr_status status);
+
+/* On the catalog's thread. Takes the members whose users may no longer join out of their groups,
+ * where they would hold partitions that they cannot read. */
+void sessions_review_members(struct broker *broker);
 
 /* On the catalog's thread, or after it has stopped. */
 void sessions_retry_endings(struct broker *broker, bool give_up);

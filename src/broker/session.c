@@ -100,6 +100,30 @@ void broker_leave_session(struct broker_client *client, uint64_t heard_us)
     leave_session(client, false, heard_us);
 }
 
+static bool may_stay(const struct user *user, const struct group *group)
+{
+    return access_allows(user, ACTION_JOIN_GROUP,
+                         &(struct found){.stream = group->topic->stream, .topic = group->topic});
+}
+
+static enum hr_status plan_review(struct catalog_job *job, struct txn *txn, struct hr_error *err)
+{
+    (void)job;
+    (void)err;
+    LIST_EACH (link, &txn->state->active_groups)
+        edit_expel_members(txn, CONTAINER_OF(link, struct group, active_link), may_stay);
+    return HR_OK;
+}
+
+void sessions_review_members(struct broker *broker)
+{
+    if (broker->reviewed_changes == broker->user_changes)
+        return;
+    roster_review(&broker->roster, catalog_state(broker->catalog));
+    if (catalog_run(broker->catalog, &(struct catalog_job){.plan = plan_review}) == HR_OK)
+        broker->reviewed_changes = broker->user_changes;
+}
+
 /* Binding. */
 
 static struct session *session_of_client(const struct catalog_state *state, struct u128 client_id,

@@ -39,6 +39,7 @@ static void finish_catalog_chore(struct catalog_job *job, enum hr_status status)
     if (catalog_run(chore->broker->catalog, &sweep.job) != HR_OK)
         logger_debug(chore->broker->config.logger, "the end of some sessions is put off");
     sessions_retry_endings(chore->broker, false);
+    sessions_review_members(chore->broker);
     handover_run(chore->broker);
     chore->busy = false;
 }

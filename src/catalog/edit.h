@@ -61,6 +61,9 @@ void edit_join_group(struct txn *txn, const struct group *group, uint64_t sessio
 MUST_USE enum hr_status edit_leave_group(struct txn *txn, const struct group *group,
                                          uint64_t session, struct hr_error *err);
 
+typedef bool member_test(const struct user *user, const struct group *group);
+void edit_expel_members(struct txn *txn, const struct group *group, member_test *may_stay);
+
 /* Spreads the group over a topic that is about to have this many partitions. */
 void edit_resize_group(struct txn *txn, const struct group *group, uint32_t partition_count);
 

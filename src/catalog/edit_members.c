@@ -186,6 +186,20 @@ enum hr_status edit_leave_group(struct txn *txn, const struct group *group, uint
     return HR_OK;
 }
 
+void edit_expel_members(struct txn *txn, const struct group *group, member_test *may_stay)
+{
+    struct pile sessions = {0};
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        const struct session *session = state_session(txn->state, group->members[i].session);
+        if (!may_stay(session->user, group))
+            pile_add(txn, &sessions, session);
+    }
+    pile_sort(&sessions, compare_sessions);
+    if (sessions.count > 0)
+        remove_members(txn, group, (struct leavers){.sessions = &sessions}, HR_MEMBER_LEFT);
+    free((void *)sessions.items);
+}
+
 void edit_resize_group(struct txn *txn, const struct group *group, uint32_t partition_count)
 {
     struct group draft;

@@ -208,6 +208,39 @@ void group_tick(struct kafka_group *group, uint64_t now_us)
         begin_generation_if_all_joined(group);
 }
 
+static void note_user(struct kafka_member *member, const struct user *user)
+{
+    member->user_id = user->item.id;
+    member->user_op = user->created_op;
+}
+
+static bool may_stay(const struct kafka_group *group, const struct kafka_member *member,
+                     const struct catalog_state *state)
+{
+    if (member->user_op == 0)
+        return true;
+    const struct user *user = state_user(state, (struct reference){.id = member->user_id});
+    enum action action =
+        member->user_op == group->owner ? ACTION_USE_KAFKA_GROUPS : ACTION_USE_OTHERS_KAFKA_GROUPS;
+    return user != NULL && user->created_op == member->user_op && user->status == USER_ACTIVE &&
+           access_allows(user, action, &(struct found){0});
+}
+
+void group_review(struct kafka_group *group, const struct catalog_state *state)
+{
+    size_t count = map_count(&group->members);
+    for (struct map_entry *entry = map_first(&group->members); entry != NULL;) {
+        struct kafka_member *member = member_of(entry);
+        entry = map_next(entry);
+        if (!may_stay(group, member, state))
+            remove_member(group, member, HR_DENIED);
+    }
+    if (map_count(&group->members) == count)
+        return;
+    begin_rebalance(group);
+    begin_generation_if_all_joined(group);
+}
+
 /* Joining. */
 
 static enum hr_status encode_protocols(const struct group_meeting *join, struct buffer *out)
@@ -326,7 +359,7 @@ static void welcome_back(struct kafka_group *group, struct kafka_member *member,
 
 /* HR_WOULD_BLOCK if it has been left waiting, or has been answered already. */
 static enum hr_status join_group(struct kafka_group *group, struct group_meeting *join,
-                                 struct buffer *protocols)
+                                 const struct user *user, struct buffer *protocols)
 {
     const struct group_claim *claim = &join->claim;
     bool has_id = claim->member_id.size > 0;
@@ -347,6 +380,7 @@ static enum hr_status join_group(struct kafka_group *group, struct group_meeting
     if (status != HR_OK || member == NULL)
         return status != HR_OK ? status : HR_NO_MEMORY;
     update(group, member, join, protocols);
+    note_user(member, user);
 
     if (is_back && group->state == GROUP_STABLE &&
         bytes_equal(choose_protocol(group), buffer_bytes(&group->protocol_name))) {
@@ -382,7 +416,7 @@ void kafka_group_join(struct group_meeting *meeting)
         if (status == HR_OK && map_count(&group->members) == 0)
             group->owner = view.found.session->user->created_op;
         if (status == HR_OK)
-            status = join_group(group, meeting, &protocols);
+            status = join_group(group, meeting, view.found.session->user, &protocols);
         roster_leave(&view);
     }
     buffer_free(&protocols);
@@ -475,6 +509,8 @@ enum hr_status kafka_group_heartbeat(struct broker_client *client, const struct 
     if (status != HR_OK)
         return status;
     status = hear_from(group, claim, &member);
+    if (status == HR_OK)
+        note_user(member, view.found.session->user);
     if (status == HR_OK && group->state == GROUP_JOINING)
         status = HR_REBALANCING;
     roster_leave(&view);

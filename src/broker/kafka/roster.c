@@ -180,6 +180,14 @@ void roster_tick(struct roster *roster, uint64_t now_us)
     pthread_mutex_unlock(&roster->lock);
 }
 
+void roster_review(struct roster *roster, const struct catalog_state *state)
+{
+    pthread_mutex_lock(&roster->lock);
+    MAP_EACH (entry, &roster->groups)
+        group_review(group_of(entry), state);
+    pthread_mutex_unlock(&roster->lock);
+}
+
 /* Starting and stopping. */
 
 void roster_init(struct roster *roster, struct broker *broker)

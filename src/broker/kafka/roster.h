@@ -13,6 +13,8 @@ struct kafka_member {
     struct buffer assignment;
     uint64_t session_timeout_us, rebalance_timeout_us;
     uint64_t heard_us;
+    uint32_t user_id;
+    uint64_t user_op; /* that created its user; 0 after a restart, until its first heartbeat */
     bool has_joined;  /* in this rebalance */
     bool is_restored; /* from the catalog, which may not have heard of its successor */
     struct group_meeting *joining, *syncing;
@@ -41,7 +43,7 @@ struct roster {
     bool is_saving, must_save_all;
 };
 
-/* roster.c. The first four take the lock themselves. */
+/* roster.c. The first five take the lock themselves. */
 
 void roster_init(struct roster *roster, struct broker *broker);
 void roster_destroy(struct roster *roster);
@@ -52,6 +54,9 @@ MUST_USE enum hr_status roster_load(struct roster *roster, const struct catalog_
 
 /* Does what is due by time. */
 void roster_tick(struct roster *roster, uint64_t now_us);
+
+/* Removes the members whose users may no longer be in their groups. */
+void roster_review(struct roster *roster, const struct catalog_state *state);
 
 /* Checks the client's right to the group. On success the view is open and the lock taken, and
  * `*out` is NULL if there is no such group. */
@@ -105,6 +110,7 @@ MUST_USE bool group_decode(struct kafka_group *group, struct bytes snapshot);
 /* rebalance.c */
 
 void group_tick(struct kafka_group *group, uint64_t now_us);
+void group_review(struct kafka_group *group, const struct catalog_state *state);
 
 /* Whether this claim may commit offsets now. `group` may be NULL. */
 MUST_USE enum hr_status group_check_commit(struct kafka_group *group,
