@@ -143,5 +143,5 @@ void handle_end_backup(struct request *request)
     if (!request_body_is_sound(request))
         return;
     broker_end_backup(&request->peer->base.client);
-    request_answer(request, HR_OK);
+    request_answer(request, request_check_access(request, ACTION_READ_OWN));
 }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "broker/session.h"
 #include "server/iggy/commands.h"
 
 static struct iggy_peer *peer_of(struct front_peer *base)
@@ -257,6 +258,9 @@ static void patrol(struct front_peer *base, uint64_t now_us)
 {
     struct iggy_peer *peer = peer_of(base);
     peer_end_waits(peer, now_us);
+    /* So that it must log in again in time, even if it asks for nothing. */
+    if (!front_peer_is_anonymous(base) && broker_session_is_revoked(&base->client))
+        front_peer_set_logged_in(base, false);
     if (peer->request_count == 0 &&
         now_us >= base->heard_us + base->front->settings->groups_heartbeat_timeout_us &&
         view_is_member(&base->client))

@@ -1,4 +1,5 @@
 #include "broker/send.h"
+#include "broker/session.h"
 #include "server/kafka/apis.h"
 
 enum {
@@ -122,7 +123,9 @@ void kafka_init_producer_id(struct kafka_request *request)
 {
     const struct kafka_init_producer_id_request *in = request->in;
     struct kafka_init_producer_id_response *out = request->out;
-    if (in->transactional_id.size > 0)
+    if (broker_session_is_revoked(&request->peer->base.client))
+        out->error = kafka_error(request, HR_UNAUTHENTICATED);
+    else if (in->transactional_id.size > 0)
         out->error = KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
     else if (in->transactional_id.data != NULL ||
              (in->producer_id == -1) != (in->producer_epoch == -1))
