@@ -61,10 +61,11 @@ struct bytes text_trim(struct bytes text)
     return text;
 }
 
-static bool is_control(uint32_t c)
+bool text_is_control(uint32_t character)
 {
-    bool breaks_or_reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || breaks_or_reorders;
+    bool breaks_or_reorders = (character >= 0x2028 && character <= 0x202e) ||
+                              (character >= 0x2066 && character <= 0x2069);
+    return character < 0x20 || (character >= 0x7f && character < 0xa0) || breaks_or_reorders;
 }
 
 size_t text_escape(char *out, size_t capacity, struct bytes text)
@@ -73,7 +74,7 @@ size_t text_escape(char *out, size_t capacity, struct bytes text)
     for (size_t at = 0; at < text.size && used + 4 < capacity;) {
         uint32_t character = 0;
         size_t length = text_decode((struct bytes){text.data + at, text.size - at}, &character);
-        if (length == 0 || is_control(character)) {
+        if (length == 0 || text_is_control(character)) {
             used += (size_t)snprintf(out + used, capacity - used, "\\x%02x", text.data[at++]);
             continue;
         }

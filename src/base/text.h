@@ -14,6 +14,9 @@ struct bytes text_cut(struct bytes *text, char separator);
 /* Without the spaces and tabs around it. */
 struct bytes text_trim(struct bytes text);
 
+/* Whether it could drive a terminal, or break or reorder a line. */
+bool text_is_control(uint32_t character);
+
 /* Copies `text` so that it is safe on a terminal and stays on one line: control characters and
  * invalid bytes become \xNN. Cuts what does not fit, terminates `out` and returns its length. */
 size_t text_escape(char *out, size_t capacity, struct bytes text);

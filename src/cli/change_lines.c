@@ -73,8 +73,7 @@ void change_lines_add(struct printer *printer, const struct hr_metadata *entry,
             struct hr_change_cursor cursor = {*log_id, entry->op, entry->checksum, entry->ordinal};
             put_text(object, "cursor", hr_change_cursor_format(&cursor).text);
         }
-        struct bytes line = document_format(object);
-        buffer_put(out, line.data, line.size);
+        document_add(out, object);
     } else {
         if (!is_item)
             add_word(out, "", bytes_of_text(show_time(entry->timestamp).text));

@@ -49,8 +49,7 @@ static void add_record(struct buffer *out, const struct hr_polled_message *messa
         put_bytes(record, "key", "key_encoding", key);
     put_bytes(record, "payload", "encoding",
               (struct bytes){message->payload, message->payload_size});
-    struct bytes line = document_format(record);
-    buffer_put(out, line.data, line.size);
+    document_add(out, record);
     json_object_put(record);
 }
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/text.h"
 #include "command/command.h"
 
@@ -230,8 +229,34 @@ struct bytes document_format(struct json_object *value)
     return (struct bytes){(const uint8_t *)text, size};
 }
 
+void document_add(struct buffer *out, struct json_object *value)
+{
+    struct bytes text = document_format(value);
+    size_t added = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        uint32_t character = 0;
+        size_t length =
+            text.data[at] >= 0x7f
+                ? text_decode((struct bytes){text.data + at, text.size - at}, &character)
+                : 0;
+        if (length == 0 || !text_is_control(character))
+            continue;
+        char escape[16];
+        buffer_put(out, text.data + added, at - added);
+        buffer_put(out, escape, (size_t)snprintf(escape, sizeof escape, "\\u%04x", character));
+        added = at + length;
+    }
+    buffer_put(out, text.data + added, text.size - added);
+}
+
 void document_print(struct json_object *value)
 {
-    (void)puts((const char *)document_format(value).data);
+    struct buffer line = {0};
+    document_add(&line, value);
+    buffer_put_u8(&line, '\n');
+    if (line.failed)
+        give_up();
+    (void)fwrite(line.data, 1, line.size, stdout);
+    buffer_free(&line);
     json_object_put(value);
 }

@@ -7,7 +7,7 @@
 
 #include <headrace/value.h>
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 
 /* Returns `pointer` unless it is NULL. */
 void *document_checked(void *pointer) __attribute__((returns_nonnull));
@@ -50,6 +50,9 @@ void append(struct json_object *array, struct json_object *value);
 
 /* One line, without its end. Borrows `value`, and lasts as long as it. */
 struct bytes document_format(struct json_object *value);
+
+/* Adds that line, with the control characters that JSON allows escaped too. Borrows `value`. */
+void document_add(struct buffer *out, struct json_object *value);
 
 /* Writes it to standard output as one line. */
 void document_print(struct json_object *value);
