@@ -131,7 +131,9 @@ static const char *set_key(const struct key *key, const char *text, const char *
                    ? NULL
                    : "a duration above zero, such as 5s";
     case KEY_RETRIES:
-        return bytes_equal(value, bytes_of_text("unlimited")) || units_parse_count(value, field)
+        return (value.size == strlen("unlimited") &&
+                strncasecmp(text, "unlimited", value.size) == 0) ||
+                       units_parse_count(value, field)
                    ? NULL
                    : "a number, or unlimited";
     case KEY_TEXT:

@@ -10,6 +10,7 @@
 #include "connect/kafka_sync/own_broker.h"
 #include "connect/kafka_sync/topic_filter.h"
 #include "connect/sources/kafka/source.h"
+#include "connect/status.h"
 
 #define BACKOFF_MIN_US (100 * MILLISECOND_US)
 #define BACKOFF_MAX_US (5 * SECOND_US)
@@ -70,7 +71,7 @@ static enum hr_status check(struct call *call, struct hr_error *err)
     if (flags->kafka.broker == NULL)
         return error_set(err, HR_INVALID_ARGUMENT,
                          "--broker is missing; usage: headrace kafka-sync --broker HOST:PORT");
-    if (flags->prints && (flags->stream != NULL || strcmp(flags->status_listen, "off") != 0))
+    if (flags->prints && (flags->stream != NULL || !status_is_off(flags->status_listen)))
         return error_set(err, HR_INVALID_ARGUMENT,
                          "--stdout stores nothing and has no status; leave out %s",
                          flags->stream != NULL ? "--stream" : "--status-listen");

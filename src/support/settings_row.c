@@ -85,10 +85,18 @@ static bool in_range(const struct setting *row, uint64_t number)
     return number >= row->min && (row->max == 0 || number <= row->max);
 }
 
+static bool is_word(struct bytes text, const char *word)
+{
+    return strlen(word) == text.size && strncasecmp(word, (const char *)text.data, text.size) == 0;
+}
+
 static enum hr_status refuse(const struct setting *row, struct bytes text, const char *hint,
                              struct hr_error *err)
 {
     struct settings_text expected = setting_describe(row);
+    /* The value would look right. */
+    if (row->type != SETTING_TEXT && memmem(text.data, text.size, "\u00a0", 2) != NULL)
+        hint = "; it holds a no-break space";
     if (row->secret)
         return error_set(err, HR_INVALID_ARGUMENT, "expected %s%s", expected.text, hint);
     struct bytes quoted = {text.data, MIN(text.size, (size_t)QUOTED_BYTES_MAX)};
@@ -99,7 +107,7 @@ static enum hr_status refuse(const struct setting *row, struct bytes text, const
 static enum hr_status parse_number(const struct setting *row, struct bytes text, uint64_t *out,
                                    struct hr_error *err)
 {
-    if (row->unlimited && bytes_equal(text, bytes_of_text("unlimited"))) {
+    if (row->unlimited && is_word(text, "unlimited")) {
         *out = UINT64_MAX;
         return HR_OK;
     }
@@ -118,8 +126,7 @@ static enum hr_status parse_choice(const struct setting *row, struct bytes text,
                                    struct hr_error *err)
 {
     for (unsigned i = 0; row->choices[i] != NULL; i++) {
-        if (strlen(row->choices[i]) == text.size &&
-            strncasecmp(row->choices[i], (const char *)text.data, text.size) == 0) {
+        if (is_word(text, row->choices[i])) {
             *out = i;
             return HR_OK;
         }

@@ -1,5 +1,7 @@
 #include "connect/sources/fluss/settings.h"
 
+#include <strings.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -132,9 +134,9 @@ static enum hr_status check_servers(const char *servers, struct hr_error *err)
 static bool parse_start(struct fluss_settings *settings)
 {
     const char *text = settings->starting_offset;
-    settings->start = strcmp(text, "earliest") == 0 ? FLUSS_START_EARLIEST
-                      : strcmp(text, "latest") == 0 ? FLUSS_START_LATEST
-                                                    : FLUSS_START_NUMBER;
+    settings->start = strcasecmp(text, "earliest") == 0 ? FLUSS_START_EARLIEST
+                      : strcasecmp(text, "latest") == 0 ? FLUSS_START_LATEST
+                                                        : FLUSS_START_NUMBER;
     return settings->start != FLUSS_START_NUMBER ||
            (units_parse_count(bytes_of_text(text), &settings->start_number) &&
             settings->start_number <= INT64_MAX);
