@@ -1,11 +1,13 @@
 #include "server/server.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "disk/posix.h"
@@ -323,6 +325,24 @@ static enum hr_status open_broker(struct server *server, struct hr_error *err)
     return status;
 }
 
+static bool lets_others(const char *dir, const char *name, mode_t right)
+{
+    char path[PATH_MAX];
+    struct stat found;
+    (void)snprintf(path, sizeof path, "%s/%s", dir, name);
+    return stat(path, &found) == 0 && (found.st_mode & right) != 0;
+}
+
+/* All that we create is private, but a copy of it need not be. */
+static void warn_if_exposed(const struct server *server)
+{
+    const char *dir = server->settings->data_dir;
+    if (lets_others(dir, ".", S_IXOTH) &&
+        (lets_others(dir, "catalog.db", S_IROTH) || lets_others(dir, "logs", S_IXOTH)))
+        logger_warn(server->logger, "every user can read the data directory; run chmod 700 on %s",
+                    dir);
+}
+
 /* What is quick to fail comes first, before anything is written or a password is shown. */
 static enum hr_status start(struct server *server, struct hr_error *err)
 {
@@ -343,6 +363,8 @@ static enum hr_status start(struct server *server, struct hr_error *err)
         status = open_http(server, err);
     if (status == HR_OK)
         status = open_broker(server, err);
+    if (status == HR_OK)
+        warn_if_exposed(server);
     struct http_lane *http = &server->http;
     if (status == HR_OK && http->is_open) {
         http->front.broker = server->broker;
