@@ -115,7 +115,11 @@ static enum hr_status parse_number(const struct setting *row, struct bytes text,
     if (row->type == SETTING_SIZE && !units_parse_size(text, &number))
         return refuse(row, text, "; sizes look like 4096, 10MB or 1.5GiB", err);
     if (row->type == SETTING_DURATION && !units_parse_duration(text, &number))
-        return refuse(row, text, "; durations look like 250ms, 30s, 5min or 7d", err);
+        return refuse(row, text,
+                      text.data[text.size - 1] == 'M'
+                          ? "; M is ambiguous: write min or months"
+                          : "; durations look like 250ms, 30s, 5min or 7d",
+                      err);
     if ((row->type == SETTING_COUNT && !units_parse_count(text, &number)) || !in_range(row, number))
         return refuse(row, text, "", err);
     *out = number;

@@ -54,6 +54,13 @@ def refusal(offline: Headrace, config: str | bytes) -> str:
         (ITEM + "    batch_length: [1]\n", 5, "batch_length: expected one value"),
         (ITEM + "    backoff_min: 5\n", 5, "durations look like"),
         (ITEM + "    backoff_min: 2s\n    backoff_max: 1s\n", 6, "less than backoff_min"),
+        (
+            f"\ufeff{ITEM}    backoff_min: 1 Minute\n    backoff_max: 59S\n".replace("\n", "\r\n"),
+            6,
+            "less than backoff_min",
+        ),
+        (ITEM + "    backoff_max: 7 days\n", 5, 'a duration from 1ms to 1h, not "7 days"'),
+        (ITEM.replace("shop/orders", '"shop/a\\e[2J"'), 4, "another control character"),
         (ITEM + "    config: payload\n", 5, "config: expected lines of the form"),
         (ITEM + "    config:\n      fromat: payload\n", 6, 'did you mean "format"?'),
         (ITEM + ITEM.removeprefix("connectors:\n"), 5, "name: the connector at c.yaml:2 has it"),

@@ -177,6 +177,36 @@ def test_files_as_people_save_them_equal_the_clean_one(content):
     assert effective(config(content)) == clean
 
 
+def test_every_setting_may_be_spelt_as_people_do():
+    units = {"ms": "Milliseconds", "s": "SECONDS", "m": "Minutes", "h": "hours", "d": "Days"}
+
+    def respell(value: str) -> str:
+        if match := re.fullmatch(r"(\d+)([a-zA-Z]+)", value):
+            return f"{match[1]} {units.get(match[2], match[2].upper())}"
+        return value.upper() if value in ("true", "false", "info", "off") else value
+
+    clean = effective(config(CLEAN_FILE.replace("warn", "info")), "--storage-max-cached=10MB")
+    lines = [f"{key}: {respell(value)}\r\n" for key, value in clean.items()]
+    assert {"storage.max_cached: 10 MB\r\n", "retention.interval: 7 Days\r\n"} < set(lines)
+    assert effective(config("".join(lines).encode("utf-8-sig"))) == clean
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("retention.interval: 7", "durations look like"),
+        ("retention.interval: 5M", "M is ambiguous: write min or months"),
+        ("storage.min_free: 1,5 GB", "sizes look like"),
+        ("storage.min_free: 10\u00a0MiB", "it holds a no-break space"),
+        ("sessions.max: 1,000", "expected a whole number"),
+    ],
+)
+def test_a_doubtful_value_is_refused_with_its_line_in_a_file_from_windows(line, cause):
+    message = refusal(config(f"\ufeff# Ours\r\n\r\n{line}\r\n"))
+    assert f"a.yaml:3: {line.partition(':')[0]}: " in message
+    assert cause in message
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
