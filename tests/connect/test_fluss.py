@@ -354,6 +354,50 @@ def test_latest_sees_a_loss_before_its_first_row(fluss, start, client):
     assert wait_for_rows(client, 10) == rows(range(105, 115))
 
 
+@pytest.mark.parametrize(("start_at", "first"), [("Earliest", 0), ("LATEST", 5)])
+def test_a_config_as_people_write_it(fluss, new_connect, server, client, start_at, first):
+    text = f"""\ufefflog_level: Info
+connectors:
+  - name: rows
+    source: Fluss
+    topic: lake/rows
+    config:
+      bootstrap_servers: {fluss.bootstrap}
+      database: fluss
+      table: t
+      starting_offset: {start_at}
+      batch_size: Unlimited
+      max_batch_size: 10 MiB
+      metadata_interval: 7 days
+      verbose_logging: FALSE
+"""
+    url = f"{server.url}?reconnection_retries=Unlimited"
+    fluss.buckets[0].append(5)
+    new_connect(url=url, config=text.replace("\n", "\r\n")).start().wait_for(state="running")
+    fluss.buckets[0].append(2)
+    assert wait_for_rows(client, 7 - first) == rows(range(first, 7))
+
+
+def test_refused_sends_and_kills_lose_and_repeat_no_row(fluss, start, server):
+    fluss.buckets[0].append(5)
+    connect = start()
+    wait_for_rows(server.login(), 5)
+    server.settings["storage.min_free"] = 2**60
+    server.restart(kill=True)
+    fluss.buckets[0].append(5)
+    wait_until(lambda: "storage.min_free" in (connect.status()["error"] or ""), "a refused send")
+    connect.restart(kill=True)
+    del server.settings["storage.min_free"]
+    server.restart()
+
+    client = server.login()
+    for count in range(10, 40, 5):
+        wait_for_rows(client, count)
+        fluss.buckets[0].append(5)
+        connect.restart(kill=True)
+    assert wait_for_rows(client, 40) == rows(range(40))
+
+
 def test_another_name_starts_anew(fluss, start, client):
     fluss.buckets[0].append(5)
     connect = start(starting_offset=999)

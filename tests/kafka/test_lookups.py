@@ -7,7 +7,9 @@ from harness.batch import numbered
 from harness.kafka_batch import SOME_TIME, Record, encode_batch
 from harness.kafka_client import EARLIEST, LATEST, MAX_TIMESTAMP, VERSIONS, Code, only
 from harness.kafka_groups import Member
+from harness.protocol import Strategy
 from harness.storage import segment_files
+from harness.waiting import wait_until
 from harness.wire import TopicPath
 
 EVENTS = TopicPath("kafka", "events")
@@ -87,6 +89,7 @@ def test_records_are_deleted_up_to_the_middle_of_a_batch(server, client, kafka, 
         assert kafka.fetch("events", 5).error_code == Code.OFFSET_OUT_OF_RANGE
         assert kafka.fetch("events", 6).log_start_offset == 6
         assert list(kafka.records("events", 6)) == server.login().poll(EVENTS).offsets == [6, 7]
+        assert server.login().poll(EVENTS, Strategy.TIMESTAMP, 0).offsets == [6, 7]
         server.restart(kill=True)
 
 
@@ -96,8 +99,15 @@ def test_deleted_iggy_messages_are_in_no_answer(client, kafka, events):
     assert list(only(kafka.batches(events, 3)).records) == [3, 4]
 
 
-def test_deleting_everything_keeps_the_end(kafka, events, filled):
-    assert kafka.delete_records(events, -1).low_watermark == 8
+@pytest.mark.settings({"retention.interval": "20ms"})
+@pytest.mark.parametrize("how", ["deletion", "expiry"])
+def test_removing_everything_keeps_the_end(client, kafka, events, filled, how):
+    if how == "deletion":
+        assert kafka.delete_records(events, -1).low_watermark == 8
+    else:
+        client.update_topic(EVENTS, events, message_expiry=1000)
+        wait_until(lambda: find(kafka, EARLIEST)[0] == 8, "every record to expire")
+        client.update_topic(EVENTS, events, message_expiry="unlimited")
     assert find(kafka, EARLIEST) == find(kafka, LATEST) == (8, -1)
     assert find(kafka, 0) == find(kafka, MAX_TIMESTAMP) == NOT_FOUND
     produced = kafka.produce(events, ONE)
