@@ -149,8 +149,6 @@ class Exchange:
         response, body = self.raw_reply()
         media_type = response.headers["Content-Type"]
         content = self._contract.read(*self._asked, response.status, media_type, body)
-        if response.status < 300 and (operation := self._contract.operation(*self._asked)):
-            self._api.succeeded.add(operation["operationId"])
         return Reply(response.status, response.headers, content)
 
     def is_quiet(self) -> bool:
@@ -177,7 +175,6 @@ class Api:
 
     def __init__(self, server: Server, token: str | None = None):
         self.server, self.port, self.token = server, server.http_port, token
-        self.succeeded: set[str] = set()
         with Exchange(self, contract=None) as exchange:
             self.contract = _contract_of(exchange.begin("GET", "/openapi.json").raw_reply()[1])
 
@@ -197,8 +194,13 @@ class Api:
     def get(self, path: str, **query) -> Any:
         return self.do("GET", path, **query)
 
-    def login(self, username: str = ROOT[0], password: str = ROOT[1]) -> "Api":
-        identity = self.do("POST", "/users/login", {"username": username, "password": password})
+    def login(self, *credentials: str) -> "Api":
+        """With a name and password, with a personal access token, or else as root."""
+        if len(credentials) == 1:
+            identity = self.do("POST", "/personal-access-tokens/login", {"token": credentials[0]})
+        else:
+            username, password = credentials or ROOT
+            identity = self.do("POST", "/users/login", {"username": username, "password": password})
         self.token = identity["access_token"]["token"]
         return self
 

@@ -317,6 +317,14 @@ class KafkaClient:
         return only(only(reply.topics).partitions)
 
 
+def errors_in(reply: Any) -> set[Code]:
+    """All that it has, at any depth."""
+    if isinstance(reply, dict):
+        own = {Code(reply["error_code"])} if reply.get("error_code") else set()
+        return own | errors_in(list(reply.values()))
+    return set().union(*map(errors_in, reply)) if isinstance(reply, list) else set()
+
+
 def only(items: list[Reply]) -> Reply:
     (item,) = items
     return item

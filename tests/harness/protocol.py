@@ -107,11 +107,13 @@ class Command(Enum):
     BEGIN_BACKUP = 10015, 2
     READ_BACKUP = 10016, 2
     END_BACKUP = 10017, 2
+    GET_KAFKA_NAME = 10018, 2
     CLAIM = 10019, 2
     APPEND = 10020, 2
     GET_EXTENTS = 10021, 2
     TRIM = 10022, 2
     GROW = 10023, 2
+    COPY_KAFKA_OFFSETS = 10024, 2
 
     def __init__(self, code: int, operation: int):
         self.code = code

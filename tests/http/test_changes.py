@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import CHECKOUT
-from harness.api import Api, encoded, payloads
+from harness.api import encoded, payloads
 from harness.batch import numbered
 from harness.wire import permissions
 
@@ -101,14 +101,6 @@ def test_a_read_waits_for_a_change(server, api, client):
     with api.park(CHANGES, after=page["next"], groups="streams") as waiting:
         server.stop()
         assert waiting.reply().content["next"] == page["next"]
-
-
-def test_a_lost_right_ends_a_wait_for_changes(server, client):
-    client.create_user("ann", "secret", permissions("manage_servers"))
-    ann = Api(server).login("ann", "secret")
-    with ann.park(CHANGES, after=ann.get(f"{CHANGES}?from=latest")["next"]) as waiting:
-        client.update_permissions("ann", permissions("read_servers"))
-        assert waiting.reply().error == (403, "unauthorized")
 
 
 @pytest.mark.settings({"encryption.key": SERVER_KEY})

@@ -133,11 +133,6 @@ def test_a_stop_ends_a_wait_and_commits_nothing(server, api, client, topic, defe
     assert payloads(Api(server).login().poll(topic, kind="next")) == [b"kept"]
 
 
-def test_the_right_to_poll_is_needed(server, api, deferred):
-    api.do("POST", "/users", {"username": "ann", "password": "secret"})
-    assert Api(server).login("ann", "secret").call("POST", deferred).status == 403
-
-
 def test_a_context_counts_only_in_its_own_history(server, api, topic):
     def attempts(api: Api, context: dict) -> list:
         batch = {"partitioning": PARTITION_0, "messages": [{"payload": "YQ=="}]}

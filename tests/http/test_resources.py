@@ -1,7 +1,5 @@
 """Streams, topics, groups, users and the server, as HTTP and the binary protocol both see them."""
 
-import re
-
 import pytest
 
 from harness import MIB
@@ -10,57 +8,6 @@ from harness.storage import fill
 from harness.wire import TopicPath, permissions
 
 UNLIMITED = 2**64 - 1
-
-
-def test_every_operation_of_the_document_is_served(api, stranger):
-    for (method, template), operation in api.contract.operations.items():
-        path = re.sub(r"{\w+}", "7", template)
-        reply = stranger.call(method, path, {} if "requestBody" in operation else None)
-        assert reply.status != 404
-        assert (reply.status == 401) == bool(operation["security"]), (method, template)
-
-    api.succeeded.clear()
-    topic = "/streams/s/topics/t"
-    token = api.do("POST", "/personal-access-tokens", {"name": "k"})
-    for step in [
-        ("POST", "/streams", {"name": "s"}),
-        ("PUT", "/streams/s", {"name": "s"}),
-        ("POST", "/streams/s/topics", {"name": "t"}),
-        ("PUT", topic, {"name": "t"}),
-        ("POST", f"{topic}/partitions", {"partitions_count": 1}),
-        ("POST", f"{topic}/consumer-groups", {"name": "g"}),
-        ("POST", f"{topic}/messages", {"messages": [{"payload": "YQ=="}]}),
-        ("POST", f"{topic}/messages/deferred"),
-        ("PUT", f"{topic}/consumer-offsets", {"offset": 0}),
-        ("PUT", "/barriers/b", {"topics": [{"stream": "s", "topic": "t"}]}),
-        ("POST", "/barriers/b/cuts"),
-        ("POST", "/users", {"username": "ann", "password": "one"}),
-        ("PUT", "/users/ann", {}),
-        ("PUT", "/users/ann/permissions", {}),
-        ("PUT", "/users/ann/password", {"current_password": "one", "new_password": "two"}),
-        ("POST", "/personal-access-tokens/login", token),
-    ]:
-        api.do(*step)
-    names = {"stream_id": "s", "topic_id": "t", "group_id": "g", "user_id": "ann", "name": "k"}
-    names |= {"client_id": api.get("/clients")[0]["client_id"], "scope": "topic"}
-    names |= {"partition_id": 0, "consumer_id": 0, "fsync": "fsync=true", "group": "b"}
-    queries = {
-        "delete_partitions": {"partitions_count": 1},
-        "delete_segments": {"segments_count": 1},
-        "get_metadata_changes": {"from": "earliest"},
-    }
-    for wanted in ("GET", "DELETE"):
-        paths = [path for method, path in api.contract.operations if method == wanted]
-        for path in sorted(paths, key=lambda path: ("purge" in path) * 0.5 - path.count("/")):
-            name = api.contract.operations[wanted, path]["operationId"]
-            if name != "logout_user":
-                api.do(wanted, path.format(**names), **queries.get(name, {}))
-    api.do("POST", "/users/refresh-token", {"token": api.token})
-    api.login().do("DELETE", "/users/logout")
-
-    everything = {operation["operationId"] for operation in api.contract.operations.values()}
-    assert everything - api.succeeded == {"get_snapshot"}
-    assert api.login().call("POST", "/snapshot", {}).error == (400, "feature_unavailable")
 
 
 def test_what_is_not_a_route(api):

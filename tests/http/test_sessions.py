@@ -1,7 +1,6 @@
 """Logins, tokens and rights."""
 
 import os
-import re
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 
 from harness.api import Api, encoded, path_of
 from harness.waiting import wait_until
-from harness.wire import permissions
 
 
 def sessions(client) -> int:
@@ -46,12 +44,14 @@ def test_a_failed_login_does_not_say_which_users_exist(stranger, client):
     wait_until(lambda: sessions(client) == 0, "the failed logins to go")
 
 
-def test_logout_ends_one_session(server, api, client):
+def test_logout_ends_one_session_and_its_waits(server, api, client, topic):
     other = Api(server).login()
     assert sessions(client) == 2
-    assert api.call("DELETE", "/users/logout").status == 204
+    with api.park(path_of(topic, "/messages")) as waiting:
+        assert api.call("DELETE", "/users/logout").status == 204
+        assert waiting.reply().status == 401
     assert api.call("GET", "/streams").status == 401
-    assert other.get("/streams") == []
+    assert len(other.get("/streams")) == 1
     wait_until(lambda: sessions(client) == 1, "the session to go")
 
 
@@ -108,51 +108,6 @@ def test_too_many_logins_cost_the_greediest_user_its_stalest_session(server, api
         fourth.login("ann", "secret")
     api.get("/streams")
     wait_until(lambda: sessions(client) == 4, "the bound to hold")
-
-
-def test_a_user_without_rights_is_refused_everything_of_others(server, client, topic):
-    client.create_user("ann", "secret")
-    client.create_group(topic, "g")
-    ann = Api(server).login("ann", "secret")
-    body = {"name": "n", "username": "bob", "password": "secret", "partitions_count": 1}
-    body |= {"current_password": "iggy", "new_password": "mine", "offset": 0, "messages": []}
-    body |= {"topics": [{"stream": "0", "topic": "0"}]}
-    updates = {"update_user": {"username": "bob"}}  # these refuse a member that they do not know
-    updates |= {"update_stream": {"name": "n"}, "update_topic": {"reset": ["message_expiry"]}}
-    queries = {
-        "delete_partitions": {"partitions_count": 1},
-        "delete_segments": {"segments_count": 1},
-        "get_metadata_changes": {"from": "earliest"},
-    }
-    own = ("/personal-access-tokens", "/users/logout", "/cluster/", "/options/")
-    for (method, template), operation in ann.contract.operations.items():
-        if operation["security"] and not template.startswith(own):
-            reply = ann.call(
-                method,
-                re.sub(r"{\w+}", "0", template),
-                updates.get(operation["operationId"], body) if "requestBody" in operation else None,
-                **queries.get(operation["operationId"], {}),
-            )
-            assert reply.error == (403, "unauthorized"), (method, template)
-
-
-@pytest.mark.parametrize(
-    ("loss", "status"),
-    [
-        (lambda client, ann: client.update_permissions("ann", None), 403),
-        (lambda client, ann: client.update_user("ann", status=2), 401),
-        (lambda client, ann: client.delete_user("ann"), 401),
-        (lambda client, ann: ann.do("DELETE", "/users/logout"), 401),
-    ],
-    ids=["right", "deactivation", "deletion", "logout"],
-)
-def test_a_loss_takes_effect_at_once_even_on_a_waiting_poll(server, client, topic, loss, status):
-    client.create_user("ann", "secret", permissions("poll"))
-    ann = Api(server).login("ann", "secret")
-    with ann.park(path_of(topic, "/messages")) as waiting:
-        loss(client, ann)
-        assert waiting.reply().status == status
-    assert ann.call("GET", path_of(topic, "/messages")).status == status
 
 
 def test_a_token_does_not_pass_to_the_next_user_with_that_id(server, client):

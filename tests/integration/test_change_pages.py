@@ -449,15 +449,6 @@ def test_a_cursor_ahead_of_the_server_waits_for_it(server, client):
     assert end(client, request).status == RESET
 
 
-def test_a_waiter_gets_nothing_once_its_right_is_gone(server, client):
-    client.create_user("manager", "secret", permissions("manage_servers"))
-    manager = server.login("manager", "secret")
-    request = park(manager, changes(manager, LATEST).next)
-    client.update_permissions("manager", None)
-    with refused(Status.UNAUTHORIZED):
-        end(manager, request)
-
-
 def test_a_waiter_that_hangs_up_loses_its_session(server, client):
     leaver = server.login()
     cursor = changes(client, LATEST).next

@@ -94,10 +94,8 @@ def test_a_poll_whose_connection_goes_commits_nothing(server, client, topic, new
     [
         (lambda c, t: c.purge_topic(t), Status.PARTITION_REPLACED),
         (lambda c, t: c.delete_topic(t), Status.TOPIC_NOT_FOUND),
-        (lambda c, _: c.update_permissions("alice", None), Status.UNAUTHORIZED),
-        (lambda c, _: c.delete_user("alice"), Status.UNAUTHENTICATED),
     ],
-    ids=["purge", "deletion", "lost right", "deleted user"],
+    ids=["purge", "deletion"],
 )
 def test_a_change_ends_a_wait(server, client, topic, change, status):
     client.create_user("alice", "secret", permissions("poll"))

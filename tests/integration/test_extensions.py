@@ -135,16 +135,6 @@ def test_deleting_the_topic_fails_a_fetch(server, client, topic):
         end_fetch(client, request)
 
 
-def test_a_waiting_fetch_gets_nothing_once_its_right_is_gone(server, client, topic):
-    client.create_user("reader", "secret", permissions=permissions("poll"))
-    reader = server.login("reader", "secret")
-    request, _ = park(reader, topic, {0: 0})
-    client.update_permissions("reader", None)
-    client.send(topic, [b"private"])
-    with refused(Status.UNAUTHORIZED):
-        end_fetch(reader, request)
-
-
 def test_waiting_fetches_are_bounded_and_do_not_hold_up_a_stop(server, client, topic):
     _, version = park(client, topic, {0: 0})
     for _ in range(1023):

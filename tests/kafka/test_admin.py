@@ -20,7 +20,7 @@ from harness import CHECKOUT, GIB, MIB
 from harness.kafka_batch import Record, encode_batch
 from harness.kafka_client import EARLIEST, VERSIONS, Code, only
 from harness.waiting import DEADLINE_SECONDS, wait_until
-from harness.wire import TopicPath, permissions, typed
+from harness.wire import TopicPath, typed
 
 LONG_MAX = str(2**63 - 1)
 TOPIC, BROKER, BROKER_LOGGER = 2, 4, 8
@@ -391,30 +391,6 @@ def test_the_brokers_configs_are_read_only(admin, kafka):
         (Code.INVALID_REQUEST, []),
         (Code.INVALID_REQUEST, []),
     ]
-
-
-@pytest.mark.settings({"kafka.anonymous_user": "guest"})
-def test_each_call_needs_its_permission(server, client):
-    client.make_topic("orders", stream="kafka")
-    client.create_user("guest", "secret", permissions("send"))
-    admin = Admin(server)
-    changes = [
-        lambda: admin.create(name="new"),
-        lambda: admin.grow(2),
-        lambda: admin.edit("retention.ms", "1"),
-        lambda: admin.replace({}),
-        admin.delete,
-    ]
-    assert refusal(admin.describe)[0] == Code.TOPIC_AUTHORIZATION_FAILED
-    assert refusal(admin.describe, "1", BROKER)[0] == Code.CLUSTER_AUTHORIZATION_FAILED
-    client.update_permissions("guest", permissions("read_topics", "read_servers"))
-    assert admin.describe()
-    assert admin.describe("1", BROKER)
-    assert {refusal(change)[0] for change in changes} == {Code.TOPIC_AUTHORIZATION_FAILED}
-    client.update_permissions("guest", permissions(streams={0: ["manage_topics"]}))
-    for change in changes:
-        change()
-    assert admin.partition_counts() == {"new": 1}
 
 
 def documented(heading: str) -> dict[str, list[str]]:

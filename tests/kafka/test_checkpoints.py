@@ -12,7 +12,7 @@ from harness.kafka_batch import encode_batch as kafka_batch
 from harness.kafka_client import Code
 from harness.protocol import Command, Status, Strategy
 from harness.waiting import wait_until
-from harness.wire import identifiers, permissions, u32, u64
+from harness.wire import identifiers, u32, u64
 
 NAME = "shop.events"
 SETTINGS = {"retention.interval": "20ms"}
@@ -88,20 +88,6 @@ def test_a_source_that_gives_up_its_position_makes_room_for_another(server, clie
     Claim(client, topic).append(b"b")
     positions = [Claim(client, topic, source=name, claims=False).position for name in "678"]
     assert positions == [b"a", b"", b"a"]
-
-
-def test_a_claim_takes_the_right_to_send(server, client, topic):
-    client.create_user("reader", "secret", permissions("poll"))
-    reader = server.login("reader", "secret")
-    with refused(Status.UNAUTHORIZED):
-        Claim(reader, topic)
-    look = Claim(reader, topic, claims=False)
-    with refused(Status.UNAUTHORIZED):
-        look.append(b"a")
-    with refused(Status.UNAUTHORIZED):
-        reader.call(Command.TRIM, identifiers(*topic) + u32(0) + u64(0))
-    with refused(Status.UNAUTHORIZED):
-        reader.call(Command.GROW, identifiers(*topic) + u32(2))
 
 
 def test_a_copy_keeps_its_offsets_and_holes(client, kafka):

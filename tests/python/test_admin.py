@@ -164,7 +164,7 @@ async def test_users_log_in_and_out_with_passwords_and_tokens(server, iggy, conn
     await anna.login_with_personal_access_token(token)
     robot = await connect(server.address, auto_login=AutoLogin.personal_access_token(token))
     await robot.delete_personal_access_token("ci")
-    assert await anna.get_personal_access_tokens() == []
+    assert await robot.get_personal_access_tokens() == []
 
     await iggy.delete_user("anna")
     assert await iggy.get_user("anna") is None
