@@ -117,7 +117,7 @@ def receiver(new_receiver) -> Receiver:
 
 
 def test_each_payload_goes_as_it_is_over_one_connection(client, receiver, new_connect):
-    topic = client.make_topic("a: b%é", partitions=2)
+    topic = client.make_topic('../a: b%é"\u202e', partitions=2)
     payloads = [b'{ "a": 1 }', b"\0\xff\r\n", b"x" * (2 * MIB)]
     client.send(topic, [Outgoing(each, id=2**100 + n) for n, each in enumerate(payloads)], to=1)
     config = {"url": receiver.url + "?a=1", "method": "PUT", "headers": {"X-Key": "a=b; c"}}
