@@ -101,7 +101,7 @@ def test_the_journal(server, client):
     stored, magic, version, _, salt = struct.unpack_from("<Q8sIIQ", journal)
     assert (stored, magic, version) == (checksum(journal[8:32]), b"HRJOURNL", 1)
     stored, *place, size = struct.unpack_from("<QQQII", journal, 32)
-    assert (stored, place) == (checksum(journal[40:], seed=salt), [FIRST_LOG, 0, 8192])
+    assert (stored, place) == (checksum(journal[40 : 64 + size], seed=salt), [FIRST_LOG, 0, 8192])
     (directory,) = partition_directories(server)
     assert journal[64 : 64 + size] == (directory / f"{0:020}.segment").read_bytes()[8192:]
 
