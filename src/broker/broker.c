@@ -5,6 +5,7 @@
 #include "broker/fetch.h"
 #include "broker/internal.h"
 #include "broker/keyring.h"
+#include "broker/read.h"
 #include "catalog/edit.h"
 #include "disk/reserve.h"
 
@@ -78,7 +79,10 @@ static void change_log_grew(struct catalog_watcher *watcher)
 /* Each is checked again as it wakes, so a right that is lost ends a wait at once. */
 static void user_changed(struct catalog_watcher *watcher)
 {
-    fetches_wake_topic(CONTAINER_OF(watcher, struct broker, watcher), NULL);
+    struct broker *broker = CONTAINER_OF(watcher, struct broker, watcher);
+    broker->user_changes++;
+    fetches_wake_topic(broker, NULL);
+    reads_wake_all(broker);
 }
 
 struct beginning {
@@ -254,10 +258,12 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
                                  topic_configured, change_log_grew,   user_changed};
     pthread_mutex_init(&broker->fetches_lock, NULL);
     list_init(&broker->fetches);
+    list_init(&broker->reads);
     list_init(&broker->changes_waits);
     pthread_mutex_init(&broker->clients_lock, NULL);
     list_init(&broker->clients);
     list_init(&broker->failed_endings);
+    broker->user_changes = 1; /* a crash may have come between a change and its review */
     roster_init(&broker->roster, broker);
 
     uint64_t capacities[RING_COUNT] = {[RING_RESOURCES] = config->resource_changes_max,

@@ -186,6 +186,20 @@ enum hr_status edit_leave_group(struct txn *txn, const struct group *group, uint
     return HR_OK;
 }
 
+void edit_expel_members(struct txn *txn, const struct group *group, member_test *may_stay)
+{
+    struct pile sessions = {0};
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        const struct session *session = state_session(txn->state, group->members[i].session);
+        if (!may_stay(session->user, group))
+            pile_add(txn, &sessions, session);
+    }
+    pile_sort(&sessions, compare_sessions);
+    if (sessions.count > 0)
+        remove_members(txn, group, (struct leavers){.sessions = &sessions}, HR_MEMBER_LEFT);
+    free((void *)sessions.items);
+}
+
 void edit_resize_group(struct txn *txn, const struct group *group, uint32_t partition_count)
 {
     struct group draft;
@@ -212,11 +226,12 @@ void edit_hand_over(struct txn *txn, const struct group *group, handover_test *i
 }
 
 uint64_t edit_open_session(struct txn *txn, struct user *user, struct u128 client_id,
-                           const uint8_t *secret_hash)
+                           uint64_t token_op, const uint8_t *secret_hash)
 {
     struct session session = {.id = txn->head.op,
                               .user = user,
                               .client_id = client_id,
+                              .token_op = token_op,
                               .has_secret = secret_hash != NULL};
     if (secret_hash != NULL)
         memcpy(session.secret_hash, secret_hash, sizeof session.secret_hash);
@@ -232,6 +247,7 @@ void edit_note_request(struct txn *txn, const struct session *session, uint64_t 
     struct session changed = {.id = session->id,
                               .user = session->user,
                               .client_id = session->client_id,
+                              .token_op = session->token_op,
                               .has_secret = true,
                               .last_change = {.number = number, .op = txn->head.op, .kind = kind}};
     memcpy(changed.secret_hash, session->secret_hash, sizeof changed.secret_hash);
@@ -251,7 +267,7 @@ void edit_close_session(struct txn *txn, const struct session *session,
     note_closing(txn, session, reason);
     if (session->membership_count > 0)
         remove_members_everywhere(txn, (struct leavers){.session = session->id});
-    txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
+    txn_remove(txn, (struct row_key){ROW_SESSION, {session->id, session->token_op}});
 }
 
 /* Frees the pile. */
@@ -264,7 +280,7 @@ static void close_sessions(struct txn *txn, struct pile *sessions, enum hr_chang
         remove_members_everywhere(txn, (struct leavers){.sessions = sessions});
     for (size_t i = 0; i < sessions->count; i++) {
         const struct session *session = sessions->items[i];
-        txn_remove(txn, (struct row_key){ROW_SESSION, {session->id}});
+        txn_remove(txn, (struct row_key){ROW_SESSION, {session->id, session->token_op}});
     }
     free((void *)sessions->items);
 }
@@ -288,10 +304,40 @@ void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const stru
     struct pile sessions = {0};
     MAP_EACH (entry, &txn->state->sessions) {
         const struct session *session = session_of(entry);
-        if (session->user == user && session->has_secret && session != spared)
+        if (session->user == user && (session->has_secret || session->has_bearer) &&
+            session != spared)
             pile_add(txn, &sessions, session);
     }
     close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+}
+
+void edit_close_sessions_of_token(struct txn *txn, const struct token *token,
+                                  const struct session *spared)
+{
+    struct pile sessions = {0};
+    MAP_EACH (entry, &txn->state->sessions)
+        if (session_of(entry)->token_op == token->created_op && session_of(entry) != spared)
+            pile_add(txn, &sessions, session_of(entry));
+    close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+}
+
+static bool has_expired_token(const struct txn *txn, const struct session *session)
+{
+    MAP_EACH (entry, &session->user->tokens) {
+        const struct token *token = CONTAINER_OF(entry, struct token, by_name);
+        if (token->created_op == session->token_op)
+            return token_has_expired(token, txn->head.op_time_us);
+    }
+    return false;
+}
+
+void edit_close_sessions_of_expired_tokens(struct txn *txn)
+{
+    struct pile sessions = {0};
+    MAP_EACH (entry, &txn->state->sessions)
+        if (session_of(entry)->token_op != 0 && has_expired_token(txn, session_of(entry)))
+            pile_add(txn, &sessions, session_of(entry));
+    close_sessions(txn, &sessions, HR_SESSION_EXPIRED);
 }
 
 void edit_expire_sessions(struct txn *txn, uint64_t since_us)
