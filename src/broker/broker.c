@@ -1,11 +1,11 @@
 /* Starting and stopping, and keeping the partitions in step with the catalog. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "broker/changes.h"
 #include "broker/fetch.h"
 #include "broker/internal.h"
 #include "broker/keyring.h"
+#include "broker/read.h"
 #include "catalog/edit.h"
 #include "disk/reserve.h"
 
@@ -79,7 +79,10 @@ static void change_log_grew(struct catalog_watcher *watcher)
 /* Each is checked again as it wakes, so a right that is lost ends a wait at once. */
 static void user_changed(struct catalog_watcher *watcher)
 {
-    fetches_wake_topic(CONTAINER_OF(watcher, struct broker, watcher), NULL);
+    struct broker *broker = CONTAINER_OF(watcher, struct broker, watcher);
+    broker->user_changes++;
+    fetches_wake_topic(broker, NULL);
+    reads_wake_all(broker);
 }
 
 struct beginning {
@@ -142,19 +145,6 @@ static enum hr_status list_logs(struct broker *broker, struct on_disk *out, stru
     return status;
 }
 
-/* Logs that the catalog lacks are removed as leftovers, so first make sure that it is not the
- * catalog that is missing or out of date. */
-static enum hr_status check_catalog_covers(const struct catalog_state *state,
-                                           const struct on_disk *logs, struct hr_error *err)
-{
-    if (logs->count == 0 || logs->ids[logs->count - 1] < state->head.next_log_id)
-        return HR_OK;
-    return error_set(err, HR_DAMAGED,
-                     "logs/%016" PRIx64 " is newer than catalog.db, which has been lost or"
-                     " replaced by an older copy; nothing was removed",
-                     logs->ids[logs->count - 1]);
-}
-
 static bool claim(struct on_disk *logs, uint64_t id)
 {
     const uint64_t *found =
@@ -207,7 +197,7 @@ static enum hr_status recover(struct broker *broker, struct hr_error *err)
     struct on_disk logs = {0};
     enum hr_status status = list_logs(broker, &logs, err);
     if (status == HR_OK)
-        status = check_catalog_covers(state, &logs, err);
+        status = state_check_covers(state, logs.ids, logs.count, err);
     if (status == HR_OK)
         status = keyring_check(broker->config.keyring, state, err);
     if (status == HR_OK)
@@ -220,7 +210,7 @@ static enum hr_status recover(struct broker *broker, struct hr_error *err)
     if (status == HR_OK)
         status = list_logs(broker, &logs, err); /* the journal may have brought some back */
     if (status == HR_OK)
-        status = check_catalog_covers(state, &logs, err);
+        status = state_check_covers(state, logs.ids, logs.count, err);
     if (status == HR_OK)
         status = open_partitions(broker, &logs, err);
     free(logs.ids);
@@ -268,12 +258,13 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
                                  topic_configured, change_log_grew,   user_changed};
     pthread_mutex_init(&broker->fetches_lock, NULL);
     list_init(&broker->fetches);
+    list_init(&broker->reads);
     list_init(&broker->changes_waits);
     pthread_mutex_init(&broker->clients_lock, NULL);
     list_init(&broker->clients);
     list_init(&broker->failed_endings);
+    broker->user_changes = 1; /* a crash may have come between a change and its review */
     roster_init(&broker->roster, broker);
-    reserve_refill(config->disk);
 
     uint64_t capacities[RING_COUNT] = {[RING_RESOURCES] = config->resource_changes_max,
                                        [RING_ACTIVITY] = config->activity_changes_max};
@@ -282,8 +273,10 @@ enum hr_status broker_open(const struct broker_config *config, struct broker **o
         status = start_workers(broker, err);
     if (status == HR_OK)
         status = catalog_open(config->disk, config->logger, capacities, &broker->catalog, err);
-    if (status == HR_OK)
+    if (status == HR_OK) {
+        reserve_refill(config->disk); /* only now, as a directory that is refused stays untouched */
         status = recover(broker, err);
+    }
     if (status == HR_OK)
         status = coordinator_start(&broker->coordinator, broker, err);
     if (status == HR_OK) {

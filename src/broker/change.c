@@ -38,7 +38,7 @@ static enum hr_status plan_user_change(struct broker_change *change, struct txn 
         return edit_create_token(txn, found->session->user, change->name, hash, change->lifetime_us,
                                  err);
     case ACTION_DELETE_TOKEN:
-        return edit_delete_token(txn, found->session->user, change->name, err);
+        return edit_delete_token(txn, found->session, change->name, err);
     default:
         return error_set(err, HR_INVALID_ARGUMENT, "this action changes nothing");
     }
@@ -314,8 +314,10 @@ static void after_commit(struct catalog_job *job, enum hr_status status)
     if (status == HR_OK && change->describe != NULL && !change->is_trial)
         status = describe(change, state);
     /* Before the answer, so that a member that has joined finds its partitions at once. */
-    if (job->op != 0)
+    if (job->op != 0) {
+        sessions_review_members(broker);
         handover_run(broker);
+    }
     /* It is noted first, so that no retry can delete more. */
     if (status == HR_OK && change->action == ACTION_DELETE_SEGMENTS && !change->is_repeat)
         executor_post(workers_executor(broker->janitor), &change->call.task, delete_segments);
