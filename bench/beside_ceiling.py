@@ -60,11 +60,17 @@ def write_to_disk(setup: Setup) -> dict[str, float]:
 
 def write_sustained(server: Server) -> dict[str, float]:
     """The time includes a last sync, so that the page cache is no help."""
+    synced = []
+
+    def sync() -> None:
+        os.sync()
+        synced.append(time.time())
+
     with server.topic(WRITE.partitions) as topic:
         size = server.setup.scaled(SUSTAINED_BYTES)
-        result = server.bench("produce", *WRITE.flags(topic), "--bytes", size)
-        os.sync()
-        seconds = time.time() - result["start_time_us"] / 1e6
+        result = server.bench("produce", *WRITE.flags(topic), "--bytes", size, then=sync)
+        seconds = synced[0] - result["start_time_us"] / 1e6
+        WRITE.verify(server, topic, result["messages"])
     return throughput_of(result) | {"mb_per_second": result["bytes"] / 1e6 / seconds}
 
 

@@ -49,6 +49,7 @@ LOADS = (
 # As Iggy comes: it acknowledges up to 1,024 messages from its memory, and a kill loses them.
 FROM_MEMORY = Load("Write", 1, 100, 16, 64)
 WRITTEN = "messages_required_to_save=1"
+CROSS_CHECK = "by iggy-bench, with Iggy's own defaults"
 CROSS_CHECKS = {"Write": "producer", "Read": "consumer"}
 CROSS_CHECK_BYTES = 1e9
 
@@ -141,7 +142,7 @@ def run_iggy_bench(server: Server, role: str) -> dict[str, float]:
 
 
 def cross_check(suite: Suite) -> None:
-    names = {f"{work} 1000 x 1 KiB by iggy-bench": role for work, role in CROSS_CHECKS.items()}
+    names = {f"{work} 1000 x 1 KiB {CROSS_CHECK}": role for work, role in CROSS_CHECKS.items()}
     if suite.setup.iggy_bench is None or not suite.wants(*names):
         return
     with both(suite.setup) as servers:

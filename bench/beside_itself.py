@@ -19,6 +19,7 @@ from harness.connection import LOOPBACK
 from harness.kafka_client import KafkaClient
 from harness.protocol import Command
 from harness.real_kafka import free_ports
+from harness.waiting import wait_until
 from harness.wire import TopicPath
 from loads import KIB, STORED_BYTES, Load, throughput_of
 from matrix import OURS, Run, Setup, Suite
@@ -29,7 +30,6 @@ from rig import (
     drop_from_cache,
     memory_mb,
     on_cores,
-    output_of,
     process,
     result_of,
 )
@@ -45,6 +45,7 @@ IDLE_CONNECTION = "An idle connection that has logged in, among 5,000"
 SETTLE_SECONDS = 0.3  # before a server counts as idle
 SYNC_SECONDS_MAX = 0.03
 BATCH_FIELDS = struct.Struct(">q49xi")  # of Kafka's: the first offset and the count
+READER_MB_PER_SECOND_MIN = 0.1
 SLOW_READ_BYTES, SLOW_READ_SECONDS = 64 * KIB, 0.01
 
 
@@ -57,7 +58,8 @@ def many_partitions(suite: Suite) -> None:
     for batch_size in 1, 100:
         if not suite.wants(name := f"Write {batch_size} x 1 KiB {MANY_PARTITIONS}"):
             continue
-        few = Load("Write", batch_size, KIB, 16, 64, keeps_topic=True)
+        run_bytes = max(batch_size, 4) * KIB * 10_000  # so that a run reaches every partition
+        few = Load("Write", batch_size, KIB, 16, 64, keeps_topic=True, run_bytes=run_bytes)
         with ExitStack() as stack:
             sides = {
                 label: stack.enter_context(load.on(stack.enter_context(running_headrace(setup))))
@@ -137,17 +139,20 @@ def across_protocols(suite: Suite) -> None:
         suite.compare(names[1], {"other": partial(fetch, iggy), "own": partial(fetch, kafka)})
 
 
-def read_cold(server: Server, topic: str, size: int, stop: threading.Event) -> None:
-    """On the tailing client's core, so it takes only the time that this leaves."""
+def read_cold(server: Server, topic: str, size: int, stop: threading.Event) -> int:
+    """Of the newest topic. On the tailing client's core, so it takes only the time that this
+    leaves. Returns the bytes read, as the next does."""
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    done = 0
     while not stop.is_set():
-        drop_from_cache(server.data_dir)
+        drop_from_cache(max((server.data_dir / "logs").iterdir()))
         command = server.command("bench", "consume", *LARGE.flags(topic), "--bytes", size)
         with process(command, {server.setup.client_core}) as child:
-            output_of(child, "the cold reader", PATIENCE_SECONDS)
+            done += result_of(child, "the cold reader", PATIENCE_SECONDS)["bytes"]
+    return done
 
 
-def read_slowly(server: Server, topic: str, stop: threading.Event) -> None:
+def read_slowly(server: Server, topic: str, stop: threading.Event) -> int:
     """Asks for far more than its socket holds, and takes a little at a time."""
     os.sched_setaffinity(0, {server.setup.client_core})
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
@@ -155,22 +160,28 @@ def read_slowly(server: Server, topic: str, stop: threading.Event) -> None:
         client.login("iggy", "iggy")
         body = poll_body(TopicPath(*topic.split("/")), count=50_000)
         client.write(*(client.request(Command.POLL, body) for _ in range(1000)))
+        done = 0
         while not stop.wait(SLOW_READ_SECONDS):
-            if not client.socket.recv(SLOW_READ_BYTES):
+            if not (data := client.socket.recv(SLOW_READ_BYTES)):
                 raise BenchError("the slow reader lost its connection")
+            done += len(data)
+    return done
 
 
-def run_beside(run: Run, other: Callable[[threading.Event], None]) -> dict[str, float]:
+def run_beside(run: Run, other: Callable[[threading.Event], int]) -> dict[str, float]:
     stop = threading.Event()
     with ThreadPoolExecutor() as pool:
+        began = time.perf_counter()
         beside = pool.submit(other, stop)
         try:
             time.sleep(SETTLE_SECONDS)
             figures = dict(run())
         finally:
             stop.set()
-        beside.result()
-    return figures
+        rate = beside.result() / 1e6 / (time.perf_counter() - began)
+    if rate < READER_MB_PER_SECOND_MIN:
+        raise BenchError(f"the other reader got only {rate:.2f} MB/s")
+    return figures | {"reader_mb_per_second": rate}
 
 
 def other_readers(suite: Suite) -> None:
@@ -179,7 +190,7 @@ def other_readers(suite: Suite) -> None:
     ]
     if not suite.wants(*names):
         return
-    size = suite.setup.scaled(2 * STORED_BYTES)
+    size = suite.setup.scaled(STORED_BYTES)
     with running_headrace(suite.setup) as server, TAIL.on(server) as tail:
         topic = server.create_topic(1)
         LARGE.fill(server, topic, size)
@@ -194,7 +205,9 @@ def restarts(setup: Setup, size: float, under_load: bool) -> Iterator[Run]:
     with new_data_dir(setup) as data_dir:
         with started_headrace(setup, data_dir) as server:
             server.prepare(None)
-            load.fill(server, server.create_topic(load.partitions), setup.scaled(size))
+            stored = server.create_topic(load.partitions)
+            load.fill(server, stored, setup.scaled(size))
+            messages = server.count(stored)
 
         def kill_and_restart() -> dict[str, float]:
             with started_headrace(setup, data_dir) as server, ExitStack() as stack:
@@ -203,12 +216,20 @@ def restarts(setup: Setup, size: float, under_load: bool) -> Iterator[Run]:
                 pace = () if under_load else ("--rate", 10_000)
                 command = server.command("bench", "produce", *load.flags(topic), *pace)
                 command += ["--duration", "1m"]
-                stack.enter_context(process(command, {setup.client_core}, log=subprocess.DEVNULL))
+                writer = stack.enter_context(
+                    process(command, {setup.client_core}, log=subprocess.DEVNULL)
+                )
                 time.sleep(2 * setup.seconds)
+                written = wait_until(partial(server.count, topic), "the first write")
+                if writer.poll() is not None:
+                    raise BenchError("the writer ended before the kill")
                 server.child.kill()
                 server.child.wait()
             with started_headrace(setup, data_dir) as server:
                 server.prepare(None)
+                load.verify(server, stored, messages)
+                if server.count(topic) < written:
+                    raise BenchError(f"the restart has lost messages of {topic}")
                 server.ask("topic", "delete", topic)
                 return {"ms": server.start_ms}
 

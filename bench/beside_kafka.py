@@ -22,6 +22,7 @@ from kafka_tools import KAFKA_JVM, KAFKA_SETTINGS, TIMEOUT_MS, Case, Tools, runn
 from loads import KIB, LATENCY_RUNS_LONGER, PERCENTILES
 from matrix import OURS, Setup, Suite
 from rig import (
+    SYNC_DELAY_SECONDS,
     BenchError,
     cpu_clock,
     drop_from_cache,
@@ -33,8 +34,6 @@ from rig import (
 from servers import LEFTOVER_BYTES, running_headrace
 
 THEIRS = "Kafka"
-# Headrace may begin to sync a write this much later, and that work must count as the write's.
-SYNC_DELAY_SECONDS = 0.6
 WARM_UPS = 2  # for each cell, and twice that for a JVM's first
 LARGE = "batch.size=262144"
 SYNCED = {"flush.messages": "1"}
@@ -160,15 +159,19 @@ def tail(setup: Setup, tools: Tools, case: Case, rate: int, broker: Broker) -> d
     return {f"{key}_us": latencies[rank - 1] for key, rank in ranks.items()}
 
 
+def cell_names(case: Case) -> list[str]:
+    return [f"{work} {case.name}" for work in (["Read"] if case is COLD else WORKS)]
+
+
 def compare(
     suite: Suite, tools: Tools, brokers: dict[str, Broker], case: Case, *, warm: bool
 ) -> None:
     run = partial(write_and_read, suite.setup, tools, case)
     sides = {label: partial(run, broker) for label, broker in brokers.items()}
-    suite.compare(case.name, sides, warm_ups=WARM_UPS * (1 if warm else 2))
-    cell = suite.cells.pop(case.name)
-    for work in ["Read"] if case is COLD else WORKS:
-        suite.cells[f"{work} {case.name}"] = {
+    cell = suite.run(case.name, sides, warm_ups=WARM_UPS * (1 if warm else 2))
+    for name in cell_names(case):
+        work = name.split()[0]
+        suite.cells[name] = {
             label: {k.partition(":")[2]: runs for k, runs in side.items() if k.startswith(work)}
             for label, side in cell.items()
         }
@@ -177,9 +180,9 @@ def compare(
 def measure(suite: Suite) -> None:
     setup = suite.setup
     suite.peer = f"Apache Kafka {real_kafka.VERSION}"
-    cases = [case for case in (*CASES, COLD) if suite.wants(case.name)]
+    cases = [case for case in (*CASES, COLD) if suite.wants(*cell_names(case))]
     tails = [(case, rate) for case, rate in TAILS if suite.wants(case.name)]
-    if not (cases or tails or suite.wants(TLS.name)):
+    if not (cases or tails or suite.wants(*cell_names(TLS))):
         return
     with ExitStack() as stack:
         with on_cores({setup.client_core}):
@@ -192,7 +195,7 @@ def measure(suite: Suite) -> None:
                     run = partial(tail, setup, tools, case, rate)
                     sides = {label: partial(run, broker) for label, broker in brokers.items()}
                     suite.compare(case.name, sides, WARM_UPS)
-        if suite.wants(TLS.name):
+        if suite.wants(*cell_names(TLS)):
             tls = make_certificates(setup.directory)
             trust = "ssl.truststore.type=PEM", f"ssl.truststore.location={tls.authority}"
             with both(setup, tls) as brokers:

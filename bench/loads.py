@@ -1,12 +1,13 @@
 """The loads that `headrace bench` puts on a server, as runs of the matrix."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from matrix import Run
-from rig import drop_from_cache
+from rig import BenchError, drop_from_cache
 from servers import Server
 
 KIB = 1024
@@ -14,6 +15,7 @@ STORED_BYTES = 1e9  # for a read
 STORED_BATCHES_MAX = 100_000
 LATENCY_RUNS_LONGER = 3  # than others, so that p99.9 has some samples
 TAIL_IN_FLIGHT = 32  # so that a slow answer does not hold back the sends that fall due behind it
+VERIFIED_BATCHES = 64
 THROUGHPUT = "mb_per_second", "cpu_seconds_per_gb", "peak_mb"
 PERCENTILES = "p50", "p99", "p99.9"
 
@@ -37,6 +39,7 @@ class Load:
     tls: bool = False
     rate: int = 0  # messages a second, for a tail
     keeps_topic: bool = False  # between runs, even of large batches
+    run_bytes: int = 0  # of a write, in place of a time
 
     @property
     def name(self) -> str:
@@ -51,7 +54,15 @@ class Load:
         return "--topic", topic, *shape, "--connections", self.connections
 
     def fill(self, server: Server, topic: str, size: float) -> None:
-        server.bench("produce", *self.flags(topic), "--bytes", round(size))
+        server.ask("bench", "produce", *self.flags(topic), "--bytes", round(size))
+
+    def verify(self, server: Server, topic: str, messages: int) -> None:
+        """That it holds this many, and that its first batches read back, byte for byte."""
+        if (stored := server.count(topic)) != messages:
+            raise BenchError(f"{messages} messages were sent to {topic}, and {stored} are stored")
+        size = min(self.batch_size * VERIFIED_BATCHES, messages) * self.message_size
+        flags = *replace(self, connections=1).flags(topic), "--bytes", size, "--checksums"
+        server.ask("bench", "consume", *flags)
 
     @contextmanager
     def on(self, server: Server) -> Iterator[Run]:
@@ -61,7 +72,11 @@ class Load:
         duration = setup.duration()
 
         def write(topic: str) -> dict[str, float]:
-            return throughput_of(server.bench("produce", *self.flags(topic), *duration))
+            before = server.count(topic)
+            length = ("--bytes", setup.scaled(self.run_bytes)) if self.run_bytes else duration
+            result = server.bench("produce", *self.flags(topic), *length)
+            self.verify(server, topic, before + result["messages"])
+            return throughput_of(result)
 
         def write_anew() -> dict[str, float]:
             with server.topic(self.partitions, self.durability) as topic:
@@ -87,7 +102,9 @@ class Load:
             return throughput_of(server.bench("consume", *self.flags(topic), "--bytes", stored))
 
         def tail() -> dict[str, float]:
-            flags = *self.flags(topic), "--rate", self.rate, *setup.duration(LATENCY_RUNS_LONGER)
+            # By their number and not by time, so that a side that falls behind omits none.
+            messages = math.ceil(self.rate * setup.seconds * LATENCY_RUNS_LONGER)
+            flags = *self.flags(topic), "--rate", self.rate, "--bytes", messages * self.message_size
             flags += "--in-flight", TAIL_IN_FLIGHT if self.batch_size == 1 else 2
             latency = server.bench("end-to-end", *flags)["latency_us"]
             return {f"{key}_us": latency[key] for key in PERCENTILES}

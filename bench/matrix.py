@@ -48,9 +48,11 @@ class Suite:
         return any(part in name for name in names for part in self.only or [""])
 
     def compare(self, name: str, sides: Mapping[str, Run], warm_ups: int = 1) -> None:
+        if self.wants(name):
+            self.cells[name] = self.run(name, sides, warm_ups)
+
+    def run(self, name: str, sides: Mapping[str, Run], warm_ups: int) -> Cell:
         """Whichever goes second inherits the pages that the first has freed, so they alternate."""
-        if not self.wants(name):
-            return
         print(name, file=sys.stderr)
         cell: Cell = {label: {} for label in sides}
         for number in range(-warm_ups, self.rounds):
@@ -59,7 +61,7 @@ class Suite:
                 for key, value in sides[label]().items():
                     if number >= 0:
                         cell[label].setdefault(key, []).append(value)
-        self.cells[name] = cell
+        return cell
 
 
 def ratios(cell: Cell, key: str) -> list[float]:

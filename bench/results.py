@@ -27,6 +27,7 @@ def _summarise(runs: list[float]) -> dict[str, object]:
 
 @dataclass
 class Results:
+    method: str
     machine: str = field(default_factory=describe_machine)
     peers: dict[str, str] = field(default_factory=dict)  # by suite
     suites: dict[str, dict[str, Cell]] = field(default_factory=dict)
@@ -42,7 +43,7 @@ class Results:
             }
             for suite, cells in self.suites.items()
         }
-        return json.dumps({"machine": self.machine, "peers": self.peers, "suites": suites}) + "\n"
+        return json.dumps(vars(self) | {"suites": suites}) + "\n"
 
     @classmethod
     def from_json(cls, text: str) -> "Results":

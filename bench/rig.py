@@ -16,6 +16,8 @@ from typing import IO, Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 PATIENCE_SECONDS = 180  # beyond the time that a step should take
+# Headrace may begin to sync a write this much later, and that work must count as the write's.
+SYNC_DELAY_SECONDS = 0.6
 
 # Every round's value of each figure, by its name.
 Figures = defaultdict[str, list[float]]

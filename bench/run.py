@@ -18,6 +18,7 @@ import chart
 import tables
 import targets
 from harness.real_kafka import KafkaError
+from loads import plural
 from matrix import Setup, Suite
 from results import Results
 from rig import BUILD, BenchError, choose_cores, until_stopped
@@ -59,6 +60,8 @@ def parse_arguments() -> argparse.Namespace:
     for name, low, high in ("rounds", 1, 99), ("seconds", 0.01, 60), ("scale", 0.001, 10):
         if not low <= getattr(arguments, name) <= high:
             parser.error(f"--{name} must be from {low} to {high}")
+    if arguments.dir and not arguments.dir.is_dir():
+        parser.error(f"--dir: {arguments.dir} is not a directory")
     arguments.out = arguments.out or arguments.build / "results"
     return arguments
 
@@ -72,6 +75,20 @@ def save(results: Results, out: Path) -> str:
     return report
 
 
+def begin_results(arguments: argparse.Namespace) -> Results:
+    method = f"{plural(arguments.rounds, 'round')} of {arguments.seconds:g} s"
+    if arguments.scale != 1:
+        method += f", **with {arguments.scale:g} times the amounts that the names say**"
+    if not arguments.update:
+        return Results(method)
+    if not (arguments.out / JSON).exists():
+        raise BenchError(f"{arguments.out} has no {JSON} to update")
+    results = Results.from_json((arguments.out / JSON).read_text())
+    if results.method != method:
+        raise BenchError(f"the results to update are of {results.method}")
+    return results
+
+
 def measure(arguments: argparse.Namespace) -> None:
     names = arguments.suites or list(SUITES)
     if not arguments.iggy_server and "iggy" in names:
@@ -79,7 +96,7 @@ def measure(arguments: argparse.Namespace) -> None:
         names.remove("iggy")
     out = arguments.out
     out.mkdir(parents=True, exist_ok=True)
-    results = Results.from_json((out / JSON).read_text()) if arguments.update else Results()
+    results = begin_results(arguments)
     report = None
     for name in names:
         with tempfile.TemporaryDirectory("", "bench-", arguments.dir or arguments.build) as path:

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count, pairwise
@@ -18,6 +18,7 @@ from typing import Any
 from matrix import Setup
 from rig import (
     PATIENCE_SECONDS,
+    SYNC_DELAY_SECONDS,
     BenchError,
     cpu_clock,
     forget_peak,
@@ -95,8 +96,12 @@ class Server:
                 raise BenchError(f"the files of {topic} stay")
             time.sleep(SAMPLE_SECONDS)
 
-    def bench(self, *arguments: object) -> dict[str, Any]:
-        """`headrace bench`, with the server's CPU time in the timed part alone, and its peak."""
+    def count(self, topic: str) -> int:
+        return int(self.ask("topic", "get", topic)["message_count"])
+
+    def bench(self, *arguments: object, then: Callable[[], None] = lambda: None) -> dict[str, Any]:
+        """`headrace bench`, with the server's peak, and its CPU time in the timed part; for writes,
+        also in the sync that follows."""
         clock = cpu_clock(self.pid)
         forget_peak(self.pid)
         samples = [(time.time(), time.clock_gettime(clock))]
@@ -106,10 +111,14 @@ class Server:
                 time.sleep(SAMPLE_SECONDS)
                 samples.append((time.time(), time.clock_gettime(clock)))
             result = result_of(child, "headrace bench", timeout=1)
+        then()
         start = result["start_time_us"] / 1e6
         cpu_seconds = _interpolate(samples, start + result["seconds"]) - _interpolate(
             samples, start
         )
+        if result["mode"] == "produce":
+            time.sleep(SYNC_DELAY_SECONDS)
+            cpu_seconds += time.clock_gettime(clock) - samples[-1][1]
         result["cpu_seconds_per_gb"] = cpu_seconds / result["bytes"] * 1e9
         result["peak_mb"] = memory_mb(self.pid, "VmHWM")
         return result

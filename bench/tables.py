@@ -68,9 +68,9 @@ def tables_of(cells: Mapping[str, Cell]) -> Iterator[str]:
 
 
 def report(results: Results, targets: Sequence[Sequence[str]]) -> str:
-    parts = [f"Measured on {results.machine}. A pair is ours / the other's."]
+    parts = [f"Measured on {results.machine}, in {results.method}. A pair is ours / the other's."]
     for suite, cells in results.suites.items():
         parts += [f"### Beside {results.peers[suite]}", *tables_of(cells)]
     if targets:
-        parts += ["### Targets", markdown([["Target", "Measured", "Met"], *targets])]
+        parts += ["### Targets", markdown([["Target", "Of cells", "Measured", "Met"], *targets])]
     return "\n\n".join(parts) + "\n"

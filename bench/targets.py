@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from beside_iggy import MANY_SYNCS
+from beside_iggy import CROSS_CHECK, MANY_SYNCS
 from beside_itself import ACROSS, BESIDE, IDLE_CONNECTION, MANY_PARTITIONS, RESTART
 from matrix import Cell, median_ratios
 from results import Results
@@ -56,7 +56,11 @@ TARGETS = (
 
 
 def _values(target: Target, cells: Mapping[str, Cell]) -> list[float]:
-    chosen = {name: cell for name, cell in cells.items() if target.cells in name}
+    chosen = {
+        name: cell
+        for name, cell in cells.items()
+        if target.cells in name and CROSS_CHECK not in name
+    }
     if target.unit == "x":
         return list(median_ratios(chosen, target.key).values())
     return [statistics.median(next(iter(cell.values()))[target.key]) for cell in chosen.values()]
@@ -69,4 +73,9 @@ def judge(results: Results) -> Iterator[list[str]]:
             value = target.summary(values)
             wanted = f"{target.what}: {target.bound} {round(target.limit, 2):g}{target.unit}"
             is_met = BOUNDS[target.bound](value, target.limit)
-            yield [wanted, f"{number(value)}{target.unit}", "yes" if is_met else "**no**"]
+            yield [
+                wanted,
+                str(len(values)),
+                f"{number(value)}{target.unit}",
+                "yes" if is_met else "**no**",
+            ]

@@ -27,7 +27,8 @@ static enum hr_status convert(struct cursor *cursor, uint32_t first, struct port
     struct records records;
     status = open_records(cursor, body, &records, err);
     size_t start = out->size;
-    size_t likely = records.encoded.left + (size_t)batch->record_count * ADDED_BYTES_LIKELY;
+    size_t each = records.encoded.left / MAX(batch->record_count, 1U) + ADDED_BYTES_LIKELY;
+    size_t likely = each * MIN(batch->record_count, portion->count_max);
     if (status == HR_OK && !buffer_reserve(out, MIN(likely, portion->bytes_max)))
         status = error_no_memory(err);
     uint32_t count = 0;

@@ -93,6 +93,27 @@ static enum hr_status note_stored(struct bench_stage *stage, const struct hr_top
     return HR_OK;
 }
 
+/* By one message, so that a mistyped name does not fill a real topic with the benchmark's. */
+static enum hr_status check_ours(const struct bench *bench, struct hr_error *err)
+{
+    const struct bench_stage *stage = &bench->stage;
+    struct hr_poll_options options = {.struct_size = sizeof options, .count = 1};
+    while (options.partition < stage->settings->partitions && stage->stored[options.partition] == 0)
+        options.partition++;
+    if (options.partition == stage->settings->partitions)
+        return HR_OK;
+    options.position = stage->stored[options.partition] - 1;
+    struct hr_polled *polled = NULL;
+    enum hr_status status = hr_poll(bench->call->client, stage->topic, &options, &polled, err);
+    if (status == HR_OK &&
+        sample_check(&stage->sample, polled, options.position, true, NULL) != HR_OK)
+        status = error_set(err, HR_INVALID_ARGUMENT,
+                           "the topic holds other messages than a run with this --message-size and "
+                           "--batch-size sends");
+    hr_polled_free(polled);
+    return status;
+}
+
 /* The settings then describe the topic, whoever made it. */
 static enum hr_status look_at_topic(struct bench *bench, struct hr_error *err)
 {
@@ -107,7 +128,7 @@ static enum hr_status look_at_topic(struct bench *bench, struct hr_error *err)
         topic->durability == HR_DURABILITY_PERSISTED ? BENCH_PERSISTED : BENCH_REPLICATED;
     status = note_stored(&bench->stage, topic, err);
     hr_info_free(topic);
-    return status;
+    return status == HR_OK ? check_ours(bench, err) : status;
 }
 
 static uint64_t batches_in(const struct bench_settings *settings, uint64_t bytes)

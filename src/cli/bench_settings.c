@@ -43,7 +43,7 @@ static const struct setting flags[] = {
     {"durability", FIELD(durability), .type = SETTING_CHOICE,
      .choices = bench_durability_names, .optional = true,
      .help = "The topic's durability, by default `replicated`. With `persisted`, each "
-             "acknowledgement waits for the disk. The consume mode is always `persisted`."},
+             "acknowledgement waits for the disk. The topic that consume makes is always `persisted`."},
     {"duration", FIELD(duration_us), .type = SETTING_DURATION, .max = SECOND_US * 86400 * 365,
      .help = "Stop after this long. With neither this nor --bytes, a run stops after 3 seconds or "
              "2 GB written."},
@@ -150,7 +150,7 @@ const struct command bench_command = {
                "The modes are:\n"
                "\n"
                "  produce     Send batches. Latency is until the acknowledgement.\n"
-               "  consume     Store up to 1 GB as `persisted`, then poll it over and over.\n"
+               "  consume     Poll over and over: the --topic, or up to 1 GB that it stores first.\n"
                "  end-to-end  Send batches and poll for them at the same time (the default).\n"
                "              Latency is until a batch is both acknowledged and read.\n"
                "  background  Call the C library's background producer once for each message,\n"

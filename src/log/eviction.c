@@ -13,12 +13,13 @@ enum {
 
 void log_note_read(struct log *log, const struct segment *segment, uint32_t position)
 {
-    if (log->eviction.kept_bytes == 0)
-        return;
-    uint64_t lag_max = log->eviction.kept_bytes / 2;
+    uint64_t kept_bytes = log->eviction.kept_bytes;
+    uint64_t lag_max =
+        (kept_bytes > 0 ? kept_bytes : log->store->config.limits.cached_bytes_max) / 2;
     uint64_t lag = segment->end.position - position;
-    for (size_t i = log->segment_count; lag <= lag_max && i-- > 0;)
-        lag += log->segments[i]->base > segment->base ? log->segments[i]->end.position : 0;
+    for (size_t i = log->segment_count;
+         lag <= lag_max && i-- > 0 && log->segments[i]->base > segment->base;)
+        lag += log->segments[i]->end.position;
     if (lag > lag_max)
         log->eviction.resume_us = clock_steady_us() + LAGGING_READER_US;
 }
@@ -33,15 +34,21 @@ static uint32_t place_at(const struct segment *segment, uint64_t bytes_after, ui
     return (uint32_t)(place - place % GRAIN_BYTES);
 }
 
+static void distrust_below(struct segment *segment, uint32_t position)
+{
+    pthread_mutex_lock(&segment->log->lock);
+    trust_withdraw_below(&segment->trust, position);
+    pthread_mutex_unlock(&segment->log->lock);
+}
+
 static void evict(struct segment *segment, uint32_t from, uint32_t to)
 {
     struct disk_file *file = NULL;
     if (from >= to || segment_open_file(segment, &file, NULL) != HR_OK)
         return;
-    pthread_mutex_lock(&segment->log->lock);
-    trust_withdraw_below(&segment->trust, to);
-    pthread_mutex_unlock(&segment->log->lock);
+    distrust_below(segment, to);
     file->disk->ops->evict(file, from, to - from);
+    distrust_below(segment, to); /* what a reader has verified meanwhile may be gone too */
     segment_close_file(segment);
     segment->evicted_position = to;
 }

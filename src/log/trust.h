@@ -18,4 +18,5 @@ void trust_add(struct trust *trust, uint32_t from, uint32_t to);
  * after it, unverified. */
 void trust_withdraw(struct trust *trust, uint32_t position);
 
+/* All before `position` is being dropped from memory. */
 void trust_withdraw_below(struct trust *trust, uint32_t position);

@@ -89,8 +89,9 @@ static const struct setting rows[] = {
      .help = "With more unsynced data than this, acknowledgements wait for the disk."},
     {"storage.max_cached", FIELD(storage_max_cached_bytes), "1GiB", .type = SETTING_SIZE,
      .max = 1024 * GIB * 1024,
-     .help = "Under heavy writes, how much of the newest data stays in the page cache, unless a "
-             "reader lags. With 0 the kernel alone decides."},
+     .help = "Under heavy writes, about how much of the newest data stays in the page cache, "
+             "unless a reader lags. With 0 the kernel alone decides, which suits readers that come "
+             "now and then."},
     {"storage.max_open_files", FIELD(storage_max_open_files), "512", .type = SETTING_COUNT,
      .min = 8, .max = DESCRIPTORS_MAX,
      .help = "How many log files stay open. Opening one more closes another."},

@@ -80,7 +80,7 @@ enum hr_status workers_start(const char *name, unsigned threads, struct workers 
     return HR_OK;
 }
 
-void workers_thread_give_way(pthread_t thread)
+static void give_way(pthread_t thread)
 {
     int policy = 0;
     struct sched_param priority;
@@ -92,7 +92,7 @@ void workers_thread_give_way(pthread_t thread)
 void workers_give_way(struct workers *workers)
 {
     for (unsigned i = 0; i < workers->thread_count; i++)
-        workers_thread_give_way(workers->threads[i]);
+        give_way(workers->threads[i]);
 }
 
 struct executor *workers_executor(struct workers *workers)

@@ -15,7 +15,6 @@ MUST_USE enum hr_status workers_start(const char *name, unsigned threads, struct
 /* For long work that no acknowledgement waits for. Such a thread keeps its share of the processor,
  * but does not take it from a loop merely by waking. */
 void workers_give_way(struct workers *workers);
-void workers_thread_give_way(pthread_t thread);
 
 struct executor *workers_executor(struct workers *workers);
 

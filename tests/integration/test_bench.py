@@ -265,7 +265,8 @@ def test_a_topic_that_does_not_hold_its_messages_fails_the_run(server, client, t
     assert "produce first" in bench(server.url, *flags, code=1)
     client.send(topic, [bytes(100)] * 10)
     assert "whole batches of 1000" in bench(server.url, *flags, code=2)
-    assert "is not what was sent" in bench(server.url, *flags, "--batch-size", "10", code=1)
+    for mode in MODES:
+        assert "other messages" in bench(server.url, mode, *flags[1:], "--batch-size=10", code=2)
     assert "orders" in bench(server.url, "--topic", "shop/orders", code=1)
     assert client.topic(topic).messages == 10
 

@@ -61,7 +61,12 @@ def test_tables_targets_and_chart_follow_from_the_runs(tmp_path):
         "Alone": sides(figures([7, 7, 7], 1), None),
         "Tail": sides({"p99_us": [100, 300, 200]}, {"p99_us": [400, 400, 400]}),
     }
-    earlier = {"machine": "a box", "peers": {"iggy": "Iggy 1"}, "suites": {"iggy": cells}}
+    earlier = {
+        "method": "1 round of 1 s",
+        "machine": "a box",
+        "peers": {"iggy": "Iggy 1"},
+        "suites": {"iggy": cells},
+    }
     (tmp_path / "results.json").write_text(json.dumps(earlier))
 
     report = matrix(tmp_path, "itself", "--only", IDLE, "--update")
@@ -71,14 +76,15 @@ def test_tables_targets_and_chart_follow_from_the_runs(tmp_path):
         "| Won <by far> | 800 (400 to 1,000) | 100 | 8.00 (4.00 to 16.0) | 1.00 / 32.0 | 20.0 /",
         "| Alone | 7.00 (7.00 to 7.00) | fails |  | 1.00 | 20.0 |",
         "| 200 / 400 |  | 0.50 (0.25 to 0.75) |",
-        "| Rate to Iggy's, worst cell: at least 1x | 0.50x | **no** |",
-        "| Rate to Iggy's, geometric mean: at least 1.5x | 2.00x | yes |",
-        "| CPU to Iggy's, geometric mean: at most 0.5x | 0.25x | yes |",
-        "| p99 to Iggy's, worst cell: at most 1x | 0.50x | yes |",
+        "| Rate to Iggy's, worst cell: at least 1x | 2 | 0.50x | **no** |",
+        "| Rate to Iggy's, geometric mean: at least 1.5x | 2 | 2.00x | yes |",
+        "| CPU to Iggy's, geometric mean: at most 0.5x | 2 | 0.25x | yes |",
+        "| p99 to Iggy's, worst cell: at most 1x | 1 | 0.50x | yes |",
         f"| {IDLE} |",
     ):
         assert row in report
     assert "Kafka" not in report
+    assert "are of 1 round of 1 s" in matrix(tmp_path, "--scale=0.5", "--update", code=1)
     saved = json.loads((tmp_path / "results.json").read_text())["suites"]["iggy"]["Won <by far>"]
     spread = {"median": 800, "min": 400, "max": 1000, "runs": [400, 800, 1000]}
     assert saved["Headrace"]["mb_per_second"] == spread
@@ -94,6 +100,8 @@ def test_tables_targets_and_chart_follow_from_the_runs(tmp_path):
         ("iggi", 2, "choose from ceiling, iggy"),
         ("iggy", 2, "takes --iggy-server"),
         ("--iggy-server /dev/null", 2, "is not a program"),
+        ("--update", 1, "no results.json to update"),
+        ("--dir missing", 2, "missing is not a directory"),
         ("--rounds 0", 2, "from 1 to 99"),
         ("ceiling itself --only nothing", 1, "no cell has 'nothing'"),
     ],
@@ -111,6 +119,7 @@ def test_every_cell_that_needs_no_peer_is_measured(tmp_path):
         for name, cell in cells.items():
             assert f"| {name} |" in report
             assert all(len(each["runs"]) == 1 for side in cell.values() for each in side.values())
+    assert "0.01 times the amounts" in report
     assert report.count("| yes |") + report.count("| **no** |") == 14
 
 
