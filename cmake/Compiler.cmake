@@ -16,11 +16,27 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes
-                    -Wmissing-prototypes -Wvla -fstack-protector-strong)
-add_link_options(LINKER:-z,relro,-z,now LINKER:--as-needed)
+                    -Wmissing-prototypes -Wvla)
+add_link_options(LINKER:--as-needed)
 if(HEADRACE_WERROR)
     add_compile_options(-Werror)
 endif()
+
+# Hardening, which tests/hardening/inspect.sh looks for in what is built.
+
+include(CheckCCompilerFlag)
+include(CheckPIESupported)
+check_pie_supported() # without it, CMake leaves -pie to the compiler's default
+add_compile_options(-fstack-protector-strong)
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
+foreach(flag -fstack-clash-protection -fcf-protection=full -mbranch-protection=standard)
+    string(MAKE_C_IDENTIFIER "HAVE${flag}" has_flag)
+    check_c_compiler_flag("-Werror ${flag}" ${has_flag})
+    if(${has_flag})
+        add_compile_options(${flag})
+        list(APPEND HEADRACE_HARDENING_FLAGS ${flag})
+    endif()
+endforeach()
 
 if(HEADRACE_SANITIZE)
     add_compile_options(-fsanitize=${HEADRACE_SANITIZE} -fno-sanitize-recover=all

@@ -2,6 +2,7 @@
 # Each faults/*_test.c is one too, over the broker and the simulated disk.
 # Each client/*_test.c is one that uses the client against this build's real server. The other
 # files there are shared by those tests.
+# hardening/ describes its own.
 
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
@@ -72,3 +73,7 @@ foreach(source ${client_sources})
     endif()
     add_dependencies(${name} headrace)
 endforeach()
+
+if(NOT HEADRACE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug") # those go without FORTIFY
+    add_subdirectory(hardening)
+endif()
