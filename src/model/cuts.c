@@ -131,7 +131,8 @@ enum hr_status cut_decode_start(struct bytes value, struct arena *arena, struct 
         out->missing = arena_allocate(arena, total * sizeof *out->missing);
     if (status != HR_OK || arena->failed)
         return arena->failed ? error_no_memory(err) : status;
-    for (struct cut_topic *topic = out->topics; topic < out->topics + out->topic_count; topic++) {
+    for (uint32_t t = 0; t < out->topic_count; t++) {
+        struct cut_topic *topic = &out->topics[t];
         for (uint32_t id = 0; id < topic->partition_count; id++)
             out->missing[out->missing_count++] = (struct cut_missing){topic->name, (int32_t)id};
         topic->partition_count = 0;
