@@ -5,11 +5,15 @@ option(HEADRACE_SERVER "Build the `headrace` command, and not the client library
 option(HEADRACE_CONNECT "Build `headrace-connect` and libheadrace-kafka-sync beside it" ON)
 option(HEADRACE_PYTHON "Build the Python package's extension module" OFF)
 option(HEADRACE_TESTS "Build the tests" OFF)
+option(HEADRACE_FUZZ "Build the tests' fuzz targets for libFuzzer, which takes Clang" OFF)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(HEADRACE_TESTS AND NOT HEADRACE_SERVER)
     message(FATAL_ERROR "HEADRACE_TESTS needs HEADRACE_SERVER")
+endif()
+if(HEADRACE_FUZZ AND NOT (HEADRACE_TESTS AND CMAKE_C_COMPILER_ID STREQUAL "Clang"))
+    message(FATAL_ERROR "HEADRACE_FUZZ needs HEADRACE_TESTS and Clang")
 endif()
 
 include(GNUInstallDirs)

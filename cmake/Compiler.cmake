@@ -38,6 +38,10 @@ foreach(flag -fstack-clash-protection -fcf-protection=full -mbranch-protection=s
     endif()
 endforeach()
 
+if(HEADRACE_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 if(HEADRACE_SANITIZE)
     add_compile_options(-fsanitize=${HEADRACE_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer -O1)
