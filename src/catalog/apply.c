@@ -24,6 +24,8 @@ static void *put_item(struct item_table *table, void *existing, uint64_t id, siz
 {
     struct bytes name = reader_sized8(body);
     struct item *item = existing;
+    if (id >= UINT32_MAX) /* a walk over the table would begin anew behind it */
+        return NULL;
     if (item != NULL && bytes_equal(item->name, name))
         return item;
     uint8_t *copy = name.size > 0 ? malloc(name.size) : NULL;
@@ -343,10 +345,13 @@ static bool apply_topic(struct edit *edit)
     topic->options = (struct topic_options){0};
     enum hr_status status =
         topic_options_apply(&topic->options, reader_sized32(&edit->body), true, NULL);
+    struct bytes kafka_name = reader_sized8(&edit->body);
+    reader_require(&edit->body, !topic->options.is_set[TOPIC_KAFKA_NAME] ||
+                                    bytes_equal(kafka_name, topic->options.kafka_name));
     topic->options.kafka_name = (struct bytes){0};
     if (edit->watcher != NULL)
         edit->watcher->topic_configured(edit->watcher, topic);
-    return status == HR_OK && take_kafka_name(edit->state, topic, reader_sized8(&edit->body));
+    return status == HR_OK && take_kafka_name(edit->state, topic, kafka_name);
 }
 
 static bool apply_partition(struct edit *edit)

@@ -11,11 +11,26 @@ static void *find(const struct item_table *table, struct reference reference)
     return entry != NULL ? CONTAINER_OF(entry, struct item, by_id) : NULL;
 }
 
+static struct item *search_from(const struct item_table *table, uint32_t id)
+{
+    struct item *lowest = NULL;
+    MAP_EACH (entry, &table->by_id) {
+        struct item *item = CONTAINER_OF(entry, struct item, by_id);
+        if (item->id >= id && (lowest == NULL || item->id < lowest->id))
+            lowest = item;
+    }
+    return lowest;
+}
+
+/* A gap between ids can be far longer than the table. */
 void *item_table_from(const struct item_table *table, uint32_t id)
 {
     void *item = NULL;
-    for (; item == NULL && id < table->id_limit; id++)
+    for (size_t tries = map_count(&table->by_id); item == NULL && id < table->id_limit; id++) {
+        if (tries-- == 0)
+            return search_from(table, id);
         item = find(table, (struct reference){.id = id});
+    }
     return item;
 }
 

@@ -124,8 +124,11 @@ enum hr_status layout_read_header(struct disk_file *file, const struct segment_i
         if (memcmp(slot + 32, expected, sizeof expected) != 0)
             return error_set(err, HR_DAMAGED, "%s belongs to another log or server",
                              file->path.text);
+        struct mark mark = mark_decode(slot + MARK_AT);
+        if (!mark_is_possible(&mark, identity->base))
+            return error_set(err, HR_DAMAGED, "%s has an impossible header", file->path.text);
         *out = (struct segment_header){.sequence = load_u64(slot + 24),
-                                       .mark = mark_decode(slot + MARK_AT),
+                                       .mark = mark,
                                        .sealed = load_u32(slot + 20) & FLAG_SEALED};
     }
     return HR_OK;

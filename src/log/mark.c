@@ -38,6 +38,13 @@ struct mark mark_decode(const uint8_t in[MARK_BYTES])
                          .leader_epoch = load_u32(in + 36)};
 }
 
+bool mark_is_possible(const struct mark *mark, uint64_t base)
+{
+    if (mark->position <= SEGMENT_HEADER_BYTES)
+        return mark->position == SEGMENT_HEADER_BYTES && mark->offset == base;
+    return mark->offset > base && mark->offset <= (uint64_t)INT64_MAX + UINT32_MAX;
+}
+
 bool mark_is_past(const struct mark *mark, struct seek seek)
 {
     if (mark->position == SEGMENT_HEADER_BYTES)

@@ -24,6 +24,9 @@ struct mark mark_after(struct mark before, const struct envelope *batch);
 void mark_encode(const struct mark *mark, uint8_t out[MARK_BYTES]);
 struct mark mark_decode(const uint8_t in[MARK_BYTES]);
 
+/* Whether a segment with this base could have it. Every batch takes bytes, and an offset. */
+bool mark_is_possible(const struct mark *mark, uint64_t base);
+
 /* Something to look for in a log: the first batch that ... */
 struct seek {
     enum {

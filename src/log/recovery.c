@@ -255,6 +255,9 @@ static enum hr_status recover_segments(struct log *log, struct hr_error *err)
     uint64_t end = log->start.segment_base;
     for (size_t i = 0; i < log->segment_count; i++) {
         struct segment *segment = log->segments[i];
+        /* Nothing is missed below the start, where a log that has lost its segments goes on. */
+        if (segment->base > end && segment->base <= log->start.offset)
+            end = segment->base;
         if (segment->base != end && i >= marked_count)
             return set_segments_aside(log, i, err);
         if (segment->base < end)
