@@ -23,7 +23,7 @@ static inline struct bytes buffer_bytes(const struct buffer *b)
 void buffer_free(struct buffer *b);
 
 /* Replaces the content. False if out of memory, which leaves it empty. */
-bool buffer_assign(struct buffer *b, struct bytes value);
+MUST_USE bool buffer_assign(struct buffer *b, struct bytes value);
 
 /* Makes room for `extra` more bytes without adding them. */
 MUST_USE bool buffer_reserve(struct buffer *b, size_t extra);

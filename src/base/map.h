@@ -32,6 +32,9 @@ MUST_USE bool map_add(struct map *map, struct map_entry *entry, struct bytes key
 struct map_entry *map_find(const struct map *map, struct bytes key);
 void map_remove(struct map *map, struct map_entry *entry);
 
+/* Makes it the last in the order. Unlike removing and adding it, that needs no memory. */
+void map_move_to_end(struct map *map, struct map_entry *entry);
+
 /* NULL if it is empty. */
 struct map_entry *map_first(const struct map *map);
 

@@ -79,6 +79,8 @@ static enum hr_status admit(struct log *log, const struct log_append *append, ui
                          batch->base_offset, end_offset);
     if (!log->config.internal && !store_has_room(log->store, envelope_batch_size(batch)))
         return error_set(append->err, HR_DISK_FULL, "the disk is nearly full (storage.min_free)");
+    if (batch->producer_id != 0 && !producers_make_room(&log->producers, batch->producer_id))
+        return error_no_memory(append->err);
     return HR_OK;
 }
 
@@ -293,22 +295,53 @@ static void write_some(struct log *log, struct list *appends)
 
 static void write_queue(struct task *task);
 
+/* Needs the lock. Stored blindly, a retry could be stored twice. */
+static void refuse_producers(struct log *log, enum hr_status status, const struct hr_error *cause)
+{
+    struct list appends;
+    list_init(&appends);
+    list_splice(&appends, &log->queue);
+    while (!list_is_empty(&appends)) {
+        struct log_append *append = first_of(&appends);
+        list_shift(&appends);
+        if (append->envelope.producer_id == 0)
+            list_append(&log->queue, &append->link);
+        else
+            log_finish_append(append, error_set(append->err, status, "%s", cause->message));
+    }
+}
+
+/* Needs the lock, and gives it up. Passing the turn on keeps any loop from writing for the others.
+ */
+static void pass_turn_on(struct log *log)
+{
+    bool more = !list_is_empty(&log->queue);
+    log->write_posted = more;
+    if (more)
+        executor_post(first_of(&log->queue)->executor, &log->task, write_queue);
+    pthread_mutex_unlock(&log->lock);
+    if (!more)
+        log_release(log);
+}
+
 /* Holds the turn to write, so that the appends keep their order. */
 static void recall_writers(struct task *task)
 {
     struct log *log = CONTAINER_OF(task, struct log, task);
     pthread_mutex_lock(&log->sync_lock);
-    log_recall_writers(log);
+    struct hr_error err;
+    enum hr_status status = log_recall_writers(log, &err);
     pthread_mutex_unlock(&log->sync_lock);
     pthread_mutex_lock(&log->lock);
-    executor_post(first_of(&log->queue)->executor, &log->task, write_queue);
-    pthread_mutex_unlock(&log->lock);
+    if (status != HR_OK)
+        refuse_producers(log, status, &err);
+    pass_turn_on(log);
 }
 
 /* Needs the lock. */
 static bool lacks_producers(struct log *log)
 {
-    if (atomic_load(&log->knows_producers))
+    if (atomic_load(&log->knows_writers))
         return false;
     LIST_EACH (link, &log->queue)
         if (CONTAINER_OF(link, struct log_append, link)->envelope.producer_id != 0)
@@ -334,16 +367,8 @@ static void write_queue(struct task *task)
         executor_post(log->store->config.reader, &log->task, recall_writers);
         return;
     }
-
-    /* Pass the turn on, so that no loop keeps writing for the others. */
     pthread_mutex_lock(&log->lock);
-    bool more = !list_is_empty(&log->queue);
-    log->write_posted = more;
-    if (more)
-        executor_post(first_of(&log->queue)->executor, &log->task, write_queue);
-    pthread_mutex_unlock(&log->lock);
-    if (!more)
-        log_release(log);
+    pass_turn_on(log);
 }
 
 static void enqueue(struct log *log, struct log_append *append)

@@ -79,9 +79,9 @@ struct log {
 
     pthread_mutex_t write_lock;
     struct cipher cipher;
-    struct producers producers;                 /* guarded by that, once it is known */
-    struct sources sources;                     /* likewise */
-    atomic_bool knows_producers, knows_sources; /* set under the sync lock, in this order */
+    struct producers producers; /* guarded by that, once it is known */
+    struct sources sources;     /* likewise */
+    atomic_bool knows_writers;  /* both tables; set under the sync lock */
 
     pthread_mutex_t lock; /* guards the rest */
     struct segment **segments;
@@ -186,11 +186,11 @@ void log_cut_is_synced(struct log *log);
 MUST_USE enum hr_status log_seal_below(struct log *log, uint64_t offset, struct hr_error *err);
 MUST_USE enum hr_status log_renew_start(struct log *log, struct hr_error *err);
 
-/* These three need the sync lock, and block. The first makes the producers known, with a doubt
- * for what it cannot read; and the sources, unless a later try may read more. The second follows a
+/* These three need the sync lock, and block. The first makes the producers and sources known,
+ * with a doubt for what is damaged, and fails if a later try may read more. The second follows a
  * sync. The third comes before batches are removed: from the front or the middle, with UINT64_MAX,
  * or from `cut_offset` on. */
-void log_recall_writers(struct log *log);
+MUST_USE enum hr_status log_recall_writers(struct log *log, struct hr_error *err);
 void log_cache_writers(struct log *log, uint64_t written);
 MUST_USE enum hr_status log_save_writers(struct log *log, uint64_t cut_offset,
                                          struct hr_error *err);

@@ -26,8 +26,7 @@ struct log *log_create(struct store *store, const struct log_config *config)
     list_init(&log->waiters);
     list_init(&log->watches);
     list_init(&log->pins);
-    atomic_init(&log->knows_producers, true);
-    atomic_init(&log->knows_sources, true);
+    atomic_init(&log->knows_writers, true);
     log->writers_cache.due_written = BYTES_BETWEEN_CACHES;
     log->requests[SYNC_COMMIT].log = log->requests[SYNC_FLUSH].log = log;
     return log;
@@ -86,6 +85,14 @@ void log_delete(struct log *log)
     pthread_mutex_unlock(&log->lock);
 }
 
+/* A full disk would tell a sender that nothing was stored, and that it will pass. */
+static enum hr_status lasting_status(enum hr_status cause)
+{
+    if (cause == HR_NOT_FOUND)
+        return HR_DAMAGED;
+    return cause == HR_DISK_FULL ? HR_IO : cause;
+}
+
 void log_fail(struct log *log, const struct hr_error *cause)
 {
     if (log->store->recovered)
@@ -96,7 +103,7 @@ void log_fail(struct log *log, const struct hr_error *cause)
     bool first = log->failure == HR_OK;
     bool offline = log->offline;
     if (first) {
-        log->failure = cause->status == HR_NOT_FOUND ? HR_DAMAGED : cause->status;
+        log->failure = lasting_status(cause->status);
         log->failure_message = strdup(cause->message);
         /* It will never be synced, and must not hold the other logs back. */
         atomic_fetch_sub(&log->store->unsynced_bytes, log->written - log->durable_written);
@@ -312,7 +319,7 @@ void log_tidy(struct log *log)
     pthread_mutex_lock(&log->sync_lock);
     for (size_t i = 0; i < log->sealed_count; i++)
         index_tidy(log_segment_at(log, i));
-    if (atomic_load(&log->knows_producers)) {
+    if (atomic_load(&log->knows_writers)) {
         pthread_mutex_lock(&log->write_lock);
         producers_expire(&log->producers, clock_wall_us());
         pthread_mutex_unlock(&log->write_lock);

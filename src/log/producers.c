@@ -23,7 +23,7 @@ struct producer {
     uint64_t append_time_us; /* of its last batch */
     uint32_t epoch;
     bool may_skip;
-    uint8_t batch_count;
+    uint8_t batch_count;                            /* 0 if only room has been made for it */
     struct known_batch batches[KAFKA_BATCHES_KEPT]; /* the newest first */
 };
 
@@ -86,6 +86,8 @@ enum hr_status producers_judge(const struct producers *producers, const struct e
     *out_offset = UINT64_MAX;
     const struct producer *known =
         producer_of(map_find(&producers->by_id, MAP_KEY(batch->producer_id)));
+    if (known != NULL && known->batch_count == 0)
+        known = NULL;
     if (counts_records(batch))
         return judge_records(known, batch, out_offset, err);
     if (known != NULL && batch->producer_sequence == known->batches[0].sequence) {
@@ -132,30 +134,42 @@ static void remember(struct producer *producer, const struct envelope *batch)
     producer->batches[0] =
         (struct known_batch){batch->producer_sequence, batch->offset_span, batch->base_offset};
     producer->batch_count = (uint8_t)(kept + 1);
-    producer->id = batch->producer_id;
     producer->epoch = batch->producer_epoch;
     producer->append_time_us = batch->append_time_us;
     producer->may_skip = false;
 }
 
-void producers_note(struct producers *producers, const struct envelope *batch)
+/* Finds or adds it, as the last to be forgotten. NULL if out of memory. */
+static struct producer *touch(struct producers *producers, uint64_t id)
 {
-    struct producer *producer =
-        producer_of(map_find(&producers->by_id, MAP_KEY(batch->producer_id)));
-    if (producer == NULL && map_count(&producers->by_id) >= PRODUCERS_MAX)
+    struct producer *producer = producer_of(map_find(&producers->by_id, MAP_KEY(id)));
+    if (producer != NULL) {
+        map_move_to_end(&producers->by_id, &producer->entry);
+        return producer;
+    }
+    producer = calloc(1, sizeof *producer);
+    if (producer != NULL)
+        producer->id = id;
+    if (producer == NULL || !map_add(&producers->by_id, &producer->entry, MAP_KEY(producer->id))) {
+        free(producer);
+        return NULL;
+    }
+    if (map_count(&producers->by_id) > PRODUCERS_MAX)
         forget(producers, producer_of(map_first(&producers->by_id)));
-    bool is_newest = producer != NULL && map_next(&producer->entry) == NULL;
-    if (producer == NULL)
-        producer = calloc(1, sizeof *producer);
-    else if (!is_newest)
-        map_remove(&producers->by_id, &producer->entry);
+    return producer;
+}
+
+bool producers_make_room(struct producers *producers, uint64_t id)
+{
+    return touch(producers, id) != NULL;
+}
+
+bool producers_note(struct producers *producers, const struct envelope *batch)
+{
+    struct producer *producer = touch(producers, batch->producer_id);
     if (producer != NULL)
         remember(producer, batch);
-    if (producer == NULL ||
-        (!is_newest && !map_add(&producers->by_id, &producer->entry, MAP_KEY(producer->id)))) {
-        producers_doubt(producers, batch->append_time_us);
-        free(producer);
-    }
+    return producer != NULL;
 }
 
 void producers_expire(struct producers *producers, uint64_t now_us)
@@ -197,7 +211,7 @@ void producers_encode(const struct producers *producers, struct buffer *out)
     buffer_put_u64(out, 0); /* which is no producer's id */
 }
 
-void producers_decode(struct producers *producers, struct reader *encoded)
+bool producers_decode(struct producers *producers, struct reader *encoded)
 {
     producers->forgotten_us = reader_u64(encoded);
     while (reader_has_more(encoded)) {
@@ -210,8 +224,10 @@ void producers_decode(struct producers *producers, struct reader *encoded)
         batch.offset_span = reader_u32(encoded);
         batch.base_offset = reader_u64(encoded);
         batch.append_time_us = reader_u64(encoded);
-        producers_note(producers, &batch);
+        if (!producers_note(producers, &batch))
+            return false;
     }
+    return true;
 }
 
 void producers_free(struct producers *producers)

@@ -40,8 +40,11 @@ bool producers_is_next(const struct envelope *previous, const struct envelope *b
 /* After a start, as acknowledged batches may have been lost: lets each producer skip ahead once. */
 void producers_allow_gaps(struct producers *producers);
 
-/* For each batch with a producer, in the log's order. */
-void producers_note(struct producers *producers, const struct envelope *batch);
+/* Before a batch is written, so that noting it cannot fail. False if out of memory. */
+MUST_USE bool producers_make_room(struct producers *producers, uint64_t id);
+
+/* For each batch with a producer, in the log's order. False if out of memory. */
+bool producers_note(struct producers *producers, const struct envelope *batch);
 
 /* Batches up to this append time may be unknown to it. */
 void producers_doubt(struct producers *producers, uint64_t time_us);
@@ -54,8 +57,8 @@ bool producers_is_empty(const struct producers *producers);
 
 void producers_encode(const struct producers *producers, struct buffer *out);
 
-/* Into an empty table. It leaves what follows. */
-void producers_decode(struct producers *producers, struct reader *encoded);
+/* Into an empty table. It leaves what follows. False if out of memory. */
+MUST_USE bool producers_decode(struct producers *producers, struct reader *encoded);
 
 /* Leaves it empty. */
 void producers_free(struct producers *producers);

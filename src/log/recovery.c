@@ -331,8 +331,7 @@ struct log *log_open(struct store *store, const struct log_config *config)
     if (status == HR_OK)
         settle(log);
     log->offline = status != HR_OK;
-    atomic_store(&log->knows_producers, log->offline || log->end == 0);
-    atomic_store(&log->knows_sources, log->offline || log->end == 0);
+    atomic_store(&log->knows_writers, log->offline || log->end == 0);
     /* Runs that each write little must not add up to a long way behind the last snapshot. */
     if (log->bytes >= BYTES_BETWEEN_CACHES)
         log->writers_cache.due_written = log->written + MIB;

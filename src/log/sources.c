@@ -11,6 +11,7 @@ struct stored_position {
 struct source_entry {
     struct map_entry entry;
     struct stored_position last, earlier;
+    struct buffer coming;    /* the position of the batch that was last admitted */
     struct writer_id writer; /* of the claim, or else of the last position */
     struct source_turn due;  /* its ticket is 0 without a claim */
     uint8_t name_size;
@@ -50,6 +51,7 @@ static void forget(struct sources *sources, struct source_entry *source)
     map_remove(&sources->by_name, &source->entry);
     buffer_free(&source->last.bytes);
     buffer_free(&source->earlier.bytes);
+    buffer_free(&source->coming);
     free(source);
 }
 
@@ -98,44 +100,51 @@ enum hr_status sources_claim(struct sources *sources, const struct source_claim 
     return HR_OK;
 }
 
-enum hr_status sources_admit(const struct sources *sources, const struct envelope *batch,
+enum hr_status sources_admit(struct sources *sources, const struct envelope *batch,
                              struct source_turn turn, struct hr_error *err)
 {
     struct checkpoint checkpoint;
-    const struct source_entry *source =
+    struct source_entry *source =
         checkpoint_find(batch, &checkpoint) ? find(sources, checkpoint.source) : NULL;
     if (source == NULL || turn.ticket == 0 || turn.ticket != source->due.ticket)
         return error_set(err, HR_OUT_OF_SEQUENCE, "the claim on the source has ended");
     if (turn.sequence != source->due.sequence)
         return error_set(err, HR_OUT_OF_SEQUENCE, "this is not the source's next append");
+    if (!buffer_assign(&source->coming, checkpoint.position))
+        return error_no_memory(err);
     checkpoint_stamp(batch, source->writer);
     return HR_OK;
 }
 
-static void assign(struct stored_position *position, uint64_t offset, struct bytes bytes)
+/* False if out of memory, which it cannot be for what was admitted. */
+static bool assign(struct source_entry *source, uint64_t offset, struct bytes position)
 {
-    position->offset = offset;
-    position->is_doubted = !buffer_assign(&position->bytes, bytes);
+    bool is_copied = bytes_equal(buffer_bytes(&source->coming), position) ||
+                     buffer_assign(&source->coming, position);
+    buffer_free(&source->last.bytes);
+    source->last = (struct stored_position){offset, source->coming, !is_copied};
+    source->coming = (struct buffer){0};
+    return is_copied;
 }
 
-void sources_note(struct sources *sources, const struct envelope *batch, uint64_t boundary)
+bool sources_note(struct sources *sources, const struct envelope *batch, uint64_t boundary)
 {
     struct checkpoint checkpoint;
     if (!checkpoint_find(batch, &checkpoint))
-        return;
+        return true;
     struct source_entry *source = find_or_add(sources, checkpoint.source);
     if (source == NULL) {
         sources->is_doubted = true;
-        return;
+        return false;
     }
     if (source->last.offset < boundary) {
         struct stored_position spare = source->earlier;
         source->earlier = source->last;
         source->last = spare;
     }
-    assign(&source->last, batch->base_offset, checkpoint.position);
     source->writer = checkpoint.writer;
     source->due.sequence++;
+    return assign(source, batch->base_offset, checkpoint.position);
 }
 
 void sources_doubt(struct sources *sources)
@@ -176,7 +185,7 @@ void sources_encode(const struct sources *sources, uint64_t end, struct buffer *
         out->size = start;
 }
 
-void sources_decode(struct sources *sources, struct reader *encoded)
+bool sources_decode(struct sources *sources, struct reader *encoded)
 {
     bool is_doubted = reader_has_more(encoded) && reader_flag(encoded);
     while (reader_has_more(encoded)) {
@@ -186,15 +195,16 @@ void sources_decode(struct sources *sources, struct reader *encoded)
         uint64_t offset = reader_u64(encoded);
         bool was_doubted = reader_flag(encoded);
         struct bytes position = reader_sized32(encoded);
-        struct source_entry *source = encoded->failed ? NULL : find_or_add(sources, name);
-        is_doubted |= source == NULL;
-        if (source == NULL)
-            continue;
+        if (encoded->failed)
+            break;
+        struct source_entry *source = find_or_add(sources, name);
+        if (source == NULL || !assign(source, offset, position))
+            return false;
         source->writer = writer;
-        assign(&source->last, offset, position);
-        source->last.is_doubted |= was_doubted;
+        source->last.is_doubted = was_doubted;
     }
-    sources->is_doubted = is_doubted;
+    sources->is_doubted = is_doubted || encoded->failed;
+    return true;
 }
 
 void sources_free(struct sources *sources)

@@ -36,11 +36,12 @@ MUST_USE enum hr_status sources_claim(struct sources *sources, const struct sour
                                       struct hr_error *err);
 
 /* For a batch with a checkpoint, into which it then writes the claim's writer. */
-MUST_USE enum hr_status sources_admit(const struct sources *sources, const struct envelope *batch,
+MUST_USE enum hr_status sources_admit(struct sources *sources, const struct envelope *batch,
                                       struct source_turn turn, struct hr_error *err);
 
-/* For each batch, in the log's order. It also keeps the last position below `boundary`. */
-void sources_note(struct sources *sources, const struct envelope *batch, uint64_t boundary);
+/* For each batch, in the log's order. It also keeps the last position below `boundary`. False if
+ * out of memory, which leaves a doubt; never for a batch that it has admitted. */
+bool sources_note(struct sources *sources, const struct envelope *batch, uint64_t boundary);
 
 /* Some batch was passed over, so no position is certain until its source stores another. */
 void sources_doubt(struct sources *sources);
@@ -52,8 +53,8 @@ void sources_forget_from(struct sources *sources, uint64_t offset);
  * for a table that has nothing to say. */
 void sources_encode(const struct sources *sources, uint64_t end, struct buffer *out);
 
-/* All that is left of `encoded`, into an empty table. */
-void sources_decode(struct sources *sources, struct reader *encoded);
+/* All that is left of `encoded`, into an empty table. False if out of memory. */
+MUST_USE bool sources_decode(struct sources *sources, struct reader *encoded);
 
 /* Leaves it empty. */
 void sources_free(struct sources *sources);

@@ -12,6 +12,7 @@ struct tables {
     struct producers producers;
     struct sources sources;
     uint64_t offset; /* that they are as of */
+    bool lacks_memory;
 };
 
 static void free_tables(struct tables *tables)
@@ -32,8 +33,8 @@ static enum hr_status read_snapshot(struct log *log, enum layout_snapshot which,
     if (status == HR_OK && as_of >= tables->offset && as_of <= log_state(log).committed) {
         struct reader encoded = reader_of(body);
         free_tables(tables);
-        producers_decode(&tables->producers, &encoded);
-        sources_decode(&tables->sources, &encoded);
+        tables->lacks_memory = !producers_decode(&tables->producers, &encoded) ||
+                               !sources_decode(&tables->sources, &encoded);
         tables->offset = as_of;
     }
     buffer_free(&file);
@@ -54,9 +55,9 @@ static enum hr_status replay(struct log *log, struct tables *tables)
             sources_doubt(&tables->sources);
         }
         if (status == HR_OK && cursor.batch.producer_id != 0)
-            producers_note(&tables->producers, &cursor.batch);
+            tables->lacks_memory |= !producers_note(&tables->producers, &cursor.batch);
         if (status == HR_OK)
-            sources_note(&tables->sources, &cursor.batch, 0);
+            tables->lacks_memory |= !sources_note(&tables->sources, &cursor.batch, 0);
     }
     cursor_close(&cursor);
     return status == HR_NOT_FOUND ? result : status;
@@ -77,47 +78,45 @@ static bool may_pass(enum hr_status status)
     return status != HR_OK && status != HR_DAMAGED && status != HR_UNSUPPORTED;
 }
 
-void log_recall_writers(struct log *log)
+/* A doubt stops a source for good, and lets a Kafka producer's retry in twice. So it is only for
+ * damage. */
+static enum hr_status read_tables(struct log *log, struct tables *tables)
 {
-    if (atomic_load(&log->knows_sources))
-        return;
-    struct tables tables = {0};
-    enum hr_status saved = read_snapshot(log, SNAPSHOT_SAVED, &tables);
-    read_snapshot(log, SNAPSHOT_CACHED, &tables);
-    bool has_lost_some = saved != HR_OK && !has_every_batch_from(log, tables.offset);
-    enum hr_status replayed = replay(log, &tables);
-
-    /* No append touches a table until its flag is set. */
-    if (!atomic_load(&log->knows_producers)) {
-        if (has_lost_some || replayed != HR_OK)
-            producers_doubt(&tables.producers, clock_wall_us());
-        producers_expire(&tables.producers, clock_wall_us());
-        producers_allow_gaps(&tables.producers);
-        log->producers = tables.producers;
-        tables.producers = (struct producers){0};
-        atomic_store(&log->knows_producers, true);
-    }
-    /* A doubt stops a source for good, so after a fault that may pass they stay unknown. */
-    if (!may_pass(replayed) && !(has_lost_some && may_pass(saved))) {
-        if (has_lost_some)
-            sources_doubt(&tables.sources);
-        pthread_mutex_lock(&log->write_lock);
-        log->sources = tables.sources;
-        pthread_mutex_unlock(&log->write_lock);
-        tables.sources = (struct sources){0};
-        atomic_store(&log->knows_sources, true);
-    }
-    free_tables(&tables);
+    enum hr_status saved = read_snapshot(log, SNAPSHOT_SAVED, tables);
+    read_snapshot(log, SNAPSHOT_CACHED, tables);
+    bool has_lost_some = saved != HR_OK && !has_every_batch_from(log, tables->offset);
+    if (has_lost_some && may_pass(saved))
+        return saved;
+    enum hr_status replayed = replay(log, tables);
+    if (tables->lacks_memory || may_pass(replayed))
+        return tables->lacks_memory ? HR_NO_MEMORY : replayed;
+    if (has_lost_some || replayed != HR_OK)
+        producers_doubt(&tables->producers, clock_wall_us());
+    if (has_lost_some)
+        sources_doubt(&tables->sources);
+    return HR_OK;
 }
 
-/* Needs the sync lock. */
-static enum hr_status recall_sources(struct log *log, struct hr_error *err)
+enum hr_status log_recall_writers(struct log *log, struct hr_error *err)
 {
-    log_recall_writers(log);
-    if (atomic_load(&log->knows_sources))
+    if (atomic_load(&log->knows_writers))
         return HR_OK;
-    return error_set(err, HR_IO, "%s: the positions of its sources cannot be read",
-                     layout_dir(log->config.id).text);
+    struct tables tables = {0};
+    enum hr_status status = read_tables(log, &tables);
+    if (status != HR_OK) {
+        free_tables(&tables);
+        return error_set(err, status, "%s: its producers and sources cannot be read: %s",
+                         layout_dir(log->config.id).text,
+                         status == HR_NO_MEMORY ? "out of memory" : "the disk has failed");
+    }
+    producers_expire(&tables.producers, clock_wall_us());
+    producers_allow_gaps(&tables.producers);
+    pthread_mutex_lock(&log->write_lock);
+    log->producers = tables.producers;
+    log->sources = tables.sources;
+    pthread_mutex_unlock(&log->write_lock);
+    atomic_store(&log->knows_writers, true);
+    return HR_OK;
 }
 
 static enum hr_status need_sources(struct log *log, struct hr_error *err)
@@ -125,10 +124,10 @@ static enum hr_status need_sources(struct log *log, struct hr_error *err)
     pthread_mutex_lock(&log->lock);
     enum hr_status status = log_failure(log, err);
     pthread_mutex_unlock(&log->lock);
-    if (status != HR_OK || atomic_load(&log->knows_sources))
+    if (status != HR_OK || atomic_load(&log->knows_writers))
         return status;
     pthread_mutex_lock(&log->sync_lock);
-    status = recall_sources(log, err);
+    status = log_recall_writers(log, err);
     pthread_mutex_unlock(&log->sync_lock);
     return status;
 }
@@ -151,7 +150,7 @@ enum hr_status log_export_sources(struct log *log, uint64_t boundary, struct buf
     if (has_every_batch_from(log, 0))
         return HR_OK;
     pthread_mutex_lock(&log->sync_lock);
-    enum hr_status status = recall_sources(log, err);
+    enum hr_status status = log_recall_writers(log, err);
     pthread_mutex_lock(&log->write_lock);
     sources_encode(&log->sources, boundary, out);
     pthread_mutex_unlock(&log->write_lock);
@@ -167,11 +166,12 @@ enum hr_status log_import_sources(struct log *log, struct bytes exported, struct
     pthread_mutex_lock(&log->sync_lock);
     pthread_mutex_lock(&log->write_lock);
     sources_free(&log->sources);
-    sources_decode(&log->sources, &encoded);
+    enum hr_status status = sources_decode(&log->sources, &encoded) ? HR_OK : error_no_memory(err);
     pthread_mutex_unlock(&log->write_lock);
     buffer_free(&log->writers_cache.table);
-    enum hr_status status =
-        layout_remove_snapshot(log->store->config.disk, log->config.id, SNAPSHOT_CACHED, err);
+    if (status == HR_OK)
+        status =
+            layout_remove_snapshot(log->store->config.disk, log->config.id, SNAPSHOT_CACHED, err);
     if (status == HR_OK)
         status = log_save_writers(log, UINT64_MAX, err);
     pthread_mutex_unlock(&log->sync_lock);
@@ -199,7 +199,7 @@ void log_cache_writers(struct log *log, uint64_t written)
     struct writers_cache *cache = &log->writers_cache;
     if (cache->table.size == 0 && written >= cache->due_written) {
         bool is_empty = false;
-        if (recall_sources(log, NULL) == HR_OK)
+        if (log_recall_writers(log, NULL) == HR_OK)
             cache->offset = capture(log, &cache->table, &is_empty);
         cache->due_written = written + BYTES_BETWEEN_CACHES;
     }
@@ -218,7 +218,7 @@ enum hr_status log_save_writers(struct log *log, uint64_t cut_offset, struct hr_
 {
     if (log->config.internal)
         return HR_OK;
-    enum hr_status status = recall_sources(log, err);
+    enum hr_status status = log_recall_writers(log, err);
     if (status != HR_OK)
         return status;
     struct disk *disk = log->store->config.disk;

@@ -140,6 +140,25 @@ static void a_missing_segment_is_reported_and_not_skipped(void **state)
     }
 }
 
+static void what_follows_the_loss_of_every_segment_is_kept(void **state)
+{
+    (void)state;
+    struct hr_error err;
+    struct log_rig *rig = log_rig_start(1, MIB, true);
+    log_rig_fill(rig, 3, 1, 10);
+    assert_ok(log_trim(rig->logs[0], 2, &err));
+    log_rig_close(rig);
+    assert_ok(disk_remove(sim_disk(rig->sim), rig_segment_path(0, 0).text, &err));
+    assert_ok(log_rig_open(rig, &err));
+    assert_ok(log_rig_append(rig, 0, 77, 1, 10, &err));
+    log_rig_kill(rig);
+    assert_ok(log_rig_open(rig, &err));
+    struct rig_reading reading = log_rig_read(rig, 0, 2);
+    assert_int_equal(reading.batches, 1);
+    assert_int_equal(reading.tags[0], 77);
+    log_rig_free(rig);
+}
+
 static void a_file_of_another_log_takes_only_its_own_partition_offline(void **state)
 {
     (void)state;
@@ -283,6 +302,7 @@ int main(void)
         cmocka_unit_test(junk_after_a_log_or_its_index_does_no_harm),
         cmocka_unit_test(a_file_cut_below_its_durable_mark_keeps_its_offsets),
         cmocka_unit_test(a_missing_segment_is_reported_and_not_skipped),
+        cmocka_unit_test(what_follows_the_loss_of_every_segment_is_kept),
         cmocka_unit_test(a_file_of_another_log_takes_only_its_own_partition_offline),
         cmocka_unit_test(a_changed_byte_in_the_start_file_is_harmless),
         cmocka_unit_test(either_block_of_the_header_can_be_lost),

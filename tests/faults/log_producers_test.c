@@ -1,5 +1,7 @@
 /* A log knows a producer's retry through everything that can happen to it, or says that it cannot.
  */
+#include <errno.h>
+
 #include "base/clock.h"
 #include "log/layout.h"
 #include "log/producers.h"
@@ -158,6 +160,25 @@ static void expiry_doubts_only_attempts_from_before_it(void **state)
     producers_free(&table);
 }
 
+static void a_retry_is_refused_while_the_producers_cannot_be_read(void **state)
+{
+    (void)state;
+    struct log_rig *rig = log_rig_start(1, GIB, false);
+    assert_stored_at(attempt(rig, 1, 1, false), 0);
+    unsigned refusals = 0;
+    for (unsigned skip = 0; skip < 4; skip++) {
+        log_rig_reopen(rig);
+        sim_evict(rig->sim);
+        sim_fail_once(rig->sim, SIM_READ, ".segment", skip, EIO);
+        refusals += attempt(rig, 1, 1, false).status == HR_IO;
+        sim_fail_once(rig->sim, 0, "", 0, 0);
+        assert_stored_at(attempt(rig, 1, 1, false), 0);
+    }
+    assert_true(refusals > 0);
+    assert_int_equal(log_state(rig->logs[0]).end, 1);
+    log_rig_free(rig);
+}
+
 static void the_cache_spares_reading_the_whole_log(void **state)
 {
     (void)state;
@@ -260,6 +281,7 @@ int main(void)
         cmocka_unit_test(a_batch_that_was_cut_off_is_not_confirmed),
         cmocka_unit_test(the_longest_silent_producer_is_forgotten_first),
         cmocka_unit_test(expiry_doubts_only_attempts_from_before_it),
+        cmocka_unit_test(a_retry_is_refused_while_the_producers_cannot_be_read),
         cmocka_unit_test(the_cache_spares_reading_the_whole_log),
         cmocka_unit_test(retries_through_crashes_leave_one_copy),
         cmocka_unit_test(a_watch_wakes_once_and_only_for_what_is_committed),

@@ -88,6 +88,23 @@ static void a_map_finds_what_was_added_and_keeps_its_order(void **state)
     assert_null(map_shift(&map));
 }
 
+static void an_entry_of_a_map_moves_to_its_end_from_any_place(void **state)
+{
+    (void)state;
+    static const int orders[3][4] = {{1, 2, 0, 3}, {0, 2, 1, 3}, {0, 1, 2, 3}};
+    for (int moved = 0; moved < 3; moved++) {
+        struct item items[4] = {{.key = 0}, {.key = 1}, {.key = 2}, {.key = 3}};
+        struct map map = {0};
+        for (int i = 0; i < 3; i++)
+            assert_true(map_add(&map, &items[i].entry, MAP_KEY(items[i].key)));
+        map_move_to_end(&map, &items[moved].entry);
+        assert_true(map_add(&map, &items[3].entry, MAP_KEY(items[3].key)));
+        assert_ptr_equal(map_find(&map, MAP_KEY(moved)), &items[moved].entry);
+        for (int i = 0; i < 4; i++)
+            assert_ptr_equal(map_shift(&map), &items[orders[moved][i]].entry);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -95,6 +112,7 @@ int main(void)
         cmocka_unit_test(a_splice_empties_its_source),
         cmocka_unit_test(a_task_queue_is_first_in_first_out),
         cmocka_unit_test(a_map_finds_what_was_added_and_keeps_its_order),
+        cmocka_unit_test(an_entry_of_a_map_moves_to_its_end_from_any_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
