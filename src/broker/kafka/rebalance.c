@@ -124,9 +124,10 @@ static void begin_generation(struct kafka_group *group)
         enter_state(group, GROUP_JOINING); /* only absent static members: wait on */
         return;
     }
+    if (!buffer_assign(&group->protocol_name,
+                       group->leader != NULL ? choose_protocol(group) : (struct bytes){0}))
+        return; /* the next tick tries again */
     group->generation = group->generation < INT32_MAX ? group->generation + 1 : 1;
-    buffer_assign(&group->protocol_name,
-                  group->leader != NULL ? choose_protocol(group) : (struct bytes){0});
     enter_state(group, group->leader != NULL ? GROUP_SYNCING : GROUP_EMPTY);
     MAP_EACH (entry, &group->members) {
         struct kafka_member *member = member_of(entry);
@@ -261,6 +262,32 @@ static enum hr_status encode_protocols(const struct group_meeting *join, struct 
     return out->failed ? HR_NO_MEMORY : HR_OK;
 }
 
+/* What a member keeps of its join. It is copied first, so that a join cannot fail half done. */
+struct particulars {
+    struct buffer protocols, protocol_type, instance_id, client_id, host;
+};
+
+static enum hr_status copy_particulars(const struct group_meeting *join, struct particulars *out)
+{
+    const char *address = join->call.client->address;
+    const char *port = strrchr(address, ':');
+    struct bytes host = {(const uint8_t *)address, port != NULL ? (size_t)(port - address) : 0};
+    bool is_copied = buffer_assign(&out->protocol_type, join->protocol_type) &&
+                     buffer_assign(&out->instance_id, join->claim.instance_id) &&
+                     buffer_assign(&out->client_id, join->client_id) &&
+                     buffer_assign(&out->host, host);
+    return is_copied ? encode_protocols(join, &out->protocols) : HR_NO_MEMORY;
+}
+
+static void free_particulars(struct particulars *particulars)
+{
+    buffer_free(&particulars->protocols);
+    buffer_free(&particulars->protocol_type);
+    buffer_free(&particulars->instance_id);
+    buffer_free(&particulars->client_id);
+    buffer_free(&particulars->host);
+}
+
 static bool fits_in(const struct kafka_group *group, const struct group_meeting *join,
                     const struct kafka_member *known)
 {
@@ -322,25 +349,26 @@ static enum hr_status admit(struct kafka_group *group, struct group_meeting *joi
     return only_learns_id ? HR_MEMBER_ID_REQUIRED : HR_OK;
 }
 
-/* Takes over `protocols`. */
-static void update(struct kafka_group *group, struct kafka_member *member,
-                   const struct group_meeting *join, struct buffer *protocols)
+static void take_over(struct buffer *to, struct buffer *from)
 {
-    const char *address = join->call.client->address;
-    const char *port = strrchr(address, ':');
-    buffer_free(&member->protocols);
-    member->protocols = *protocols;
-    *protocols = (struct buffer){0};
+    buffer_free(to);
+    *to = *from;
+    *from = (struct buffer){0};
+}
+
+static void update(struct kafka_group *group, struct kafka_member *member,
+                   const struct group_meeting *join, struct particulars *particulars)
+{
     member->session_timeout_us = join->session_timeout_us;
     member->rebalance_timeout_us = join->rebalance_timeout_us;
     member->heard_us = clock_steady_us();
     member->is_restored = false;
     if (member->instance_id.size == 0)
-        buffer_assign(&member->instance_id, join->claim.instance_id);
-    buffer_assign(&member->client_id, join->client_id);
-    buffer_assign(&member->host,
-                  (struct bytes){(const uint8_t *)address, port ? (size_t)(port - address) : 0});
-    buffer_assign(&group->protocol_type, join->protocol_type);
+        take_over(&member->instance_id, &particulars->instance_id);
+    take_over(&member->protocols, &particulars->protocols);
+    take_over(&member->client_id, &particulars->client_id);
+    take_over(&member->host, &particulars->host);
+    take_over(&group->protocol_type, &particulars->protocol_type);
 }
 
 /* It keeps its assignment. A leader that cannot be told to skip its task is not told that it leads.
@@ -359,7 +387,7 @@ static void welcome_back(struct kafka_group *group, struct kafka_member *member,
 
 /* HR_WOULD_BLOCK if it has been left waiting, or has been answered already. */
 static enum hr_status join_group(struct kafka_group *group, struct group_meeting *join,
-                                 const struct user *user, struct buffer *protocols)
+                                 const struct user *user, struct particulars *particulars)
 {
     const struct group_claim *claim = &join->claim;
     bool has_id = claim->member_id.size > 0;
@@ -371,15 +399,15 @@ static enum hr_status join_group(struct kafka_group *group, struct group_meeting
         return status;
     if (!fits_in(group, join, known))
         return HR_NO_COMMON_PROTOCOL;
-    bool is_same =
-        known != NULL && bytes_equal(buffer_bytes(&known->protocols), buffer_bytes(protocols));
+    bool is_same = known != NULL && bytes_equal(buffer_bytes(&known->protocols),
+                                                buffer_bytes(&particulars->protocols));
     bool is_back = known != NULL && !has_id;
     struct kafka_member *member = is_back ? succeed(group, known, join) : known;
     if (known == NULL)
         status = admit(group, join, newcomer, &member);
     if (status != HR_OK || member == NULL)
         return status != HR_OK ? status : HR_NO_MEMORY;
-    update(group, member, join, protocols);
+    update(group, member, join, particulars);
     note_user(member, user);
 
     if (is_back && group->state == GROUP_STABLE &&
@@ -405,10 +433,10 @@ void kafka_group_join(struct group_meeting *meeting)
 {
     struct view view;
     struct kafka_group *group = NULL;
-    struct buffer protocols = {0};
+    struct particulars particulars = {0};
     enum hr_status status = roster_enter(meeting->call.client, meeting->claim.group, &view, &group);
     if (status == HR_OK) {
-        status = encode_protocols(meeting, &protocols);
+        status = copy_particulars(meeting, &particulars);
         if (status == HR_OK && group == NULL)
             status = meeting->claim.member_id.size == 0
                          ? roster_add(&view.broker->roster, meeting->claim.group, &group)
@@ -416,10 +444,10 @@ void kafka_group_join(struct group_meeting *meeting)
         if (status == HR_OK && map_count(&group->members) == 0)
             group->owner = view.found.session->user->created_op;
         if (status == HR_OK)
-            status = join_group(group, meeting, view.found.session->user, &protocols);
+            status = join_group(group, meeting, view.found.session->user, &particulars);
         roster_leave(&view);
     }
-    buffer_free(&protocols);
+    free_particulars(&particulars);
     if (status != HR_WOULD_BLOCK)
         finish(meeting, status);
 }

@@ -102,6 +102,8 @@ static enum hr_status read_send(struct http_request *request)
     unsigned kind = shape_word_number(&http_partitioning_kind, json_get_text(partitioning, "kind"));
     bool is_base64 = json_decode_base64(json_get(partitioning, "value"), encoded);
     size_t size = encoded->size;
+    if (encoded->failed)
+        return error_no_memory(&send->call.err);
     if (!is_base64 || (kind == PARTITIONING_ID && size != sizeof(uint32_t)) ||
         (kind == PARTITIONING_KEY && (size == 0 || size > UINT8_MAX))) {
         request->field = "partitioning";
