@@ -2,7 +2,7 @@
 # Each faults/*_test.c is one too, over the broker and the simulated disk.
 # Each client/*_test.c is one that uses the client against this build's real server. The other
 # files there are shared by those tests.
-# fuzz/ and hardening/ describe their own.
+# fuzz/, hardening/ and model/ describe their own.
 
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
@@ -74,6 +74,7 @@ foreach(source ${client_sources})
     add_dependencies(${name} headrace)
 endforeach()
 
+add_subdirectory(model)
 if(NOT HEADRACE_SANITIZE STREQUAL "thread") # each input runs alone, so TSan would see little
     add_subdirectory(fuzz)
 endif()

@@ -54,7 +54,7 @@ struct sim {
     struct names current, durable;
     struct move *moves;
     size_t move_count, move_capacity;
-    bool dying, dead;
+    bool dying, dead, shortens_writes;
     unsigned changes_left;
     struct rule failure, ignored;
     uint64_t capacity_bytes;
@@ -65,6 +65,20 @@ struct sim_file {
     struct disk_file file;
     struct inode *inode;
 };
+
+static _Thread_local bool is_at_work;
+
+static void lock(struct sim *sim)
+{
+    pthread_mutex_lock(&sim->lock);
+    is_at_work = true;
+}
+
+static void unlock(struct sim *sim)
+{
+    is_at_work = false;
+    pthread_mutex_unlock(&sim->lock);
+}
 
 static void need(bool enough_memory)
 {
@@ -180,7 +194,7 @@ static bool matches(const struct rule *rule, enum sim_call call, const char *pat
 /* Takes the lock, which leave() gives back. Returns the error that the call is to have, or 0. */
 static int enter(struct sim *sim, enum sim_call call, const char *path)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     if (sim->dying && (call & SIM_CHANGE) && sim->changes_left-- == 0)
         sim->dead = true;
     if (sim->dead)
@@ -193,7 +207,7 @@ static int enter(struct sim *sim, enum sim_call call, const char *path)
 
 static int leave(struct sim *sim, ssize_t result)
 {
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
     return (int)result;
 }
 
@@ -242,9 +256,9 @@ static int sim_open(struct disk *disk, const char *path, enum disk_mode mode,
 static void sim_close(struct disk_file *file)
 {
     struct sim *sim = sim_of(file->disk);
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     sim->counts.open_files--;
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
     free(CONTAINER_OF(file, struct sim_file, file));
 }
 
@@ -288,7 +302,7 @@ static ssize_t sim_read_cached(struct disk_file *file, void *out, size_t size, u
 static bool sim_is_cached(struct disk_file *file, uint64_t position, size_t size)
 {
     struct sim *sim = sim_of(file->disk);
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     return leave(sim, cached_size(inode_of(file), position, size) == size);
 }
 
@@ -306,7 +320,9 @@ static ssize_t sim_write(struct disk_file *file, const struct iovec *parts, int 
     uint64_t limit = inode->current.size + free_bytes(sim);
     if (result < 0)
         edit.data.size = edit.data.size * 3 / 4;
-    else if (position + edit.data.size > limit)
+    else if (sim->shortens_writes && edit.data.size > 100)
+        edit.data.size = edit.data.size * 2 / 3;
+    if (position + edit.data.size > limit)
         edit.data.size = (size_t)(MAX(limit, position) - position);
     ssize_t written = (ssize_t)edit.data.size;
     if (written > 0)
@@ -378,21 +394,21 @@ static void sim_evict_range(struct disk_file *file, uint64_t position, size_t si
 {
     struct sim *sim = sim_of(file->disk);
     struct inode *inode = inode_of(file);
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     size_t first = (position + PAGE_BYTES - 1) / PAGE_BYTES;
     size_t end = MIN(position + size, inode->current.size) / PAGE_BYTES;
     if (!sim->dead && first < end) {
         resize(&inode->cold, MAX(inode->cold.size, end));
         memset(inode->cold.data + first, 1, end - first);
     }
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
 }
 
 static void sim_drop_cache(struct disk_file *file)
 {
     struct sim *sim = sim_of(file->disk);
     struct inode *inode = inode_of(file);
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     if (!sim->dead) {
         size_t size = inode->current.size;
         copy(&inode->current, &inode->durable);
@@ -402,7 +418,7 @@ static void sim_drop_cache(struct disk_file *file)
         resize(&inode->cold, size / PAGE_BYTES + 1);
         memset(inode->cold.data, 1, inode->cold.size);
     }
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
 }
 
 static int sim_make_dir(struct disk *disk, const char *path)
@@ -493,7 +509,7 @@ static int sim_sync_all(struct disk *disk)
 static int sim_space(struct disk *disk, struct disk_space *out)
 {
     struct sim *sim = sim_of(disk);
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     *out = (struct disk_space){free_bytes(sim), SIM_CAPACITY_BYTES};
     return leave(sim, 0);
 }
@@ -563,16 +579,16 @@ struct disk *sim_disk(struct sim *sim)
 
 void sim_die_after(struct sim *sim, unsigned changes)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     sim->dying = true;
     sim->dead |= changes == 0;
     sim->changes_left = changes;
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
 }
 
 bool sim_is_dead(struct sim *sim)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     return leave(sim, sim->dead);
 }
 
@@ -658,62 +674,85 @@ void sim_lose_unsynced(struct sim *sim)
 
 void sim_fail_once(struct sim *sim, unsigned calls, const char *match, unsigned skip, int errnum)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     sim->failure = (struct rule){calls, skip, match, errnum};
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
 }
 
 void sim_ignore_syncs(struct sim *sim, unsigned calls, const char *match)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     sim->ignored = (struct rule){.calls = calls, .match = match};
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
 }
 
 void sim_leave_free(struct sim *sim, uint64_t free)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     sim->capacity_bytes = SIM_CAPACITY_BYTES;
-    sim->capacity_bytes -= free_bytes(sim) - free;
-    pthread_mutex_unlock(&sim->lock);
+    if (free < free_bytes(sim))
+        sim->capacity_bytes -= free_bytes(sim) - free;
+    unlock(sim);
+}
+
+void sim_shorten_writes(struct sim *sim, bool shortens)
+{
+    lock(sim);
+    sim->shortens_writes = shortens;
+    unlock(sim);
+}
+
+bool sim_is_at_work(void)
+{
+    return is_at_work;
+}
+
+bool sim_holds(struct sim *sim, struct bytes text)
+{
+    bool is_found = false;
+    lock(sim);
+    for (const struct inode *inode = sim->inodes; inode != NULL && !is_found; inode = inode->next)
+        is_found = inode->current.size > 0 &&
+                   memmem(inode->current.data, inode->current.size, text.data, text.size) != NULL;
+    return leave(sim, is_found);
 }
 
 void sim_evict(struct sim *sim)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     for (struct inode *inode = sim->inodes; inode != NULL; inode = inode->next) {
         resize(&inode->cold, inode->durable.size / PAGE_BYTES);
         if (inode->cold.size > 0)
             memset(inode->cold.data, 1, inode->cold.size);
     }
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
 }
 
 void sim_flip(struct sim *sim, const char *path, uint64_t position)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     struct entry *entry = find(&sim->current, path);
     assert(entry != NULL && position < entry->inode->current.size);
     sync_inode(entry->inode);
     entry->inode->current.data[position] ^= 0x40;
     entry->inode->durable.data[position] ^= 0x40;
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
 }
 
 struct sim_counts sim_counts(struct sim *sim)
 {
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     struct sim_counts counts = sim->counts;
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
     return counts;
 }
 
 unsigned sim_count_paths(struct sim *sim, const char *match)
 {
     unsigned count = 0;
-    pthread_mutex_lock(&sim->lock);
+    lock(sim);
     for (size_t i = 0; i < sim->current.count; i++)
         count += strstr(sim->current.entries[i].path.text, match) != NULL;
-    pthread_mutex_unlock(&sim->lock);
+    unlock(sim);
     return count;
 }

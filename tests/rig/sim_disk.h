@@ -42,6 +42,15 @@ void sim_ignore_syncs(struct sim *sim, unsigned calls, const char *match);
 #define SIM_CAPACITY_BYTES (64 * GIB)
 void sim_leave_free(struct sim *sim, uint64_t free_bytes);
 
+/* Makes writes take only a part of their bytes, as they may. */
+void sim_shorten_writes(struct sim *sim, bool shortens);
+
+/* Whether this thread is in a call to a simulated disk, where no allocation may fail. */
+bool sim_is_at_work(void);
+
+/* Whether any file has these bytes, removed ones too. */
+bool sim_holds(struct sim *sim, struct bytes text);
+
 /* Drops every synced file from the page cache. */
 void sim_evict(struct sim *sim);
 
