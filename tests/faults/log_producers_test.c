@@ -164,7 +164,7 @@ static void a_retry_is_refused_while_the_producers_cannot_be_read(void **state)
 {
     (void)state;
     struct log_rig *rig = log_rig_start(1, GIB, false);
-    assert_stored_at(attempt(rig, 1, 1, false), 0);
+    assert_stored_at(attempt_sized(rig, (struct attempt){1, 1, false}, 16000), 0);
     unsigned refusals = 0;
     for (unsigned skip = 0; skip < 4; skip++) {
         log_rig_reopen(rig);
