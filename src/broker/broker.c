@@ -243,6 +243,7 @@ static enum hr_status start_workers(struct broker *broker, struct hr_error *err)
             return status;
         workers_give_way(*pools[i].out);
     }
+    turns_init(&broker->logins, workers_executor(broker->hashers), HASHER_THREADS);
     return HR_OK;
 }
 
@@ -318,6 +319,8 @@ enum hr_status broker_close(struct broker *broker, struct hr_error *err)
     upkeep_stop(broker);
     coordinator_stop(&broker->coordinator);
     workers_stop(broker->hashers);
+    if (broker->logins.pool != NULL)
+        turns_destroy(&broker->logins);
     workers_stop(broker->readers);
     workers_stop(broker->janitor);
     workers_stop(broker->compactor);

@@ -79,6 +79,9 @@ struct broker_client {
 void broker_connect(struct broker *broker, struct broker_client *client, enum transport transport,
                     const char *address);
 
+/* Its address without the port. */
+struct bytes broker_client_host(const struct broker_client *client);
+
 /* The client's calls must be done. Ends its backup, and its session unless that has a secret. */
 void broker_disconnect(struct broker_client *client);
 

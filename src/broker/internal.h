@@ -10,6 +10,7 @@
 #include "broker/offset_log.h"
 #include "broker/secrets.h"
 #include "broker/upkeep.h"
+#include "support/turns.h"
 #include "support/workers.h"
 
 struct broker {
@@ -27,6 +28,7 @@ struct broker {
     atomic_bool stopping;
 
     struct workers *hashers;
+    struct turns logins;     /* on the hashers, by the client's host */
     struct workers *readers; /* of what is not in memory */
     struct workers *janitor; /* retention and other slow work on logs */
     struct workers *compactor;

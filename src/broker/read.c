@@ -4,8 +4,11 @@
 #include "broker/internal.h"
 #include "broker/view.h"
 
-/* Of one answer, as much of it may have been copied. */
 #define READ_BYTES_MAX (32 * MIB)
+
+/* An answer that has copied this much takes in no more partitions. A larger one would have left the
+ * processor's cache, and its reader idle, before the first byte of it was sent. */
+#define COPIED_BYTES_ENOUGH (2 * MIB)
 
 static void go_on(struct broker_read *read);
 
@@ -110,6 +113,7 @@ static void after_poll(struct broker_call *call)
     struct broker_read *read = CONTAINER_OF(call, struct broker_read, poll.call);
     struct read_entry *entry = &read->entries[read->next_entry++];
     read->bytes += output_size(&entry->out);
+    read->copied_bytes += entry->out.bytes.size - read->poll.out_start;
     if (call->status == HR_OK) {
         entry->offset = read->poll.seek.value;
         entry->end = read->poll.end_offset;
@@ -149,7 +153,8 @@ static void go_on(struct broker_read *read)
         enum hr_status status = entry->status == HR_OK ? look(read, entry) : entry->status;
         if (status != HR_OK) {
             fail_entry(read, entry, status);
-        } else if (read->poll.call.client->is_gone) {
+        } else if (read->poll.call.client->is_gone ||
+                   (read->copied_bytes >= COPIED_BYTES_ENOUGH && read->bytes >= read->bytes_min)) {
             read->is_full = true; /* nothing more is read or waited for */
         } else if (entry->offset < entry->end) {
             poll_entry(read, entry);

@@ -32,7 +32,7 @@ struct broker_read {
 
     /* The broker's own. */
     void (*done)(struct broker_call *call);
-    size_t next_entry, bytes;
+    size_t next_entry, bytes, copied_bytes;
     bool has_failed, is_full;
     unsigned user_changes; /* as this pass began */
     struct list link;

@@ -126,21 +126,6 @@ void sessions_review_members(struct broker *broker)
 
 /* Binding. */
 
-static struct session *session_of_client(const struct catalog_state *state, struct u128 client_id,
-                                         uint64_t *out_count)
-{
-    struct session *found = NULL;
-    *out_count = 0;
-    MAP_EACH (entry, &state->sessions) {
-        struct session *session = CONTAINER_OF(entry, struct session, by_id);
-        *out_count += session->has_secret;
-        if (session->has_secret && session->client_id.low == client_id.low &&
-            session->client_id.high == client_id.high)
-            found = session;
-    }
-    return found;
-}
-
 static bool has_secret(const struct session *session, struct u128 client_id, struct bytes secret)
 {
     uint8_t hash[TOKEN_HASH_BYTES];
@@ -154,10 +139,9 @@ enum hr_status broker_bind(struct broker_client *client, struct binding *binding
                            struct hr_error *err)
 {
     const struct catalog_state *state = catalog_read_begin(client->broker->catalog);
-    uint64_t count = 0;
     struct session *session = binding->session != 0
                                   ? state_session(state, binding->session)
-                                  : session_of_client(state, binding->client_id, &count);
+                                  : state_session_of_client(state, binding->client_id);
     bool is_its_own = has_secret(session, binding->client_id, binding->secret);
     if (is_its_own) {
         session->connections++;
@@ -183,6 +167,13 @@ void broker_connect(struct broker *broker, struct broker_client *client, enum tr
     list_append(&broker->clients, &client->link);
     broker->client_count++;
     pthread_mutex_unlock(&broker->clients_lock);
+}
+
+struct bytes broker_client_host(const struct broker_client *client)
+{
+    const char *port = strrchr(client->address, ':');
+    return (struct bytes){(const uint8_t *)client->address,
+                          port != NULL ? (size_t)(port - client->address) : 0};
 }
 
 void broker_disconnect(struct broker_client *client)
@@ -225,15 +216,14 @@ static const struct token *valid_token(const struct catalog_state *state, struct
 static enum hr_status open_with_secret(struct broker_login *login, struct txn *txn,
                                        struct user *user, uint64_t token_op, struct hr_error *err)
 {
-    uint64_t count = 0;
-    const struct session *session = session_of_client(txn->state, login->client_id, &count);
+    const struct session *session = state_session_of_client(txn->state, login->client_id);
     if (session != NULL &&
         (session->user != user || !has_secret(session, login->client_id, login->bind_secret)))
         return error_set(err, HR_BAD_CREDENTIALS, "another session has this client's id");
     uint64_t count_max = login->call.client->broker->config.sessions_max;
     if (user->item.id != ROOT_USER_ID)
         count_max -= count_max / 16;
-    if (session == NULL && count >= count_max)
+    if (session == NULL && map_count(&txn->state->lasting_sessions) >= count_max)
         return error_set(err, HR_CANCELLED, "there are too many sessions (sessions.max)");
     uint8_t hash[TOKEN_HASH_BYTES];
     token_hash(login->bind_secret, hash);
@@ -349,7 +339,8 @@ void broker_login(struct broker_login *login)
              !password_lacks_verifier(&broker->secrets, &login->checked))
         submit(login);
     else
-        executor_post(workers_executor(broker->hashers), &login->call.task, check_password);
+        turns_post(&broker->logins, broker_client_host(login->call.client), &login->call.task,
+                   check_password);
 }
 
 enum hr_status broker_challenge(struct broker *broker, struct bytes username,

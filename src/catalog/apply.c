@@ -220,6 +220,10 @@ static bool apply_session(struct edit *edit)
 {
     struct catalog_state *state = edit->state;
     struct session *session = state_session(state, edit->key[0]);
+    if (session != NULL && session->has_secret) {
+        map_remove(&state->lasting_sessions, &session->by_client_id);
+        session->has_secret = false;
+    }
     if (edit->removes) {
         if (session != NULL)
             map_remove(&state->sessions, &session->by_id);
@@ -236,14 +240,15 @@ static bool apply_session(struct edit *edit)
     session->user = user;
     session->token_op = edit->key[1];
     session->client_id = reader_u128(body);
-    session->has_secret = reader_has_more(body);
-    if (session->has_secret) {
-        read_into(body, session->secret_hash, sizeof session->secret_hash);
-        session->last_change.number = reader_u64(body);
-        session->last_change.op = reader_u64(body);
-        session->last_change.kind = reader_u8(body);
-    }
-    return true;
+    if (!reader_has_more(body))
+        return true;
+    read_into(body, session->secret_hash, sizeof session->secret_hash);
+    session->last_change.number = reader_u64(body);
+    session->last_change.op = reader_u64(body);
+    session->last_change.kind = reader_u8(body);
+    session->has_secret =
+        map_add(&state->lasting_sessions, &session->by_client_id, MAP_KEY(session->client_id));
+    return session->has_secret;
 }
 
 static void count_memberships(struct catalog_state *state, const struct group *group, bool joined)
@@ -538,6 +543,8 @@ void state_free(struct catalog_state *state)
 {
     for (struct stream *stream; (stream = first_item(&state->streams)) != NULL;)
         free_stream(state, stream);
+    while (map_shift(&state->lasting_sessions) != NULL)
+        continue;
     for (struct map_entry *entry; (entry = map_shift(&state->sessions)) != NULL;)
         free(CONTAINER_OF(entry, struct session, by_id));
     for (struct user *user; (user = first_item(&state->users)) != NULL;)

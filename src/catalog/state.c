@@ -99,6 +99,12 @@ struct user *state_user(const struct catalog_state *state, struct reference user
     return find(&state->users, user);
 }
 
+struct session *state_session_of_client(const struct catalog_state *state, struct u128 client_id)
+{
+    struct map_entry *entry = map_find(&state->lasting_sessions, MAP_KEY(client_id));
+    return entry != NULL ? CONTAINER_OF(entry, struct session, by_client_id) : NULL;
+}
+
 struct session *state_session(const struct catalog_state *state, uint64_t id)
 {
     struct map_entry *entry = map_find(&state->sessions, MAP_KEY(id));

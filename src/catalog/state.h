@@ -163,7 +163,7 @@ struct change_receipt {
 /* One that has a secret outlives its connections and the server's run: a client that shows the
  * secret is bound to it. */
 struct session {
-    struct map_entry by_id;
+    struct map_entry by_id, by_client_id;
     uint64_t id; /* the operation that opened it */
     struct user *user;
     struct u128 client_id;
@@ -196,10 +196,11 @@ struct catalog_head {
 struct catalog_state {
     struct catalog_head head;
     struct item_table streams, users, kafka_groups, barriers;
-    struct map kafka_names;    /* of topics */
-    struct map tokens;         /* by hash */
-    struct map sessions;       /* by id */
-    struct list active_groups; /* those with members */
+    struct map kafka_names;      /* of topics */
+    struct map tokens;           /* by hash */
+    struct map sessions;         /* by id */
+    struct map lasting_sessions; /* those with a secret, by their client's id */
+    struct list active_groups;   /* those with members */
     struct change_ring changes[RING_COUNT];
 };
 
@@ -215,6 +216,7 @@ struct barrier_entry *state_barrier(const struct catalog_state *state, struct by
 struct group *state_group(const struct topic *topic, struct reference group);
 struct user *state_user(const struct catalog_state *state, struct reference user);
 struct session *state_session(const struct catalog_state *state, uint64_t id);
+struct session *state_session_of_client(const struct catalog_state *state, struct u128 client_id);
 struct token *state_token_by_hash(const struct catalog_state *state, const uint8_t *hash);
 struct token *state_token_by_name(const struct user *user, struct bytes name);
 const struct member *state_member(const struct group *group, uint64_t session);

@@ -110,8 +110,8 @@ def _nothing(_reader: Reader) -> None:
 
 
 class Client(Connection):
-    def __init__(self, port: int, tls: ssl.SSLContext | None = None):
-        super().__init__(port, tls)
+    def __init__(self, port: int, tls: ssl.SSLContext | None = None, source: str | None = None):
+        super().__init__(port, tls, source)
         self.client_id = secrets.randbits(128) | 1
         self.session = 0
         self.number = 0

@@ -64,8 +64,11 @@ class Frame:
 
 
 class Connection:
-    def __init__(self, port: int, tls: ssl.SSLContext | None = None):
-        self.socket = socket.create_connection((LOOPBACK, port), timeout=DEADLINE_SECONDS)
+    def __init__(self, port: int, tls: ssl.SSLContext | None = None, source: str | None = None):
+        """`source` is another loopback address to come from."""
+        self.socket = socket.create_connection(
+            (LOOPBACK, port), DEADLINE_SECONDS, source and (source, 0)
+        )
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_hostname="localhost")

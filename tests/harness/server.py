@@ -5,7 +5,7 @@ import re
 import signal
 import ssl
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import CHECKOUT, KIB
@@ -46,6 +46,7 @@ class Server:
         self.settings = dict(settings or {})
         self.dev = dev
         self.environment = dict(environment or {})
+        self.prefix: Sequence[str] = ()  # a command that becomes the server
         self.tls: ssl.SSLContext | None = None
         self.port = 0
         self.kafka_port = 0
@@ -107,7 +108,7 @@ class Server:
         with self._log_path.open("ab") as log:
             self._run_starts_at = log.tell()
             self._process = subprocess.Popen(
-                command,
+                [*self.prefix, *command],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

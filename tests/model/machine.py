@@ -81,6 +81,10 @@ class Machine:
         ports = (int(address.rpartition(":")[2]) for address in self.do("start").split())
         self.iggy_port, self.kafka_port, self.http_port = ports
 
+    def evict(self) -> None:
+        """Drops the files from the page cache."""
+        self.do("evict")
+
     def connect(self) -> Client:
         return Client(self.iggy_port)
 

@@ -58,6 +58,7 @@ class Run:
         elif fault == "full disk":
             do("leave-free", dice.choice((0, 3000, 50_000, FREE_BYTES_MIN + 3000)))
         elif fault == "read":
+            self.machine.evict()
             do("fail-call", READ, place, skip, errno.EIO)
         else:
             calls = (WRITE, WRITE, NAME) if fault == "write" else (SYNC, SYNC, SYNC_DIR)

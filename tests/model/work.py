@@ -220,7 +220,7 @@ class Work:
     def read(self, at: Partition) -> None:
         door, offset = self.dice.choice(self.doors), self.dice.randint(0, at.end)
         if self.dice.random() < 0.3:
-            self.machine.do("evict")
+            self.machine.evict()
         with self._through(door, f"read {at} from {offset}"):
             self._observe(at, offset, door.read(at, offset, self.dice.choice((1, 5, 1000))))
 

@@ -269,13 +269,10 @@ struct particulars {
 
 static enum hr_status copy_particulars(const struct group_meeting *join, struct particulars *out)
 {
-    const char *address = join->call.client->address;
-    const char *port = strrchr(address, ':');
-    struct bytes host = {(const uint8_t *)address, port != NULL ? (size_t)(port - address) : 0};
     bool is_copied = buffer_assign(&out->protocol_type, join->protocol_type) &&
                      buffer_assign(&out->instance_id, join->claim.instance_id) &&
                      buffer_assign(&out->client_id, join->client_id) &&
-                     buffer_assign(&out->host, host);
+                     buffer_assign(&out->host, broker_client_host(join->call.client));
     return is_copied ? encode_protocols(join, &out->protocols) : HR_NO_MEMORY;
 }
 
