@@ -1,4 +1,4 @@
-"""Gives a new server each job at a usual size and at ten times that, and compares what they cost."""
+"""Gives a new server each job at a usual size and at ten times that, and compares the costs."""
 
 import argparse
 import resource
@@ -141,7 +141,8 @@ def consumers(_: Any, client: Any, size: int) -> None:
 @job("Polls that wait, woken by one message", 400)
 def waits(server: Any, client: Any, size: int) -> None:
     topic, api = client.make_topic(), Api(server).login()
-    parked = [api.park(path_of(topic, "/messages")) for _ in range(size)]
+    parked = [api.connect().begin("GET", path_of(topic, "/messages?wait=5m")) for _ in range(size)]
+    api.settle()
     client.send(topic, [b"one"])
     expect(sum(exchange.raw_reply()[0].status == 200 for exchange in parked), size)
     for exchange in parked:
@@ -206,6 +207,7 @@ def measure() -> None:
     rows = [["Job", "Size", "CPU, ms", f"At {TIMES} times", "Ratio", "MB", f"At {TIMES} times"]]
     for name, (usual, work) in JOBS.items():
         if arguments.only in name:
+            print(name, file=sys.stderr)
             size = max(round(usual * arguments.scale), 1)
             small, large = (cost(work, each, arguments.dir) for each in (size, size * TIMES))
             times = f"{small[0] * 1000:.0f}", f"{large[0] * 1000:.0f}", f"{large[0] / small[0]:.1f}"

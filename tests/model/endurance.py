@@ -64,13 +64,15 @@ def work_until(server: Server, end: float, tally: Counter) -> None:
 
 
 def flood_until(server: Server, end: float, tally: Counter) -> None:
-    """The topic lasts, and retention keeps it small."""
-    options = {"segment_size": 8 * MIB, "max_partition_size": 32 * MIB}
-    server.login().make_topic("flood", 16, stream="bench", **options)
-    command = [BINARY, "bench", "end-to-end", "--url", server.url, "--topic", "bench/flood"]
+    """The topics last, and retention keeps them small."""
+    options = {"segment_size": MIB, "max_partition_size": 4 * MIB}
+    rates = {1: 2000, 100: 20_000}  # messages a second, by the size of their batches
+    for batch in rates:
+        server.login().make_topic(f"of-{batch}", 16, stream="bench", **options)
+    command = [BINARY, "bench", "end-to-end", "--url", server.url, "--duration=2s", "--json"]
     while time.monotonic() < end:
-        for batch, rate in (1, 2000), (100, 20_000):
-            flags = f"--connections 16 --batch-size {batch} --rate {rate} --duration 2s --json"
+        for batch, rate in rates.items():
+            flags = f"--topic bench/of-{batch} --connections 16 --batch-size {batch} --rate {rate}"
             report = subprocess.run([*command, *flags.split()], check=True, stdout=subprocess.PIPE)
             tally["messages in bursts"] += json.loads(report.stdout)["messages"]
 
