@@ -138,7 +138,7 @@ def consumers(_: Any, client: Any, size: int) -> None:
     expect(sum(len(polled.messages) for polled in polls), size)
 
 
-@job("Polls that wait, woken by one message", 400)
+@job("HTTP polls that wait, woken by one message", 400)
 def waits(server: Any, client: Any, size: int) -> None:
     topic, api = client.make_topic(), Api(server).login()
     parked = [api.connect().begin("GET", path_of(topic, "/messages?wait=5m")) for _ in range(size)]
