@@ -10,7 +10,7 @@ from results import Results
 
 PEERS = "iggy", "kafka"
 ROW, LABELS, PANEL, GAP, MARGIN = 19, 470, 250, 30, 16
-WIDTH = LABELS + 2 * PANEL + GAP + MARGIN
+WIDTH = LABELS + 2 * (PANEL + GAP) + MARGIN
 TICKS = 0.5, 1, 2, 4, 8, 16, 32
 STYLE = """
 text { font: 12px system-ui, sans-serif; fill: #1f2328 }

@@ -7,6 +7,7 @@ from matrix import Cell, ratios
 from results import Results
 
 UNITS = {"ms": "ms", "mb": "MB", "kb": "KB", "million_per_second": "million a second"}
+PREFACE = "Cells beside Kafka go by a count of records instead. A pair is ours / the other's."
 
 
 def number(value: float) -> str:
@@ -39,7 +40,8 @@ def _pair(cell: Cell, key: str) -> str:
 def _throughput(name: str, cell: Cell) -> list[str]:
     ours, theirs = _sides(cell, "mb_per_second")
     rates = with_range(ours), median(theirs) or "fails", with_range(ratios(cell, "mb_per_second"))
-    return [name, *rates, _pair(cell, "cpu_seconds_per_gb"), _pair(cell, "peak_mb")]
+    cpu = _pair(cell, "cpu_seconds_per_gb"), median(ratios(cell, "cpu_seconds_per_gb"))
+    return [name, *rates, *cpu, _pair(cell, "peak_mb")]
 
 
 def _latency(name: str, cell: Cell) -> list[str]:
@@ -53,7 +55,7 @@ def _other(name: str, cell: Cell) -> list[str]:
 
 
 def tables_of(cells: Mapping[str, Cell]) -> Iterator[str]:
-    throughput = [["Cell", "MB/s", "The other's", "Ratio", "CPU seconds a GB", "Peak MB"]]
+    throughput = [["Cell", "MB/s", "The other's", "Ratio", "CPU seconds a GB", "Ratio", "Peak MB"]]
     latency = [["Cell", "p50, µs", "p99", "p99.9", "Ratio of p99"]]
     other = [["Cell", "Figure"]]
     for name, cell in cells.items():
@@ -68,7 +70,7 @@ def tables_of(cells: Mapping[str, Cell]) -> Iterator[str]:
 
 
 def report(results: Results, targets: Sequence[Sequence[str]]) -> str:
-    parts = [f"Measured on {results.machine}, in {results.method}. A pair is ours / the other's."]
+    parts = [f"Measured on {results.machine}, in {results.method}. {PREFACE}"]
     for suite, cells in results.suites.items():
         parts += [f"### Beside {results.peers[suite]}", *tables_of(cells)]
     if targets:

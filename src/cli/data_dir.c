@@ -99,10 +99,11 @@ static enum hr_status run_check(struct call *call, struct hr_error *err)
         open_directory(call, flags->repair ? DISK_READ_WRITE : DISK_READ_ONLY, &disk, err);
     if (status != HR_OK)
         return status;
-    struct report report = {.check = {flags->repair, &report.bar.observer, on_finding},
-                            .call = call,
-                            .bar = bar_new(),
-                            .findings = call->json ? document_array() : NULL};
+    struct report report = {
+        .check = {.repairs = flags->repair, .observer = &report.bar.observer, .found = on_finding},
+        .call = call,
+        .bar = bar_new(),
+        .findings = call->json ? document_array() : NULL};
     status = check_directory(&report.check, disk, err);
     disk_posix_close(disk);
     progress_erase(&report.bar.progress);

@@ -261,6 +261,14 @@ static bool finish_without_writing(struct log *log, struct list *appends)
     return true;
 }
 
+/* Needs the write lock. */
+static void refuse(struct log *log, struct log_append *append, enum hr_status status)
+{
+    if (append->envelope.producer_id != 0 && !append->is_copy)
+        producers_note_refusal(&log->producers, &append->envelope);
+    log_finish_append(append, status);
+}
+
 /* Takes at least one append off the list, and sees it on its way. */
 static void write_some(struct log *log, struct list *appends)
 {
@@ -271,7 +279,7 @@ static void write_some(struct log *log, struct list *appends)
     enum hr_status status = begin_run(log, first, &run);
     if (status != HR_OK) {
         list_shift(appends);
-        log_finish_append(first, status);
+        refuse(log, first, status);
         return;
     }
     fill_run(log, appends, &run);
@@ -289,13 +297,13 @@ static void write_some(struct log *log, struct list *appends)
     for (size_t i = 0; i < run.count; i++) {
         if (run.appends[i]->err != NULL)
             *run.appends[i]->err = err;
-        log_finish_append(run.appends[i], status);
+        refuse(log, run.appends[i], status);
     }
 }
 
 static void write_queue(struct task *task);
 
-/* Needs the lock. Stored blindly, a retry could be stored twice. */
+/* Needs both locks. Stored blindly, a retry could be stored twice. */
 static void refuse_producers(struct log *log, enum hr_status status, const struct hr_error *cause)
 {
     struct list appends;
@@ -307,7 +315,7 @@ static void refuse_producers(struct log *log, enum hr_status status, const struc
         if (append->envelope.producer_id == 0)
             list_append(&log->queue, &append->link);
         else
-            log_finish_append(append, error_set(append->err, status, "%s", cause->message));
+            refuse(log, append, error_set(append->err, status, "%s", cause->message));
     }
 }
 
@@ -332,9 +340,11 @@ static void recall_writers(struct task *task)
     struct hr_error err;
     enum hr_status status = log_recall_writers(log, &err);
     pthread_mutex_unlock(&log->sync_lock);
+    pthread_mutex_lock(&log->write_lock);
     pthread_mutex_lock(&log->lock);
     if (status != HR_OK)
         refuse_producers(log, status, &err);
+    pthread_mutex_unlock(&log->write_lock);
     pass_turn_on(log);
 }
 

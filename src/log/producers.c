@@ -80,16 +80,58 @@ static enum hr_status judge_records(const struct producer *known, const struct e
                      batch->producer_sequence);
 }
 
-enum hr_status producers_judge(const struct producers *producers, const struct envelope *batch,
+static const struct producer *find(const struct producers *producers, uint64_t id)
+{
+    const struct producer *producer = producer_of(map_find(&producers->by_id, MAP_KEY(id)));
+    return producer != NULL && producer->batch_count > 0 ? producer : NULL;
+}
+
+static struct refusal *refusal_of(struct producers *producers, const struct envelope *batch)
+{
+    for (size_t i = 0; i < MIN(producers->refusals.count, (unsigned)PRODUCERS_REFUSALS_MAX); i++) {
+        struct refusal *refusal = &producers->refusals.latest[i];
+        if (refusal->id == batch->producer_id && refusal->epoch == batch->producer_epoch)
+            return refusal;
+    }
+    return NULL;
+}
+
+void producers_note_refusal(struct producers *producers, const struct envelope *batch)
+{
+    const struct producer *known = find(producers, batch->producer_id);
+    bool may_skip = known == NULL || known->may_skip;
+    if (counts_records(batch) && may_skip && refusal_of(producers, batch) == NULL)
+        producers->refusals.latest[producers->refusals.count++ % PRODUCERS_REFUSALS_MAX] =
+            (struct refusal){batch->producer_id, batch->producer_epoch, batch->producer_sequence};
+}
+
+/* For a batch that is otherwise in order. */
+static enum hr_status judge_by_refusal(struct producers *producers, const struct envelope *batch,
+                                       bool is_new, struct hr_error *err)
+{
+    struct refusal *refusal = refusal_of(producers, batch);
+    if (refusal == NULL)
+        return HR_OK;
+    uint32_t gap = gap_after(refusal->sequence, 0, batch->producer_sequence);
+    if (gap == 0)
+        refusal->id = 0;
+    else if (is_new && gap <= KAFKA_SEQUENCE_MASK / 2)
+        return error_set(err, HR_OUT_OF_SEQUENCE,
+                         "the producer's sequence %" PRIu32 " was refused, and must come first",
+                         refusal->sequence);
+    return HR_OK;
+}
+
+enum hr_status producers_judge(struct producers *producers, const struct envelope *batch,
                                uint64_t not_before_us, uint64_t *out_offset, struct hr_error *err)
 {
     *out_offset = UINT64_MAX;
-    const struct producer *known =
-        producer_of(map_find(&producers->by_id, MAP_KEY(batch->producer_id)));
-    if (known != NULL && known->batch_count == 0)
-        known = NULL;
-    if (counts_records(batch))
-        return judge_records(known, batch, out_offset, err);
+    const struct producer *known = find(producers, batch->producer_id);
+    if (counts_records(batch)) {
+        enum hr_status status = judge_records(known, batch, out_offset, err);
+        return status == HR_OK ? judge_by_refusal(producers, batch, *out_offset == UINT64_MAX, err)
+                               : status;
+    }
     if (known != NULL && batch->producer_sequence == known->batches[0].sequence) {
         *out_offset = known->batches[0].base_offset;
         return HR_OK;

@@ -13,7 +13,7 @@
 #include "base/reader.h"
 #include "record/envelope.h"
 
-enum { PRODUCERS_MAX = 4096 };
+enum { PRODUCERS_MAX = 4096, PRODUCERS_REFUSALS_MAX = 8 };
 
 /* The two highest bits of an id keep the kinds apart. With neither it is Kafka's, and with the
  * highest it counts batches: our own client's, which is random, or a session's. */
@@ -25,14 +25,27 @@ enum { PRODUCERS_MAX = 4096 };
 struct producers {
     struct map by_id;      /* the one that has been silent longest comes first */
     uint64_t forgotten_us; /* an append time, or 0 */
+
+    /* The latest of producers that could skip ahead, whose next batch must be this one again. */
+    struct refusals {
+        struct refusal {
+            uint64_t id; /* 0 if unused */
+            uint32_t epoch, sequence;
+        } latest[PRODUCERS_REFUSALS_MAX];
+        unsigned count;
+    } refusals;
 };
 
 /* HR_OK for a batch to append, and for a repeated one, whose offset it then gives; else that is
  * UINT64_MAX. `not_before_us` is 0 unless an earlier attempt may have been stored since that time.
  */
-MUST_USE enum hr_status producers_judge(const struct producers *producers,
-                                        const struct envelope *batch, uint64_t not_before_us,
-                                        uint64_t *out_offset, struct hr_error *err);
+MUST_USE enum hr_status producers_judge(struct producers *producers, const struct envelope *batch,
+                                        uint64_t not_before_us, uint64_t *out_offset,
+                                        struct hr_error *err);
+
+/* For a batch that a fault has kept out, so that those behind it cannot overtake its retry. It
+ * needs no memory. */
+void producers_note_refusal(struct producers *producers, const struct envelope *batch);
 
 /* Whether `batch` is certain to be new if `previous`, of the same producer, is. */
 bool producers_is_next(const struct envelope *previous, const struct envelope *batch);

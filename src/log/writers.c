@@ -112,6 +112,7 @@ enum hr_status log_recall_writers(struct log *log, struct hr_error *err)
     producers_expire(&tables.producers, clock_wall_us());
     producers_allow_gaps(&tables.producers);
     pthread_mutex_lock(&log->write_lock);
+    tables.producers.refusals = log->producers.refusals;
     log->producers = tables.producers;
     log->sources = tables.sources;
     pthread_mutex_unlock(&log->write_lock);

@@ -179,6 +179,33 @@ static void a_retry_is_refused_while_the_producers_cannot_be_read(void **state)
     log_rig_free(rig);
 }
 
+static enum hr_status produce(struct log_rig *rig, uint32_t sequence)
+{
+    struct rig_batch batch;
+    rig_batch_init(&batch, rig, 1, 1, 16000);
+    batch.append.envelope.encoding = BODY_KAFKA;
+    batch.append.envelope.producer_sequence = sequence;
+    return log_rig_finish(rig, 0, &batch);
+}
+
+/* A new producer, and any after a start, could otherwise skip ahead. */
+static void a_kafka_batch_does_not_overtake_one_that_a_fault_kept_out(void **state)
+{
+    (void)state;
+    struct log_rig *rig = log_rig_start(1, GIB, false);
+    for (uint32_t first = 0; first < 4; first += 2) {
+        sim_evict(rig->sim);
+        sim_fail_once(rig->sim, first == 0 ? SIM_WRITE : SIM_READ, ".segment", first / 2, EIO);
+        assert_int_equal(produce(rig, first), HR_IO);
+        assert_int_equal(produce(rig, first + 1), HR_OUT_OF_SEQUENCE);
+        assert_int_equal(produce(rig, first), HR_OK);
+        assert_int_equal(produce(rig, first + 1), HR_OK);
+        log_rig_reopen(rig);
+    }
+    assert_int_equal(log_state(rig->logs[0]).end, 4);
+    log_rig_free(rig);
+}
+
 static void the_cache_spares_reading_the_whole_log(void **state)
 {
     (void)state;
@@ -282,6 +309,7 @@ int main(void)
         cmocka_unit_test(the_longest_silent_producer_is_forgotten_first),
         cmocka_unit_test(expiry_doubts_only_attempts_from_before_it),
         cmocka_unit_test(a_retry_is_refused_while_the_producers_cannot_be_read),
+        cmocka_unit_test(a_kafka_batch_does_not_overtake_one_that_a_fault_kept_out),
         cmocka_unit_test(the_cache_spares_reading_the_whole_log),
         cmocka_unit_test(retries_through_crashes_leave_one_copy),
         cmocka_unit_test(a_watch_wakes_once_and_only_for_what_is_committed),

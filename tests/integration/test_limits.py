@@ -183,6 +183,9 @@ def test_kafkas_requests(server, kafka):
     kafka.socket.sendall(metadata(200_000))
     assert kafka.read_frame()
 
+    head = struct.pack(">hhihhhiih6si", 0, 3, 9, 0, -1, 1, 0, 1, 6, b"events", 32_769)
+    assert_closes(server, framed(head + struct.pack(">ii", 0, -1) * 32_769))
+
     names = [f"t{number}" for number in range(10_001)]
     for first, code in (0, Code.POLICY_VIOLATION), (1, Code.UNKNOWN_TOPIC_OR_PARTITION):
         assert errors_in(kafka.call("DeleteTopics", 4, topic_names=names[first:])) == {code}

@@ -120,6 +120,17 @@ def test_one_answer_is_bounded_whatever_is_asked(kafka, events):
     assert MIB < sum(sizes) <= 32 * MIB
 
 
+def test_an_answer_of_small_batches_ends_early_unless_more_is_awaited(client, kafka):
+    client.make_topic(partitions=4, stream="kafka")
+    for partition in [0, 1, 2, 3] * 50:
+        kafka.append("events", encode_batch([bytes(16 * KIB)]), partition)
+    for least, expected in (1, [50, 50, 50, 0]), (3 * MIB, [50] * 4):
+        send_fetch_of(kafka, [3, 2, 1, 0], MIB, min_bytes=least, max_wait_ms=FOR_EVER_MS)
+        answered = only(kafka.receive().responses).partitions
+        assert [len(offsets_in(each)) for each in answered] == expected
+        assert [each.high_watermark for each in answered] == [50] * 4
+
+
 @pytest.mark.settings(WITH_HTTP)
 @pytest.mark.parametrize("durability", ["replicated", "persisted"])
 def test_a_write_in_any_protocol_ends_every_wait(server, client, kafka, park, durability):

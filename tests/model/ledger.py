@@ -107,7 +107,7 @@ class Partition:
         return self.offer_again(batch)
 
     def offer_again(self, batch: Batch) -> Batch:
-        batch.may_appear = batch.may_be_stored = True
+        batch.may_appear, batch.may_be_stored, batch.is_acknowledged = True, True, False
         self._bytes += sum(len(entry.value or b"") + _OVERHEAD_BYTES for entry in batch.entries)
         return batch
 

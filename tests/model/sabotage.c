@@ -116,9 +116,9 @@ int __wrap_crypto_pwhash_str_alg(char out[crypto_pwhash_STRBYTES], const char *p
                                         crypto_pwhash_MEMLIMIT_MIN, algorithm);
 }
 
-enum hr_status __wrap_producers_judge(const struct producers *producers,
-                                      const struct envelope *batch, uint64_t not_before_us,
-                                      uint64_t *out_offset, struct hr_error *err)
+enum hr_status __wrap_producers_judge(struct producers *producers, const struct envelope *batch,
+                                      uint64_t not_before_us, uint64_t *out_offset,
+                                      struct hr_error *err)
 {
     enum hr_status status =
         __real_producers_judge(producers, batch, not_before_us, out_offset, err);

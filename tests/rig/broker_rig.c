@@ -21,7 +21,7 @@ struct broker_rig *broker_rig_create(void)
                                          .activity_changes_max = 10,
                                          .disk = sim_disk(rig->sim),
                                          .logger = &rig->transcript.logger,
-                                         .limits = {3600 * SECOND_US, GIB, 8 * MIB, 8},
+                                         .limits = {3600 * SECOND_US, GIB, 8 * MIB, 8, 0},
                                          .retention_interval_us = 3600 * SECOND_US,
                                          .handover_timeout_us = 3600 * SECOND_US,
                                          .session_timeout_us = 3600 * SECOND_US,

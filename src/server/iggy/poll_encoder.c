@@ -1,5 +1,7 @@
 #include "server/iggy/poll_encoder.h"
 
+#include <assert.h>
+
 #include "broker/frames.h"
 #include "server/iggy/records.h"
 
@@ -59,6 +61,7 @@ static enum hr_status put_selection(struct broker_poll *poll, struct cursor *cur
     } else if (run.size < EXTENT_BYTES_MIN) {
         buffer_put(out, run.data, run.size);
     } else {
+        assert(run.data != NULL);
         uint32_t from = nearby.range.from + (uint32_t)(run.data - nearby.bytes.data);
         status = cursor_put_extent(cursor, from, (uint32_t)run.size, poll->out, &poll->call.err);
     }
