@@ -7,7 +7,7 @@ from matrix import Cell, ratios
 from results import Results
 
 UNITS = {"ms": "ms", "mb": "MB", "kb": "KB", "million_per_second": "million a second"}
-PREFACE = "Cells beside Kafka go by a count of records instead. A pair is ours / the other's."
+REMARKS = {"kafka": ["Here a write or a read takes as long as its number of records does."]}
 
 
 def number(value: float) -> str:
@@ -70,9 +70,9 @@ def tables_of(cells: Mapping[str, Cell]) -> Iterator[str]:
 
 
 def report(results: Results, targets: Sequence[Sequence[str]]) -> str:
-    parts = [f"Measured on {results.machine}, in {results.method}. {PREFACE}"]
+    parts = [f"Measured on {results.machine}, in {results.method}. A pair is ours / the other's."]
     for suite, cells in results.suites.items():
-        parts += [f"### Beside {results.peers[suite]}", *tables_of(cells)]
+        parts += [f"### Beside {results.peers[suite]}", *REMARKS.get(suite, ()), *tables_of(cells)]
     if targets:
         parts += ["### Targets", markdown([["Target", "Of cells", "Measured", "Met"], *targets])]
     return "\n\n".join(parts) + "\n"

@@ -13,7 +13,6 @@ from harness.server import ServerError
 from harness.storage import files_under, flip_byte
 
 KEPT = sorted((CHECKOUT / "tests" / "formats").iterdir())
-CUTS = "kafka", STATE_NAME, 0
 FULL = os.environ.get("HEADRACE_TEST_FULL") == "1"
 
 
@@ -71,7 +70,7 @@ def test_a_changed_byte_in_any_file_costs_only_what_the_check_names(new_server):
         for found in report["findings"]:
             assert name in found["message"]
             kinds.add(found["kind"])
-            if "first_offset" in found and "topic" in found:
+            if "first_offset" in found and found.get("topic", STATE_NAME) != STATE_NAME:
                 assert found["first_byte"] <= position <= found["last_byte"]
                 key = found["stream"], found["topic"], found["partition"]
                 lost = range(found["first_offset"], found["last_offset"] + 1)
@@ -80,9 +79,6 @@ def test_a_changed_byte_in_any_file_costs_only_what_the_check_names(new_server):
             server.start()
         except ServerError as error:
             pytest.fail(f"{name}, byte {position}: {error}")
-        shown = specimen.messages(server)
-        # The server writes a barrier group's definition again if it is lost.
-        shown[CUTS] = [each for each in shown[CUTS] if each.offset <= sound[CUTS][-1].offset]
-        assert shown == expected, (name, position)
+        assert specimen.messages(server) == expected, (name, position)
         server.stop()
     assert kinds >= {"batches", "index", "producers"}

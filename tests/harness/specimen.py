@@ -16,9 +16,10 @@ from typing import Any
 from xxhash import xxh3_64_hexdigest
 
 from harness import KIB, MIB, changes, keys
-from harness.barriers import Barrier
+from harness.barriers import STATE_NAME, STATE_TOPIC, Barrier
 from harness.batch import Outgoing, encode_batch, numbered
 from harness.checkpoints import Claim
+from harness.client import Client
 from harness.command import Headrace
 from harness.kafka_batch import CODECS, Record, Sequenced
 from harness.kafka_batch import encode_batch as kafka_batch
@@ -115,14 +116,23 @@ def plain(value: Any) -> Any:
 
 
 def messages(server: Server) -> dict[tuple[str, str, int], list]:
-    """Of every partition, as an Iggy client reads them."""
+    """Of every partition, as an Iggy client reads them; but the state topic changes as it ages."""
     client = server.login()
     paths = [TopicPath(s.name, t.name) for s in client.streams() for t in client.topics(s.id)]
     return {
         (*path, each.id): client.poll(path, partition=each.id).messages
         for path in paths
+        if path != STATE_TOPIC
         for each in client.topic(path).partitions
     }
+
+
+def _catalog(client: Client) -> dict[str, Any]:
+    """Without the state topic's sizes, for the same reason."""
+    state = visible_state(client)
+    state["streams"] = [each for each in state["streams"] if each.name != STATE_TOPIC.stream]
+    state["topics"] = [each for each in state["topics"] if each.name != STATE_NAME]
+    return state
 
 
 def observe(server: Server, token: str) -> dict[str, Any]:
@@ -136,7 +146,7 @@ def observe(server: Server, token: str) -> dict[str, Any]:
     consumers = 5, "reader", Group("mailers")
     return plain(
         {
-            "catalog": visible_state(client),
+            "catalog": _catalog(client),
             "messages": messages(server),
             "Kafka's records": records,
             "offsets": [client.offset(ORDERS, each).stored for each in consumers],
