@@ -267,12 +267,11 @@ class Kafka(Door):
     def read(self, at: Partition, offset: int, count: int) -> Page:
         how = {"partition_max_bytes": count * 1000, "max_wait_ms": 0}
         fetched = self.link.fetch(at.topic.kafka_name, offset, at.number, **how)
-        if _checked(fetched, Code.OFFSET_OUT_OF_RANGE).error_code:
-            start = self.find(at, EARLIEST)
-            assert start > offset, f"offset {offset} is beyond the end"
+        batches = decode_batches(_checked(fetched, Code.OFFSET_OUT_OF_RANGE).records)
+        if not batches and (fetched.error_code or offset != fetched.high_watermark):
+            start = self.find(at, EARLIEST)  # retention may have passed it during the fetch
+            assert start > offset, f"a fetch stalls at {offset}"
             return {}, start
-        batches = decode_batches(fetched.records)
-        assert batches or offset == fetched.high_watermark, f"a fetch stalls at {offset}"
         entries = {k: Entry(v.key, v.value) for k, v in records_of(batches, offset).items()}
         return entries, batches[-1].last_offset + 1 if batches else None
 

@@ -24,10 +24,10 @@ TOPICS_MAX = PARTITIONS_MAX = 3
 KEYS = 5
 
 # What a fault may make a client hear. Of these only a full disk says that nothing happened.
-DISK_FULL = 4006
+DISK_FULL, CANNOT_READ, OUTCOME_UNKNOWN = 4006, 4011, 20002
 FAULTS = {RefusedError: {1, DISK_FULL, 13000}}
 FAULTS[KafkaError] = {Code.KAFKA_STORAGE_ERROR, Code.COORDINATOR_NOT_AVAILABLE}
-DAMAGE = {RefusedError: {4011}, KafkaError: {Code.CORRUPT_MESSAGE}}
+DAMAGE = {RefusedError: {CANNOT_READ, OUTCOME_UNKNOWN}, KafkaError: {Code.CORRUPT_MESSAGE}}
 DENIALS = {RefusedError: {Status.UNAUTHORIZED}, KafkaError: {Code.TOPIC_AUTHORIZATION_FAILED}}
 BAD_BATCHES = {
     RefusedError: {Status.INVALID_FORMAT, Status.MESSAGE_CHECKSUM, Status.KEY_REQUIRED},
