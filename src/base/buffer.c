@@ -10,6 +10,13 @@ void buffer_free(struct buffer *b)
     *b = (struct buffer){0};
 }
 
+void buffer_move(struct buffer *to, struct buffer *from)
+{
+    free(to->data);
+    *to = *from;
+    *from = (struct buffer){0};
+}
+
 bool buffer_reserve(struct buffer *b, size_t extra)
 {
     if (b->failed)

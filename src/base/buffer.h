@@ -22,6 +22,9 @@ static inline struct bytes buffer_bytes(const struct buffer *b)
 /* Leaves an empty, usable buffer. */
 void buffer_free(struct buffer *b);
 
+/* Frees `to`, hands it what `from` has, and leaves that empty. It needs no memory. */
+void buffer_move(struct buffer *to, struct buffer *from);
+
 /* Replaces the content. False if out of memory, which leaves it empty. */
 MUST_USE bool buffer_assign(struct buffer *b, struct bytes value);
 

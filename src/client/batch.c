@@ -119,8 +119,7 @@ bool batch_take_frames(struct hr_batch *batch, struct buffer *frames, uint64_t o
 {
     if (batch->frames.data != NULL)
         return batch_add_frames(batch, buffer_bytes(frames), origin_us);
-    batch->frames = *frames;
-    *frames = (struct buffer){0};
+    buffer_move(&batch->frames, frames);
     return seal_frames(batch, 0, origin_us);
 }
 

@@ -121,9 +121,9 @@ static bool assign(struct source_entry *source, uint64_t offset, struct bytes po
 {
     bool is_copied = bytes_equal(buffer_bytes(&source->coming), position) ||
                      buffer_assign(&source->coming, position);
-    buffer_free(&source->last.bytes);
-    source->last = (struct stored_position){offset, source->coming, !is_copied};
-    source->coming = (struct buffer){0};
+    buffer_move(&source->last.bytes, &source->coming);
+    source->last.offset = offset;
+    source->last.is_doubted = !is_copied;
     return is_copied;
 }
 

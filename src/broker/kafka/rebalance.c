@@ -317,8 +317,7 @@ static struct kafka_member *succeed(struct kafka_group *group, struct kafka_memb
     struct kafka_member *member = add_with_new_id(&group->members, join);
     if (member == NULL)
         return NULL;
-    member->assignment = old->assignment;
-    old->assignment = (struct buffer){0};
+    buffer_move(&member->assignment, &old->assignment);
     if (group->leader == old) {
         join->group.leader = copy_for(join, &old->id);
         group->leader = member;
@@ -346,13 +345,6 @@ static enum hr_status admit(struct kafka_group *group, struct group_meeting *joi
     return only_learns_id ? HR_MEMBER_ID_REQUIRED : HR_OK;
 }
 
-static void take_over(struct buffer *to, struct buffer *from)
-{
-    buffer_free(to);
-    *to = *from;
-    *from = (struct buffer){0};
-}
-
 static void update(struct kafka_group *group, struct kafka_member *member,
                    const struct group_meeting *join, struct particulars *particulars)
 {
@@ -361,11 +353,11 @@ static void update(struct kafka_group *group, struct kafka_member *member,
     member->heard_us = clock_steady_us();
     member->is_restored = false;
     if (member->instance_id.size == 0)
-        take_over(&member->instance_id, &particulars->instance_id);
-    take_over(&member->protocols, &particulars->protocols);
-    take_over(&member->client_id, &particulars->client_id);
-    take_over(&member->host, &particulars->host);
-    take_over(&group->protocol_type, &particulars->protocol_type);
+        buffer_move(&member->instance_id, &particulars->instance_id);
+    buffer_move(&member->protocols, &particulars->protocols);
+    buffer_move(&member->client_id, &particulars->client_id);
+    buffer_move(&member->host, &particulars->host);
+    buffer_move(&group->protocol_type, &particulars->protocol_type);
 }
 
 /* It keeps its assignment. A leader that cannot be told to skip its task is not told that it leads.
