@@ -190,9 +190,10 @@ static struct producer *touch(struct producers *producers, uint64_t id)
         return producer;
     }
     producer = calloc(1, sizeof *producer);
-    if (producer != NULL)
-        producer->id = id;
-    if (producer == NULL || !map_add(&producers->by_id, &producer->entry, MAP_KEY(producer->id))) {
+    if (producer == NULL)
+        return NULL;
+    producer->id = id;
+    if (!map_add(&producers->by_id, &producer->entry, MAP_KEY(producer->id))) {
         free(producer);
         return NULL;
     }

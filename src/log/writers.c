@@ -88,8 +88,10 @@ static enum hr_status read_tables(struct log *log, struct tables *tables)
     if (has_lost_some && may_pass(saved))
         return saved;
     enum hr_status replayed = replay(log, tables);
-    if (tables->lacks_memory || may_pass(replayed))
-        return tables->lacks_memory ? HR_NO_MEMORY : replayed;
+    if (tables->lacks_memory)
+        return HR_NO_MEMORY;
+    if (may_pass(replayed))
+        return replayed;
     if (has_lost_some || replayed != HR_OK)
         producers_doubt(&tables->producers, clock_wall_us());
     if (has_lost_some)
