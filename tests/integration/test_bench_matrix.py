@@ -73,7 +73,8 @@ def test_tables_targets_and_chart_follow_from_the_runs(tmp_path):
 
     assert (tmp_path / "results.md").read_text() in report
     for row in (
-        "| Won <by far> | 800 (400 to 1,000) | 100 | 8.00 (4.00 to 16.0) | 1.00 / 32.0 | 0.03 |",
+        "| Won <by far> | 800 (400 to 1,000) | 100 | 8.00 (4.00 to 16.0) | 1.00 / 32.0 | 0.03 |"
+        " 20.0 / 20.0 |",
         "| Alone | 7.00 (7.00 to 7.00) | fails |  | 1.00 |  | 20.0 |",
         "| 200 / 400 |  | 0.50 (0.25 to 0.75) |",
         "| Rate to Iggy's, worst cell: at least 1x | 2 | 0.50x | **no** |",
