@@ -2,7 +2,6 @@
 
 import base64
 import os
-import resource
 import socket
 import struct
 import subprocess
@@ -31,6 +30,7 @@ from rig import (
     memory_mb,
     on_cores,
     process,
+    raise_file_limit,
     result_of,
 )
 from servers import Server, new_data_dir, running_headrace, started_headrace
@@ -276,8 +276,7 @@ def idle_memory(setup: Setup) -> dict[str, float]:
 
 
 def idle_connection(setup: Setup) -> dict[str, float]:
-    files_max = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (files_max, files_max))
+    raise_file_limit()
     count = setup.scaled(5000)
     with running_headrace(setup) as server, ExitStack() as stack:
         token = server.data_dir.with_name("token").read_text()

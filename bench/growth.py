@@ -1,7 +1,6 @@
 """Gives a new server each job at a usual size and at ten times that, and compares the costs."""
 
 import argparse
-import resource
 import sys
 import tempfile
 import time
@@ -20,7 +19,16 @@ from harness.server import Server
 from harness.session_client import SessionClient
 from harness.waiting import wait_until
 from harness.wire import Group
-from rig import BUILD, BenchError, cpu_clock, forget_peak, memory_mb, print_table, until_stopped
+from rig import (
+    BUILD,
+    BenchError,
+    cpu_clock,
+    forget_peak,
+    memory_mb,
+    print_table,
+    raise_file_limit,
+    until_stopped,
+)
 
 TIMES = 10
 SETTINGS = WITH_HTTP | WITH_KAFKA | {"threads": 1, "retention.interval": "100ms"}
@@ -202,8 +210,7 @@ def measure() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes (default: 1)")
     parser.add_argument("--dir", type=Path, default=BUILD, help="where to write (default: build)")
     arguments = parser.parse_args()
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    raise_file_limit()
     rows = [["Job", "Size", "CPU, ms", f"At {TIMES} times", "Ratio", "MB", f"At {TIMES} times"]]
     for name, (usual, work) in JOBS.items():
         if arguments.only in name:

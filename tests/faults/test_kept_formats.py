@@ -1,19 +1,17 @@
 """The data directories in tests/formats, which every build must open whole, and damage to them."""
 
 import json
-import os
 import random
 
 import pytest
 
-from harness import CHECKOUT, specimen
+from harness import CHECKOUT, FULL, specimen
 from harness.barriers import STATE_NAME
 from harness.command import Headrace, finish
 from harness.server import ServerError
 from harness.storage import files_under, flip_byte
 
 KEPT = sorted((CHECKOUT / "tests" / "formats").iterdir())
-FULL = os.environ.get("HEADRACE_TEST_FULL") == "1"
 
 
 @pytest.mark.parametrize("ending", specimen.ENDINGS)

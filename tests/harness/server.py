@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness import CHECKOUT, KIB
+from harness import CHECKOUT, GIB, KIB
 from harness.client import Client
 from harness.connection import LOOPBACK
 from harness.waiting import DEADLINE_SECONDS, wait_until
@@ -173,6 +173,14 @@ class Server:
         status = Path(f"/proc/{self.pid}/status").read_text()
         figure, unit = re.search(rf"^{name}:\s+(\d+)( kB)?", status, re.MULTILINE).groups()
         return int(figure) * (KIB if unit else 1)
+
+    @property
+    def is_sanitized(self) -> bool:
+        """A sanitizer reserves terabytes of address space."""
+        return self.process_status("VmSize") > 1024 * GIB
+
+    def socket_count(self) -> int:
+        return sum(path.startswith("socket:") for path in self.open_files())
 
     def open_files(self) -> list[str]:
         paths = []

@@ -31,10 +31,6 @@ def in_chunks(body: bytes, size: int = 1000) -> bytes:
     return b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in [*parts, b""])
 
 
-def sockets_of(server) -> int:
-    return sum(path.startswith("socket:") for path in server.open_files())
-
-
 @pytest.mark.settings({"http.max_body": "64KiB"})
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_body_has_a_limit_and_a_strangers_a_small_one(api, chunked):
@@ -159,7 +155,7 @@ def test_slow_clients_are_cut_off_but_a_waiting_poll_is_not(server, api, client,
         for exchange in (silent, half, idle):
             exchange.wait_for_close()
         # Two listeners, the TCP client and the waiting poll.
-        wait_until(lambda: sockets_of(server) == 4, "the others to be closed")
+        wait_until(lambda: server.socket_count() == 4, "the others to be closed")
         client.send(topic, [b"late"])
         assert payloads(waiting.reply().content) == [b"late"]
 
@@ -178,7 +174,7 @@ def test_unread_replies_take_a_bounded_amount_of_memory(api, client, topic):
 @pytest.mark.settings({"connections.max": 3, "connections.login_timeout": "1h"})
 def test_connections_count_with_those_of_tcp(server, stranger):
     def open_are(count: int) -> None:
-        wait_until(lambda: sockets_of(server) == 2 + count, f"{count} connections")
+        wait_until(lambda: server.socket_count() == 2 + count, f"{count} connections")
 
     open_are(0)
     server.login()
@@ -274,7 +270,7 @@ def test_tls_clients_that_leave_at_any_point_leave_nothing(tls_server):
         api.connect().close()
         api.connect().begin("GET", messages).close()
     # Two listeners and the TCP client.
-    wait_until(lambda: sockets_of(tls_server) == 3, "their sockets to be closed")
+    wait_until(lambda: tls_server.socket_count() == 3, "their sockets to be closed")
 
 
 def test_tls_files_may_be_pipes(new_server, certificates, tmp_path):

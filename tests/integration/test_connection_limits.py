@@ -159,16 +159,13 @@ def test_a_stalled_reader_or_writer_is_dropped_but_an_idle_client_is_not(server,
 
 
 def test_clients_that_vanish_mid_reply_leave_no_descriptors_behind(server, client, topic):
-    def sockets() -> int:
-        return sum(path.startswith("socket:") for path in server.open_files())
-
     fill(client, topic, mebibytes=8)
-    before = sockets()
+    before = server.socket_count()
 
     for _ in range(20):
         vanishing = server.login()
         ask_for_everything(vanishing, topic, times=3)
         vanishing.close()
 
-    wait_until(lambda: sockets() == before, "the sockets to be closed")
+    wait_until(lambda: server.socket_count() == before, "the sockets to be closed")
     assert len(client.clients()) == 1

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import CHECKOUT, GIB, KIB, MIB, wire
+from harness import CHECKOUT, KIB, MIB, wire
 from harness.api import WITH_HTTP, Api
 from harness.barriers import Barrier
 from harness.batch import Outgoing
@@ -58,7 +58,7 @@ def row(*names: str):
 def server(server):
     """A sanitizer's own needs would swamp the caps."""
     bystander = server.login()
-    if server.process_status("VmSize") < 1024 * GIB:
+    if not server.is_sanitized:
         memory = server.process_status("VmData") + MEMORY_CAP
         resource.prlimit(server.pid, resource.RLIMIT_DATA, (memory, memory))
         resource.prlimit(server.pid, resource.RLIMIT_CPU, (CPU_SECONDS_CAP, CPU_SECONDS_CAP))

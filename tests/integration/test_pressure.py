@@ -8,19 +8,18 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
-from harness import GIB, KIB
+from harness import KIB
 from harness.api import WITH_HTTP, Api
 from harness.client import Client, login_body, refused
 from harness.connection import LOOPBACK
 from harness.kafka_batch import encode_batch
 from harness.kafka_client import WITH_KAFKA, KafkaClient
-from harness.protocol import Command
+from harness.protocol import Command, Status
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
 pytestmark = pytest.mark.settings(WITH_HTTP | WITH_KAFKA)
 
 CROWD = 1000  # of each protocol
-IO_ERROR = 13000
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -29,10 +28,6 @@ def _enough_descriptors():
     resource.setrlimit(resource.RLIMIT_NOFILE, (before[1], before[1]))
     yield
     resource.setrlimit(resource.RLIMIT_NOFILE, before)
-
-
-def sockets_of(server) -> int:
-    return sum(path.startswith("socket:") for path in server.open_files())
 
 
 def assert_newcomers_are_served(server) -> None:
@@ -71,11 +66,11 @@ def test_thousands_of_stalled_connections_cost_little_and_hold_up_nobody(server)
     memory = server.process_status("RssAnon")
     with ExitStack() as stack:
         stall(stack, server, CROWD)
-        wait_until(lambda: sockets_of(server) > 3 * CROWD, "all to be accepted")
+        wait_until(lambda: server.socket_count() > 3 * CROWD, "all to be accepted")
         assert_newcomers_are_served(server)
-        is_sanitized = server.process_status("VmSize") > 1024 * GIB
-        assert is_sanitized or server.process_status("RssAnon") - memory < 3 * CROWD * 32 * KIB
-    wait_until(lambda: sockets_of(server) < 20, "the sockets to be closed")
+        grown = server.process_status("RssAnon") - memory
+        assert server.is_sanitized or grown < 3 * CROWD * 32 * KIB
+    wait_until(lambda: server.socket_count() < 20, "the sockets to be closed")
 
 
 def test_thousands_that_send_a_byte_now_and_then_are_dropped(new_server):
@@ -96,7 +91,7 @@ def test_thousands_that_send_a_byte_now_and_then_are_dropped(new_server):
             return not slow
 
         wait_until(trickle, "the slow clients to be dropped")
-        wait_until(lambda: sockets_of(server) < 20, "the sockets to be closed")
+        wait_until(lambda: server.socket_count() < 20, "the sockets to be closed")
     server.login().ping()
 
 
@@ -130,7 +125,7 @@ def test_connections_cannot_take_the_descriptors_that_files_need(new_server):
         for partition in range(200):
             client.send(topic, [b"during"], partition)
             client.store_offset(topic, 0, 0, partition)
-    wait_until(lambda: sockets_of(server) < 10, "the sockets to be closed")
+    wait_until(lambda: server.socket_count() < 10, "the sockets to be closed")
     assert_newcomers_are_served(server)
 
 
@@ -146,7 +141,7 @@ def test_a_server_that_runs_out_of_descriptors_serves_on_and_recovers(server, cl
         server.wait_for_log("Too many open files")
         client.send(topic, [b"during"])
         client.create_stream("during")
-        with refused(IO_ERROR):
+        with refused(Status.IO_ERROR):
             client.store_offset(topic, 0, 1)  # the first, which needs a new file
     resource.prlimit(server.pid, resource.RLIMIT_NOFILE, limits)
 

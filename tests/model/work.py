@@ -24,10 +24,14 @@ TOPICS_MAX = PARTITIONS_MAX = 3
 KEYS = 5
 
 # What a fault may make a client hear. Of these only a full disk says that nothing happened.
-DISK_FULL, CANNOT_READ, OUTCOME_UNKNOWN = 4006, 4011, 20002
-FAULTS = {RefusedError: {1, DISK_FULL, 13000}}
-FAULTS[KafkaError] = {Code.KAFKA_STORAGE_ERROR, Code.COORDINATOR_NOT_AVAILABLE}
-DAMAGE = {RefusedError: {CANNOT_READ, OUTCOME_UNKNOWN}, KafkaError: {Code.CORRUPT_MESSAGE}}
+FAULTS = {
+    RefusedError: {Status.ERROR, Status.DISK_FULL, Status.IO_ERROR},
+    KafkaError: {Code.KAFKA_STORAGE_ERROR, Code.COORDINATOR_NOT_AVAILABLE},
+}
+DAMAGE = {
+    RefusedError: {Status.CANNOT_READ, Status.OUTCOME_UNKNOWN},
+    KafkaError: {Code.CORRUPT_MESSAGE},
+}
 DENIALS = {RefusedError: {Status.UNAUTHORIZED}, KafkaError: {Code.TOPIC_AUTHORIZATION_FAILED}}
 BAD_BATCHES = {
     RefusedError: {Status.INVALID_FORMAT, Status.MESSAGE_CHECKSUM, Status.KEY_REQUIRED},
@@ -140,7 +144,7 @@ class Work:
         try:
             base = door.finish_send()
         except RefusedError as error:
-            if error.status == DISK_FULL and not door.is_idempotent:
+            if error.status == Status.DISK_FULL and not door.is_idempotent:
                 to.refuse(batch)
             raise
         self.machine.note(f"  at {base}")

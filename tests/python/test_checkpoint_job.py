@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from harness import CHECKOUT
+from harness import CHECKOUT, FULL
 from harness.barriers import Barrier
 from harness.package import until
 from harness.server import Server, clean_environment
@@ -17,7 +17,7 @@ from headrace import IggyClient, IggyError, SendMessage
 
 JOB = CHECKOUT / "examples" / "python" / "checkpoint_job.py"
 SEED = int(os.environ.get("HEADRACE_TEST_SEED") or 1)
-KILLS = 40 if os.environ.get("HEADRACE_TEST_FULL") == "1" else 5
+KILLS = 40 if FULL else 5
 TOPICS = "orders", "payments"
 PARTITIONS = 3
 
