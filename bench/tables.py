@@ -7,7 +7,7 @@ from matrix import Cell, ratios
 from results import Results
 
 UNITS = {"ms": "ms", "mb": "MB", "kb": "KB", "million_per_second": "million a second"}
-REMARKS = {"kafka": ["Here a write or a read takes as long as its number of records does."]}
+REMARKS = {"kafka": ["Here a run moves a fixed number of records, however long that takes."]}
 
 
 def number(value: float) -> str:
