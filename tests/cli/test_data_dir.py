@@ -10,6 +10,7 @@ from harness import MIB, changes, keys
 from harness.batch import numbered
 from harness.client import EvictedError, RefusedError
 from harness.command import Headrace, finish
+from harness.kafka_batch import Sequenced, encode_batch
 from harness.kafka_client import WITH_KAFKA, KafkaClient
 from harness.session_client import SessionClient
 from harness.storage import files_under, fill, flip_byte, locate, segment_files
@@ -76,6 +77,32 @@ def test_damage_is_named_then_set_aside_and_readers_step_over_it(headrace, serve
         assert list(kafka.records("shop.events")) == [0, 1, 4, 5, 6, 7, 10]
     Headrace(server.url, server.data_dir.parent)("backup saved")
     assert "damaged" not in server.log
+
+
+def test_a_sector_that_was_copied_as_zeros_is_repaired_for_producers_and_trims(
+    headrace, server, client, topic
+):
+    def batch(sequence: int) -> bytes:
+        return encode_batch([b"%04d" % sequence * 250], producer=Sequenced(producer, 0, sequence))
+
+    with closing(KafkaClient(server.kafka_port)) as kafka:
+        producer = kafka.call("InitProducerId", transactional_id=None).producer_id
+        for sequence in range(20):
+            kafka.append("shop.events", batch(sequence))
+    server.stop()
+    (segment,) = segment_files(server)
+    with segment.open("r+b") as file:
+        file.seek(4 * 4096)
+        file.write(bytes(4096))
+
+    (found,) = headrace.json("check --repair")["findings"]
+
+    server.start()
+    lost = range(found["first_offset"], found["last_offset"] + 1)
+    with closing(KafkaClient(server.kafka_port)) as kafka:
+        assert [kafka.append("shop.events", batch(sequence)) for sequence in (19, 20)] == [19, 20]
+        assert len(lost) <= 5 and set(kafka.records("shop.events")) == set(range(21)) - set(lost)
+        assert kafka.delete_records("shop.events", 18).low_watermark == 18
 
 
 def test_an_encrypted_stream_is_repaired_without_its_key(headrace, server, client):
