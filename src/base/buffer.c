@@ -81,6 +81,12 @@ void buffer_put_u128(struct buffer *b, struct u128 value)
     buffer_put_u64(b, value.high);
 }
 
+void buffer_put_texts(struct buffer *b, const char *const *texts)
+{
+    for (; *texts != NULL; texts++)
+        buffer_put(b, *texts, strlen(*texts));
+}
+
 void buffer_put_sized8(struct buffer *b, struct bytes value)
 {
     b->failed |= value.size > UINT8_MAX;

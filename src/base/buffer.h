@@ -49,6 +49,10 @@ void buffer_put_u32(struct buffer *b, uint32_t value);
 void buffer_put_u64(struct buffer *b, uint64_t value);
 void buffer_put_u128(struct buffer *b, struct u128 value);
 
+/* Without their terminators. The list ends with NULL. */
+void buffer_put_texts(struct buffer *b, const char *const *texts);
+#define BUFFER_PUT_TEXTS(b, ...) buffer_put_texts(b, (const char *const[]){__VA_ARGS__, NULL})
+
 /* Bytes behind a u8 or u32 length. A value too long for its length fails the buffer. */
 void buffer_put_sized8(struct buffer *b, struct bytes value);
 void buffer_put_sized32(struct buffer *b, struct bytes value);

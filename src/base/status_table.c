@@ -1,11 +1,6 @@
-#include <headrace/status.h>
+#include "base/status_table.h"
 
-#include "base/compiler.h"
-
-static const struct {
-    enum hr_status status;
-    const char *name;
-} names[] = {
+const struct status_row status_table[STATUS_COUNT] = {
     {HR_OK, "ok"},
     {HR_INVALID_ARGUMENT, "invalid_argument"},
     {HR_NO_MEMORY, "no_memory"},
@@ -110,10 +105,10 @@ static const struct {
     {HR_BARRIER_FORMAT, "barrier_format"},
 };
 
-const char *hr_status_name(enum hr_status status)
+size_t status_index(enum hr_status status)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-        if (names[i].status == status)
-            return names[i].name;
-    return "unknown";
+    for (size_t i = 0; i < STATUS_COUNT; i++)
+        if (status_table[i].status == status)
+            return i;
+    return 0;
 }

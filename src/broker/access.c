@@ -149,20 +149,23 @@ bool access_allows(const struct user *actor, enum action action, const struct fo
            (rule->or_on_self && found->user == actor);
 }
 
+enum hr_status access_require(const struct user *actor, enum action action,
+                              const struct found *found, struct hr_error *err)
+{
+    if (access_allows(actor, action, found))
+        return HR_OK;
+    return error_set(err, HR_DENIED, "user '%.*s' may not %s", BYTES_TEXT(actor->item.name),
+                     rules[action].verb);
+}
+
 enum hr_status access_check(const struct catalog_state *state, uint64_t session, enum action action,
                             const struct place *place, struct found *out, struct hr_error *err)
 {
     *out = (struct found){.session = state_session(state, session)};
     if (out->session == NULL)
         return error_set(err, HR_UNAUTHENTICATED, "not logged in");
-    const struct rule *rule = &rules[action];
-    enum hr_status status = find(state, rule->scope, place, out, err);
-    if (status != HR_OK)
-        return status;
-
-    const struct user *actor = out->session->user;
-    if (access_allows(actor, action, out))
-        return spare_barrier_state(state, action, out, err);
-    return error_set(err, HR_DENIED, "user '%.*s' may not %s", BYTES_TEXT(actor->item.name),
-                     rule->verb);
+    enum hr_status status = find(state, rules[action].scope, place, out, err);
+    if (status == HR_OK)
+        status = access_require(out->session->user, action, out, err);
+    return status == HR_OK ? spare_barrier_state(state, action, out, err) : status;
 }

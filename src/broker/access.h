@@ -73,8 +73,10 @@ MUST_USE enum hr_status access_check(const struct catalog_state *state, uint64_t
                                      enum action action, const struct place *place,
                                      struct found *out, struct hr_error *err);
 
-/* The rights alone, for a user that is making no request. */
+/* The rights alone, for a user without a session. */
 bool access_allows(const struct user *actor, enum action action, const struct found *found);
+MUST_USE enum hr_status access_require(const struct user *actor, enum action action,
+                                       const struct found *found, struct hr_error *err);
 
 MUST_USE enum hr_status access_find_group(const struct topic *topic, struct reference group,
                                           struct group **out, struct hr_error *err);

@@ -30,12 +30,16 @@ static void partition_added(struct catalog_watcher *watcher, struct topic *topic
         partition_new(broker->store, broker->config.keyring, topic, id, false);
 }
 
-static void partition_removed(struct catalog_watcher *watcher, struct partition_entry *entry)
+static void partition_removed(struct catalog_watcher *watcher, struct topic *topic, uint32_t id)
 {
-    (void)watcher;
-    struct partition *partition = entry->attachment;
-    if (partition != NULL)
-        log_delete(partition->log);
+    struct partition *partition = topic->partitions[id].attachment;
+    if (partition == NULL)
+        return;
+    struct log_state log = log_state(partition->log);
+    struct traffic traffic = partition_traffic(partition, &log);
+    traffic_add(&topic->past_traffic, traffic);
+    traffic_add(&CONTAINER_OF(watcher, struct broker, watcher)->past_traffic, traffic);
+    log_delete(partition->log);
     partition_release(partition);
 }
 
@@ -243,7 +247,7 @@ static enum hr_status start_workers(struct broker *broker, struct hr_error *err)
             return status;
         workers_give_way(*pools[i].out);
     }
-    turns_init(&broker->logins, workers_executor(broker->hashers), HASHER_THREADS);
+    turns_init(&broker->hashes, workers_executor(broker->hashers), HASHER_THREADS);
     return HR_OK;
 }
 
@@ -319,8 +323,8 @@ enum hr_status broker_close(struct broker *broker, struct hr_error *err)
     upkeep_stop(broker);
     coordinator_stop(&broker->coordinator);
     workers_stop(broker->hashers);
-    if (broker->logins.pool != NULL)
-        turns_destroy(&broker->logins);
+    if (broker->hashes.pool != NULL)
+        turns_destroy(&broker->hashes);
     workers_stop(broker->readers);
     workers_stop(broker->janitor);
     workers_stop(broker->compactor);

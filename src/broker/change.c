@@ -358,7 +358,8 @@ static void begin_with_password(struct broker_change *change)
     if (view.found.user != NULL)
         change->old_hash = view.found.user->password;
     view_close(&view);
-    executor_post(workers_executor(call->client->broker->hashers), &call->task, hash_password);
+    turns_post(&call->client->broker->hashes, broker_client_host(call->client), &call->task,
+               hash_password);
 }
 
 static void delete_segments(struct task *task)

@@ -73,7 +73,7 @@ struct broker_poll {
     /* The broker's own. */
     struct taken_seat taken;
     struct seek seek;
-    size_t out_start;
+    size_t out_start, bytes_added;
     uint64_t position_version;
     bool is_full;
     struct offset_write write;

@@ -26,9 +26,11 @@ struct broker {
     struct secrets secrets;
     struct upkeep upkeep;
     atomic_bool stopping;
+    struct traffic
+        past_traffic; /* of the partitions that are gone; guarded by the catalog's lock */
 
     struct workers *hashers;
-    struct turns logins;     /* on the hashers, by the client's host */
+    struct turns hashes;     /* on the hashers, by the client's host */
     struct workers *readers; /* of what is not in memory */
     struct workers *janitor; /* retention and other slow work on logs */
     struct workers *compactor;

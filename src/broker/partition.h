@@ -85,6 +85,7 @@ struct partition {
     uint64_t log_id;
     struct log *log;
     bool offsets_persisted;
+    _Atomic uint64_t messages_out, bytes_out;
 
     pthread_mutex_t lock; /* guards the rest */
     struct map positions;
@@ -109,6 +110,13 @@ MUST_USE enum hr_status partition_check_incarnation(const struct partition *part
 
 /* Accepts NULL. */
 void partition_release(struct partition *partition);
+
+static inline struct traffic partition_traffic(const struct partition *partition,
+                                               const struct log_state *log)
+{
+    return (struct traffic){log->appended_records, log->appended_bytes, partition->messages_out,
+                            partition->bytes_out};
+}
 
 /* Of all that its consumers have stored; UINT64_MAX if there is none. */
 uint64_t partition_lowest_offset(struct partition *partition);

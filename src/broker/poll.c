@@ -13,6 +13,7 @@ static void read_on(struct broker_poll *poll, bool may_block);
 static void rewind_poll(struct broker_poll *poll, const struct position *position)
 {
     poll->count = 0;
+    poll->bytes_added = 0;
     poll->is_full = poll->count_max == 0;
     poll->position_version = position != NULL ? position->version : 0;
     poll->seek = (struct seek){SEEK_OFFSET, 0};
@@ -45,6 +46,7 @@ static enum hr_status take_portion(struct broker_poll *poll, struct cursor *curs
     if (poll->out->bytes.failed)
         return error_no_memory(&poll->call.err);
     poll->count += portion.count;
+    poll->bytes_added += output_size(poll->out) - used;
     poll->seek = (struct seek){SEEK_OFFSET, portion.next_offset};
     poll->is_full = poll->count == poll->count_max || poll->out->bytes.size >= COPIED_BYTES_MAX ||
                     portion.next_offset < envelope_end_offset(&cursor->batch);
@@ -82,6 +84,15 @@ static void after_commit(struct offset_write *write, enum hr_status status)
     poll->call.done(&poll->call);
 }
 
+/* A poll that only looks whether there is a message adds no bytes. */
+static void count_delivery(const struct broker_poll *poll, bool delivers)
+{
+    if (!delivers || poll->bytes_added == 0)
+        return;
+    poll->taken.partition->messages_out += poll->count;
+    poll->taken.partition->bytes_out += poll->bytes_added;
+}
+
 /* Commits if asked to, and notes what a group's member now holds. False if another poll of the same
  * consumer took these messages meanwhile. */
 static bool settle(struct broker_poll *poll, enum hr_status status)
@@ -98,6 +109,7 @@ static bool settle(struct broker_poll *poll, enum hr_status status)
             pthread_mutex_unlock(&partition->lock);
             return false;
         }
+        count_delivery(poll, delivers);
         if (position != NULL && poll->taken.in_group) {
             position->polls -= position->polls > 0;
             position->polled_by = delivers ? poll->call.client->session : position->polled_by;
@@ -112,6 +124,8 @@ static bool settle(struct broker_poll *poll, enum hr_status status)
                 (struct stored_offset){.exists = true, .next = poll->seek.value});
         pthread_mutex_unlock(&partition->lock);
         partition_release(partition);
+    } else {
+        count_delivery(poll, delivers);
     }
     if (!commits || status != HR_OK) {
         partition_release(partition);

@@ -339,7 +339,7 @@ void broker_login(struct broker_login *login)
              !password_lacks_verifier(&broker->secrets, &login->checked))
         submit(login);
     else
-        turns_post(&broker->logins, broker_client_host(login->call.client), &login->call.task,
+        turns_post(&broker->hashes, broker_client_host(login->call.client), &login->call.task,
                    check_password);
 }
 

@@ -368,7 +368,7 @@ static bool apply_partition(struct edit *edit)
         (edit->removes && id + 1 != topic->partition_count))
         return false;
     if (id < topic->partition_count && edit->watcher != NULL)
-        edit->watcher->partition_removed(edit->watcher, &topic->partitions[id]);
+        edit->watcher->partition_removed(edit->watcher, topic, (uint32_t)id);
     if (edit->removes) {
         topic->partition_count--;
         return true;

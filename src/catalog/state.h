@@ -63,6 +63,18 @@ struct group {
     struct list active_link;
 };
 
+struct traffic {
+    uint64_t messages_in, bytes_in, messages_out, bytes_out;
+};
+
+static inline void traffic_add(struct traffic *sum, struct traffic part)
+{
+    sum->messages_in += part.messages_in;
+    sum->bytes_in += part.bytes_in;
+    sum->messages_out += part.messages_out;
+    sum->bytes_out += part.bytes_out;
+}
+
 struct topic {
     struct item item;
     struct stream *stream;
@@ -74,7 +86,8 @@ struct topic {
     struct partition_entry *partitions;
     size_t partition_capacity;
     uint32_t partition_count;
-    atomic_uint turn; /* for balanced sends; the one thing that readers change */
+    struct traffic past_traffic; /* the watcher's: of its purged and deleted partitions */
+    atomic_uint turn;            /* for balanced sends; the one thing that readers change */
 };
 
 struct stream {

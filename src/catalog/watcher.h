@@ -7,7 +7,7 @@
 struct catalog_watcher {
     void (*partition_added)(struct catalog_watcher *watcher, struct topic *topic, uint32_t id);
     /* A purge is a removal and an addition. */
-    void (*partition_removed)(struct catalog_watcher *watcher, struct partition_entry *partition);
+    void (*partition_removed)(struct catalog_watcher *watcher, struct topic *topic, uint32_t id);
     void (*group_removed)(struct catalog_watcher *watcher, const struct group *group);
     /* The topic, its partitions or one of its groups is about to change or go. */
     void (*topic_changed)(struct catalog_watcher *watcher, const struct topic *topic);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "command/command.h"
 #include "command/connection.h"
 #include "command/stop_signal.h"
@@ -90,12 +91,27 @@ static void print_welcome(const struct server_settings *settings, const struct s
     clearerr(stdout);
 }
 
+static void reload(const struct server_settings *settings, const struct logger *logger,
+                   struct server *server)
+{
+    struct hr_error err;
+    if (settings->tls_cert_file == NULL)
+        logger_info(logger, "SIGHUP reloads only the TLS certificate, and there is none");
+    else if (server_reload_tls(server, &err) == HR_OK)
+        logger_info(logger, "reloaded the TLS certificate %s", settings->tls_cert_file);
+    else
+        logger_error(logger, "%s; the old certificate stays in use", err.message);
+}
+
 static enum hr_status run(const struct server_settings *settings, const struct logger *logger,
                           struct hr_error *err)
 {
     prepare_process();
     struct stop_signal stop;
-    enum hr_status status = stop_signal_open(&stop, err);
+    /* A server for development should go with its terminal. */
+    bool stops_on_hangup = settings->dev && settings->tls_cert_file == NULL;
+    enum hr_status status =
+        stops_on_hangup ? stop_signal_open(&stop, err) : stop_signal_open_with_reload(&stop, err);
     if (status != HR_OK)
         return status;
     struct server *server = NULL;
@@ -103,7 +119,10 @@ static enum hr_status run(const struct server_settings *settings, const struct l
     if (status == HR_OK) {
         if (settings->dev)
             print_welcome(settings, server);
-        const char *cause = stop_signal_wait(&stop);
+        const char *cause = NULL;
+        while ((cause = stop_signal_wait(&stop)) == NULL)
+            if (atomic_exchange(&stop.reload_requested, false))
+                reload(settings, logger, server);
         logger_info(logger, "stopping on %s; a second signal ends the process at once", cause);
         status = server_stop(server, err);
     }
@@ -111,15 +130,45 @@ static enum hr_status run(const struct server_settings *settings, const struct l
     return status;
 }
 
+/* Keeps the warnings about the settings until those have said how to write them. */
+struct early_log {
+    struct logger logger;
+    struct buffer *lines; /* each with its terminator */
+};
+
+static void keep_warning(const struct logger *logger, enum logger_level level, const char *message)
+{
+    (void)level;
+    buffer_put(CONTAINER_OF(logger, const struct early_log, logger)->lines, message,
+               strlen(message) + 1);
+}
+
+static enum hr_status load_settings(char **arguments, struct server_settings *settings,
+                                    enum settings_request *request, struct logger *logger,
+                                    struct hr_error *err)
+{
+    struct buffer lines = {0};
+    struct early_log early = {{.level = LOGGER_WARN, .capture = keep_warning}, &lines};
+    struct settings_input input = {arguments, environ, &early.logger, NULL};
+    enum hr_status status = server_settings_load(&input, settings, request, err);
+    if (status == HR_OK)
+        logger->format = (enum logger_format)settings->log_format;
+    for (struct bytes rest = buffer_bytes(&lines); rest.size > 0;) {
+        struct bytes line = text_cut(&rest, '\0');
+        logger_warn(logger, "%.*s", BYTES_TEXT(line));
+    }
+    buffer_free(&lines);
+    return status;
+}
+
 int serve_main(int argc, char **argv)
 {
     (void)argc;
     struct logger logger = {.level = LOGGER_INFO, .fd = STDERR_FILENO};
-    struct settings_input input = {argv + 1, environ, &logger, NULL};
     struct server_settings settings;
     enum settings_request request;
     struct hr_error err;
-    enum hr_status status = server_settings_load(&input, &settings, &request, &err);
+    enum hr_status status = load_settings(argv + 1, &settings, &request, &logger, &err);
     if (status != HR_OK) {
         command_complain("%s", err.message);
         return status == HR_NO_MEMORY ? COMMAND_FAILED : COMMAND_USAGE;

@@ -18,11 +18,15 @@ static const struct timeval patience = {.tv_usec = 500 * MILLISECOND_US};
 static const char *next_signal(struct stop_signal *stop)
 {
     int number = 0;
-    if (sigwait(&stop->signals, &number) != 0 || atomic_load(&stop->closing))
-        return NULL;
-    if (number == SIGHUP)
-        return "SIGHUP";
-    return number == SIGINT ? "SIGINT" : "SIGTERM";
+    while (sigwait(&stop->signals, &number) == 0 && !atomic_load(&stop->closing)) {
+        if (number != SIGHUP)
+            return number == SIGINT ? "SIGINT" : "SIGTERM";
+        if (!stop->reloads)
+            return "SIGHUP";
+        atomic_store(&stop->reload_requested, true);
+        stop_signal_wake(stop);
+    }
+    return NULL;
 }
 
 static void *watch(void *argument)
@@ -44,8 +48,10 @@ static void *watch(void *argument)
     return NULL;
 }
 
-enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err)
+static enum hr_status open_watch(struct stop_signal *stop, bool reloads, struct hr_error *err)
 {
+    stop->reloads = reloads;
+    atomic_init(&stop->reload_requested, false);
     atomic_init(&stop->requested, false);
     atomic_init(&stop->interrupts, false);
     atomic_init(&stop->closing, false);
@@ -54,7 +60,7 @@ enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err)
     sigaddset(&stop->signals, SIGINT);
     /* Once blocked, it would reach sigwait() even though it is ignored. */
     struct sigaction inherited;
-    if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+    if (reloads || (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN))
         sigaddset(&stop->signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &stop->signals, NULL);
     sem_init(&stop->arrived, 0, 0);
@@ -62,6 +68,16 @@ enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err)
     if (status != HR_OK)
         sem_destroy(&stop->arrived);
     return status;
+}
+
+enum hr_status stop_signal_open(struct stop_signal *stop, struct hr_error *err)
+{
+    return open_watch(stop, false, err);
+}
+
+enum hr_status stop_signal_open_with_reload(struct stop_signal *stop, struct hr_error *err)
+{
+    return open_watch(stop, true, err);
 }
 
 const char *stop_signal_wait(struct stop_signal *stop)

@@ -44,6 +44,8 @@ static const struct setting top_rows[] = {
              HOST_STATUS_ADDRESS ", if that is free."},
     {"log_level", FIELD(log_level), "info", .type = SETTING_CHOICE, .choices = logger_level_names,
      .help = "The least severe events that are written to standard error."},
+    {"log_format", FIELD(log_format), "text", .type = SETTING_CHOICE, .choices = logger_format_names,
+     .help = "With `json`, each line of the log is an object."},
 };
 
 static const struct setting server_rows[] = {
@@ -102,7 +104,7 @@ enum hr_status config_load(const char *path, struct config *out, struct hr_error
 
 enum hr_status config_load_status_listen(const char *path, struct config *out, struct hr_error *err)
 {
-    static const char *const others[] = {"log_level", "server", "connectors", NULL};
+    static const char *const others[] = {"log_level", "log_format", "server", "connectors", NULL};
     struct settings_table first_row = top_table;
     first_row.row_count = 1;
     *out = (struct config){0};

@@ -7,7 +7,7 @@
 
 struct config {
     char *status_listen; /* or NULL */
-    unsigned log_level;
+    unsigned log_level, log_format;
     struct config_server {
         char *url, *user, *password, *token, *ca_file; /* each NULL if not given */
     } server;

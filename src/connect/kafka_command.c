@@ -19,7 +19,7 @@ struct flags {
     struct kafka_settings kafka;
     char *stream, *status_listen;
     bool check, prints;
-    unsigned log_level;
+    unsigned log_level, log_format;
 };
 
 #define FIELD(name) offsetof(struct flags, name)
@@ -40,6 +40,8 @@ static const struct setting rows[] = {
      .help = "Serve metrics here, and what `headrace connect status` shows."},
     {"log_level", FIELD(log_level), "info", .type = SETTING_CHOICE, .choices = logger_level_names,
      .help = "The least level that is logged."},
+    {"log_format", FIELD(log_format), "text", .type = SETTING_CHOICE, .choices = logger_format_names,
+     .help = "With `json`, each line of the log is an object."},
 };
 /* clang-format on */
 
@@ -86,7 +88,9 @@ static enum hr_status check(struct call *call, struct hr_error *err)
 static enum hr_status run(struct call *call, struct hr_error *err)
 {
     const struct flags *flags = call->flags;
-    struct logger logger = {.level = (enum logger_level)flags->log_level, .fd = STDERR_FILENO};
+    struct logger logger = {.level = (enum logger_level)flags->log_level,
+                            .format = (enum logger_format)flags->log_format,
+                            .fd = STDERR_FILENO};
     (void)signal(SIGPIPE, SIG_IGN);
     if (flags->prints)
         return kafka_print(&flags->kafka, &logger, flags->check, err);

@@ -36,7 +36,9 @@ static enum hr_status run_config(const struct call *call, const struct config *c
                                  struct hr_error *err)
 {
     const struct flags *flags = call->flags;
-    struct logger logger = {.level = (enum logger_level)config->log_level, .fd = STDERR_FILENO};
+    struct logger logger = {.level = (enum logger_level)config->log_level,
+                            .format = (enum logger_format)config->log_format,
+                            .fd = STDERR_FILENO};
     struct server_access server = config_server_access(config, call->connection);
     if (config->server.url != NULL && strcmp(config->server.url, server.url) != 0)
         logger_warn(&logger, "--url or HEADRACE_URL replaces the url in the config");

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "net/listener.h"
+#include "support/metrics.h"
 
 enum { CONNECTIONS_MAX = 64, IDLE_SECONDS_MAX = 5 };
 
@@ -25,7 +26,7 @@ static const struct page {
     unsigned (*write)(const struct connector_status *all, size_t count, struct buffer *out);
 } pages[] = {
     {"/status", "application/json", status_write_json},
-    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", status_write_metrics},
+    {"/metrics", METRICS_MEDIA_TYPE, status_write_metrics},
     {"/health", PLAIN_TEXT, status_write_health},
 };
 

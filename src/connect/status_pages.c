@@ -1,15 +1,14 @@
 /* The connectors' statuses as JSON, as Prometheus metrics, and as a health check. */
 #include "connect/status.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 
 #include "command/name.h"
 #include "connect/kinds.h"
+#include "support/metrics.h"
 #include "json/writer.h"
 
 enum { HTTP_OK = 200, HTTP_UNAVAILABLE = 503 };
-
-#define METRIC "headrace_connector_"
 
 static const char *const state_names[] = {
     [CONNECTOR_STARTING] = "starting", [CONNECTOR_RUNNING] = "running",
@@ -85,51 +84,29 @@ unsigned status_write_json(const struct connector_status *all, size_t count, str
     return HTTP_OK;
 }
 
-static void put_texts(struct buffer *out, const char *const *texts)
-{
-    for (; *texts != NULL; texts++)
-        buffer_put(out, *texts, strlen(*texts));
-}
-
-#define PUT(out, ...) put_texts(out, (const char *const[]){__VA_ARGS__, NULL})
-
-static void put_heading(struct buffer *out, const char *name, const char *type, const char *help)
-{
-    PUT(out, "# HELP ", name, " ", help, "\n# TYPE ", name, " ", type, "\n");
-}
-
-/* `state` is one more label, or NULL. */
-static void put_sample(struct buffer *out, const char *name, const struct connector_config *config,
-                       const char *state, uint64_t value)
-{
-    PUT(out, name, "{connector=\"");
-    for (const char *c = config->name; *c != '\0'; c++) {
-        buffer_put(out, "\\", strchr("\\\"\n", *c) != NULL);
-        buffer_put(out, *c == '\n' ? "n" : c, 1);
-    }
-    PUT(out, "\",type=\"", type_of(config), "\",kind=\"", kind_of(config));
-    if (state != NULL)
-        PUT(out, "\",state=\"", state);
-    char digits[24];
-    (void)snprintf(digits, sizeof digits, "%" PRIu64, value);
-    PUT(out, "\"} ", digits, "\n");
-}
+#define CONNECTOR_LABELS(config)                                        \
+    LABEL("connector", (config)->name), LABEL("type", type_of(config)), \
+        LABEL("kind", kind_of(config))
 
 unsigned status_write_metrics(const struct connector_status *all, size_t count, struct buffer *out)
 {
-    put_heading(out, METRIC "state", "gauge", "1 for the state that the connector is in.");
+    struct metrics metrics = {.out = out};
+    metrics_begin(&metrics, "connector_state", METRIC_GAUGE,
+                  "1 for the state that the connector is in.");
     for (size_t i = 0; i < count; i++)
         for (size_t state = 0; state < ARRAY_LENGTH(state_names); state++)
-            put_sample(out, METRIC "state", all[i].config, state_names[state],
-                       all[i].state == state);
+            metrics_put(&metrics,
+                        LABELS(CONNECTOR_LABELS(all[i].config), LABEL("state", state_names[state])),
+                        all[i].state == state);
     for (const struct figure *figure = figures; figure < figures + ARRAY_LENGTH(figures);
          figure++) {
-        char name[64];
-        (void)snprintf(name, sizeof name, METRIC "%s%s", figure->name,
-                       figure->is_counter ? "_total" : "");
-        put_heading(out, name, figure->is_counter ? "counter" : "gauge", figure->help);
+        char name[48];
+        (void)snprintf(name, sizeof name, "connector_%s", figure->name);
+        metrics_begin(&metrics, name, figure->is_counter ? METRIC_COUNTER : METRIC_GAUGE,
+                      figure->help);
         for (size_t i = 0; i < count; i++)
-            put_sample(out, name, all[i].config, NULL, value_of(&all[i], figure));
+            metrics_put(&metrics, LABELS(CONNECTOR_LABELS(all[i].config)),
+                        value_of(&all[i], figure));
     }
     return HTTP_OK;
 }
@@ -139,11 +116,11 @@ unsigned status_write_health(const struct connector_status *all, size_t count, s
     unsigned code = HTTP_OK;
     for (size_t i = 0; i < count; i++) {
         if (all[i].state != CONNECTOR_RUNNING) {
-            PUT(out, all[i].config->name, ": ", state_names[all[i].state], "\n");
+            BUFFER_PUT_TEXTS(out, all[i].config->name, ": ", state_names[all[i].state], "\n");
             code = HTTP_UNAVAILABLE;
         }
     }
     if (code == HTTP_OK)
-        PUT(out, "ok\n");
+        BUFFER_PUT_TEXTS(out, "ok\n");
     return code;
 }

@@ -220,6 +220,8 @@ static void publish_run(struct log *log, const struct run *run)
     log->written += size;
     log->bytes += size;
     log->records += run->after.records - run->before.records;
+    log->appended_bytes += size;
+    log->appended_records += run->after.records - run->before.records;
     log->end = run->after.offset;
     log->append_time_us = run->after.append_time_us;
     trust_add(&segment->trust, run->before.position, run->after.position);

@@ -89,6 +89,7 @@ struct log {
     struct log_start start;
     uint64_t end, durable;
     uint64_t records, bytes; /* of all segments, with what the start skips */
+    uint64_t appended_records, appended_bytes;
     uint64_t append_time_us;
     uint64_t written, durable_written; /* bytes since opening, which order waiters */
     struct list queue;                 /* appends to write */
@@ -115,6 +116,7 @@ struct store {
     /* A log has failed since the start. The journal may hold its only copy of acknowledged data, so
      * it is left as it is for the next one. */
     atomic_bool has_failure;
+    struct store_timings timings;
 
     /* Set before there are threads. */
     bool recovered; /* until then, the journal may cover logs that were never opened */

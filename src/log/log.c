@@ -284,10 +284,13 @@ struct log_state log_state(struct log *log)
         .end = log->end,
         .records = log->records - MIN(log->records, log->start.skipped_records),
         .bytes = log->bytes - MIN(log->bytes, log->start.skipped_bytes),
+        .appended_records = log->appended_records,
+        .appended_bytes = log->appended_bytes,
         .append_time_us = log->append_time_us,
         .segments = (uint32_t)log->segment_count,
         .pin = LOG_NO_PIN,
         .deleted = log->deleted,
+        .failed = log->failure != HR_OK,
         .offline = log->offline,
     };
     LIST_EACH (link, &log->pins)

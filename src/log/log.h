@@ -56,10 +56,12 @@ int64_t log_max_record_time_us(struct log *log);
 struct log_state {
     uint64_t start, committed, durable, end;
     uint64_t records, bytes;
-    uint64_t append_time_us; /* of the last batch */
+    uint64_t appended_records, appended_bytes; /* since it was opened */
+    uint64_t append_time_us;                   /* of the last batch */
     uint32_t segments;
     uint64_t pin; /* the lowest */
     bool deleted;
+    bool failed;  /* and read-only until the next start */
     bool offline; /* then the rest is unknown */
 };
 

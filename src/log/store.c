@@ -181,9 +181,13 @@ void store_commit(struct store *store)
     list_init(&large);
     pthread_mutex_lock(&store->commit_lock);
     take_requests(store, SYNC_COMMIT, &large, &small);
+    bool has_work = !list_is_empty(&small) || !list_is_empty(&large);
+    uint64_t begun_us = clock_steady_us();
     while (!list_is_empty(&small))
         journal_group(store, &small, &large);
     sync_pass(store, &large, SYNC_COMMIT);
+    if (has_work)
+        latencies_note(&store->timings.commits, clock_steady_us() - begun_us);
     pthread_mutex_unlock(&store->commit_lock);
 }
 
@@ -194,7 +198,11 @@ void store_flush(struct store *store)
     pthread_mutex_lock(&store->flush_lock);
     atomic_fetch_add(&store->flushes_begun, 1);
     take_requests(store, SYNC_FLUSH, &pass, NULL);
+    bool has_work = !list_is_empty(&pass);
+    uint64_t begun_us = clock_steady_us();
     sync_pass(store, &pass, SYNC_FLUSH);
+    if (has_work)
+        latencies_note(&store->timings.flushes, clock_steady_us() - begun_us);
     atomic_fetch_add(&store->flushes_finished, 1);
     pthread_mutex_lock(&store->lock);
     store->flushing_since_us = 0;
@@ -240,6 +248,11 @@ struct store_lag store_lag(struct store *store)
     pthread_mutex_unlock(&store->lock);
     return (struct store_lag){atomic_load(&store->unsynced_bytes),
                               since_us != 0 ? clock_steady_us() - since_us : 0};
+}
+
+const struct store_timings *store_timings(const struct store *store)
+{
+    return &store->timings;
 }
 
 bool store_has_room(struct store *store, uint64_t size)

@@ -7,6 +7,7 @@
 
 #include "base/task.h"
 #include "disk/disk.h"
+#include "support/latencies.h"
 #include "support/logger.h"
 
 struct store;
@@ -74,6 +75,13 @@ struct store_lag {
 };
 
 struct store_lag store_lag(struct store *store);
+
+/* Of the commits and flushes that had something to sync. */
+struct store_timings {
+    struct latencies commits, flushes;
+};
+
+const struct store_timings *store_timings(const struct store *store);
 
 /* Stops the threads and syncs all. No append may be under way. Fails if a log has failed since
  * the start. */

@@ -5,14 +5,17 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "net/tls_session.h"
 
 enum { STAGE_SIZE = 64 * KIB, READ_AHEAD_SIZE = 68 * KIB /* four whole records */ };
 
 struct tls_context {
+    pthread_mutex_t lock; /* guards `ssl`, of which each session has a reference */
     SSL_CTX *ssl;
     bool is_client;
     char *server_name; /* to announce; NULL for an IP address */
@@ -41,6 +44,7 @@ static enum hr_status new_context(const SSL_METHOD *method, struct tls_context *
     *out = calloc(1, sizeof **out);
     if (*out == NULL)
         return error_no_memory(err);
+    pthread_mutex_init(&(*out)->lock, NULL);
     ERR_clear_error();
     SSL_CTX *ssl = (*out)->ssl = SSL_CTX_new(method);
     if (ssl == NULL)
@@ -88,6 +92,25 @@ enum hr_status tls_context_for_server(const char *certificate_file, const char *
     if (status == HR_OK)
         status = configure_server(context->ssl, certificate_file, key_file, err);
     return keep_context(context, status, out);
+}
+
+void tls_context_swap(struct tls_context *context, struct tls_context *fresh)
+{
+    pthread_mutex_lock(&context->lock);
+    SSL_CTX *old = context->ssl;
+    context->ssl = fresh->ssl;
+    pthread_mutex_unlock(&context->lock);
+    fresh->ssl = old;
+}
+
+uint64_t tls_context_expiry(struct tls_context *context)
+{
+    struct tm utc;
+    pthread_mutex_lock(&context->lock);
+    int result = ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(context->ssl)), &utc);
+    pthread_mutex_unlock(&context->lock);
+    time_t seconds = result == 1 ? timegm(&utc) : 0;
+    return seconds > 0 ? (uint64_t)seconds : 0;
 }
 
 /* Frees `memory`. */
@@ -166,6 +189,7 @@ void tls_context_free(struct tls_context *context)
     if (context == NULL)
         return;
     SSL_CTX_free(context->ssl);
+    pthread_mutex_destroy(&context->lock);
     free(context->server_name);
     free(context);
 }
@@ -177,7 +201,9 @@ enum hr_status tls_session_open(struct tls_context *context, int socket, struct 
     if (session == NULL)
         return error_no_memory(err);
     ERR_clear_error();
+    pthread_mutex_lock(&context->lock);
     session->ssl = SSL_new(context->ssl);
+    pthread_mutex_unlock(&context->lock);
     if (session->ssl == NULL || SSL_set_fd(session->ssl, socket) != 1 ||
         (context->server_name != NULL &&
          SSL_set_tlsext_host_name(session->ssl, context->server_name) != 1)) {

@@ -96,6 +96,7 @@ void front_adopt(struct front *front, const struct protocol *protocol, int socke
     peer->front = front;
     peer->protocol = protocol;
     list_append(&front->peers, &peer->link);
+    front_peer_meter(peer)->connections++;
     front_peer_set_logged_in(peer, false);
     broker_connect(front->broker, &peer->client, TRANSPORT_TCP, address_format(remote).text);
     protocol->open(peer);
@@ -106,6 +107,7 @@ void front_peer_free(struct front_peer *peer)
 {
     struct front *front = peer->front;
     broker_disconnect(&peer->client);
+    front_peer_meter(peer)->connections--;
     list_remove(&peer->link);
     free(peer);
     front->departed(front);

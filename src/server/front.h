@@ -4,6 +4,7 @@
 
 #include "broker/broker.h"
 #include "net/connection.h"
+#include "server/meter.h"
 #include "server/process.h"
 #include "server/settings.h"
 
@@ -18,8 +19,10 @@ struct front {
     uint16_t http_port;                    /* 0 if it is off */
     void (*departed)(struct front *front); /* once for each socket adopted */
     void (*stopped)(struct front *front);
+    const struct front *next; /* another loop's, or NULL */
 
     /* Its own. */
+    struct meter meters[PROTOCOL_HTTP]; /* of the protocols before that one */
     struct list peers;
     struct timer *patrol;
     struct logger_limit warnings;
@@ -41,6 +44,7 @@ struct front_peer {
 };
 
 struct protocol {
+    enum protocol_id id;
     size_t peer_size;
     struct connection_handler handler; /* whose last three are those below */
     void (*open)(struct front_peer *peer);
@@ -75,6 +79,11 @@ void front_peer_finished(void *peer);
 void front_peer_closed(void *peer, const struct hr_error *cause);
 
 void front_peer_set_logged_in(struct front_peer *peer, bool logged_in);
+
+static inline struct meter *front_peer_meter(const struct front_peer *peer)
+{
+    return &peer->front->meters[peer->protocol->id];
+}
 
 static inline bool front_peer_is_anonymous(const struct front_peer *peer)
 {

@@ -130,6 +130,7 @@ struct process_figures process_measure(struct process *process)
         .machine_cpu_percent =
             percent(now.machine_busy - then.machine_busy, now.machine_total - then.machine_total),
         .running_us = now.time_us - process->started_steady_us,
+        .cpu_us = now.own_us,
         .resident_bytes = number_after(&status, "\nVmRSS:") * KIB,
         .machine_bytes = number_after(&memory, "\nMemTotal:") * KIB,
         .available_bytes = number_after(&memory, "\nMemAvailable:") * KIB,

@@ -30,7 +30,7 @@ struct process_figures {
     /* Both over the time since an earlier call, at least a second ago. One busy core makes 100 of
      * the first; all of them make 100 of the second. */
     float cpu_percent, machine_cpu_percent;
-    uint64_t running_us;
+    uint64_t running_us, cpu_us;
     uint64_t resident_bytes, machine_bytes, available_bytes;
     uint64_t read_bytes, written_bytes; /* from and to disks */
     uint32_t threads;

@@ -224,13 +224,15 @@ static enum hr_status share_descriptors(struct server *server, struct hr_error *
 
 static enum hr_status open_lane(struct server *server, struct lane *lane, struct hr_error *err)
 {
+    bool is_last = lane + 1 == server->lanes + server->lane_count;
     lane->server = server;
     lane->front = (struct front){.tls = server->tls,
                                  .process = &server->process,
                                  .settings = server->settings,
                                  .logger = server->logger,
                                  .departed = departed,
-                                 .stopped = stopped};
+                                 .stopped = stopped,
+                                 .next = is_last ? NULL : &lane[1].front};
     enum hr_status status = loop_create(&lane->front.loop, err);
     if (status == HR_OK)
         status = front_open(&lane->front, err);
@@ -268,6 +270,8 @@ static enum hr_status open_http(struct server *server, struct hr_error *err)
                                       .settings = server->settings,
                                       .logger = server->logger,
                                       .iggy_port = server->iggy.port,
+                                      .others = &server->lanes[0].front,
+                                      .connections_max = server->connections_max,
                                       .admit = admit_http,
                                       .departed = departed_http,
                                       .stopped = stopped_http};
@@ -412,6 +416,29 @@ enum hr_status server_start(const struct server_settings *settings, const struct
                     server->tls != NULL ? " with TLS" : "");
     *out = server;
     return HR_OK;
+}
+
+/* Opening a pipe again would wait for a writer, perhaps for ever. */
+static bool is_pipe(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISFIFO(found.st_mode);
+}
+
+enum hr_status server_reload_tls(struct server *server, struct hr_error *err)
+{
+    const struct server_settings *settings = server->settings;
+    if (is_pipe(settings->tls_cert_file) || is_pipe(settings->tls_key_file))
+        return error_set(err, HR_TLS, "the TLS certificate or key came from a pipe");
+    struct tls_context *fresh = NULL;
+    enum hr_status status =
+        tls_context_for_server(settings->tls_cert_file, settings->tls_key_file, &fresh, err);
+    if (status == HR_OK && server->http.is_open)
+        status = http_front_renew_certificate(&server->http.front, fresh, err);
+    if (status == HR_OK)
+        tls_context_swap(server->tls, fresh);
+    tls_context_free(fresh);
+    return status;
 }
 
 const char *server_iggy_address(const struct server *server)

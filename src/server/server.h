@@ -13,6 +13,10 @@ MUST_USE enum hr_status server_start(const struct server_settings *settings,
                                      const struct logger *logger, struct server **out,
                                      struct hr_error *err);
 
+/* Reads the certificate and key again, for later connections. After a failure the old ones stay.
+ * The server must have TLS. */
+MUST_USE enum hr_status server_reload_tls(struct server *server, struct hr_error *err);
+
 /* Each with its real port, or NULL if that listener is off. */
 const char *server_iggy_address(const struct server *server);
 const char *server_kafka_address(const struct server *server);

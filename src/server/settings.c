@@ -80,6 +80,12 @@ static const struct setting rows[] = {
     {"log.level", FIELD(log_level), "info", .type = SETTING_CHOICE,
      .choices = logger_level_names,
      .help = "The least severe events that are written to standard error."},
+    {"log.format", FIELD(log_format), "text", .type = SETTING_CHOICE,
+     .choices = logger_format_names,
+     .help = "With `json`, each line is an object with `time`, `level` and `message`."},
+    {"metrics.public", FIELD(metrics_public), "false", .type = SETTING_BOOL,
+     .help = "Serve /metrics, with the names of all topics and groups, without a token. On under "
+             "--dev, unless set."},
 
     {"storage.sync_interval", FIELD(storage_sync_interval_us), "500ms", .type = SETTING_DURATION,
      .min = MILLISECOND_US, .max = SECOND_US,
@@ -318,6 +324,8 @@ static enum hr_status finish(const struct settings_loader *loader, void *values,
     }
     if (!settings_was_given(loader, "kafka.auto_create_topics"))
         settings->kafka_auto_create_topics = settings->dev;
+    if (!settings_was_given(loader, "metrics.public"))
+        settings->metrics_public = settings->dev;
     if (settings->dev && settings->root_password == NULL) {
         settings->root_password = strdup(SERVER_DEV_PASSWORD);
         if (settings->root_password == NULL)
@@ -328,7 +336,7 @@ static enum hr_status finish(const struct settings_loader *loader, void *values,
 
 const struct settings_table server_settings_table = {
     .command = "headrace serve",
-    .summary = "Run the server until SIGTERM, SIGINT or SIGHUP.",
+    .summary = "Run the server until SIGTERM or SIGINT. SIGHUP reloads its TLS certificate.",
     .rows = rows,
     .row_count = ARRAY_LENGTH(rows),
     .finish = finish,

@@ -24,7 +24,9 @@ struct server_settings {
     char *root_password; /* NULL: generate one */
     char *tls_cert_file; /* both NULL, or both set */
     char *tls_key_file;
-    unsigned log_level; /* an enum logger_level */
+    unsigned log_level;  /* an enum logger_level */
+    unsigned log_format; /* an enum logger_format */
+    bool metrics_public;
 
     char *kafka_anonymous_user;
     bool kafka_scram;

@@ -9,19 +9,48 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-enum { MESSAGE_BYTES_MAX = 1024, LINE_BYTES_MAX = 2048 };
+/* A line has room for a backslash before every byte, and is still written to a pipe whole. */
+enum { MESSAGE_BYTES_MAX = 1024, ESCAPED_BYTES_MAX = 2000, LINE_BYTES_MAX = 4096 };
 
 const char *const logger_level_names[] = {"debug", "info", "warn", "error", NULL};
+const char *const logger_format_names[] = {"text", "json", NULL};
 
-static size_t format_prefix(char *line, size_t capacity, enum logger_level level)
+struct timestamp {
+    char text[40];
+};
+
+static struct timestamp format_now(void)
 {
-    static const char *const names[] = {"DEBUG", "INFO", "WARN", "ERROR"};
     uint64_t now_us = clock_wall_us();
     time_t seconds = (time_t)(now_us / SECOND_US);
     struct tm utc;
-    size_t used = strftime(line, capacity, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
-    return used + (size_t)snprintf(line + used, capacity - used, ".%03uZ %-5s ",
-                                   (unsigned)(now_us % SECOND_US / MILLISECOND_US), names[level]);
+    struct timestamp now;
+    size_t used =
+        strftime(now.text, sizeof now.text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
+    (void)snprintf(now.text + used, sizeof now.text - used, ".%03uZ",
+                   (unsigned)(now_us % SECOND_US / MILLISECOND_US));
+    return now;
+}
+
+/* In both of these `escaped` is UTF-8 without control characters, and the line has room for it. */
+static size_t format_text(char *line, enum logger_level level, const char *escaped)
+{
+    static const char *const names[] = {"DEBUG", "INFO", "WARN", "ERROR"};
+    return (size_t)snprintf(line, LINE_BYTES_MAX, "%s %-5s %s\n", format_now().text, names[level],
+                            escaped);
+}
+
+static size_t format_json(char *line, enum logger_level level, const char *escaped)
+{
+    size_t used =
+        (size_t)snprintf(line, LINE_BYTES_MAX, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":\"",
+                         format_now().text, logger_level_names[level]);
+    for (const char *c = escaped; *c != '\0'; c++) {
+        if (*c == '"' || *c == '\\')
+            line[used++] = '\\';
+        line[used++] = *c;
+    }
+    return used + (size_t)snprintf(line + used, LINE_BYTES_MAX - used, "\"}\n");
 }
 
 void logger_write(const struct logger *logger, enum logger_level level, const char *format, ...)
@@ -34,16 +63,17 @@ void logger_write(const struct logger *logger, enum logger_level level, const ch
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
 
-    char line[LINE_BYTES_MAX];
-    size_t prefix = format_prefix(line, sizeof line, level);
-    size_t used = prefix + text_escape(line + prefix, sizeof line - prefix, bytes_of_text(message));
+    char escaped[ESCAPED_BYTES_MAX];
+    text_escape(escaped, sizeof escaped, bytes_of_text(message));
     if (logger->capture != NULL) {
-        logger->capture(logger, level, line + prefix);
+        logger->capture(logger, level, escaped);
         return;
     }
-    line[used++] = '\n';
+    char line[LINE_BYTES_MAX];
+    size_t size = logger->format == LOGGER_JSON ? format_json(line, level, escaped)
+                                                : format_text(line, level, escaped);
     /* One write, so that the lines of different threads do not mix. */
-    while (write(logger->fd, line, used) < 0 && errno == EINTR)
+    while (write(logger->fd, line, size) < 0 && errno == EINTR)
         continue;
 }
 

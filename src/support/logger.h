@@ -1,4 +1,4 @@
-/* The log for people: one line an event, with time and level. Any thread.
+/* The log: one line an event, with time and level. Any thread.
  *
  * Control characters in a message are escaped, so names and other users' text can be passed as
  * they are. */
@@ -9,12 +9,14 @@
 #include "base/compiler.h"
 
 enum logger_level { LOGGER_DEBUG, LOGGER_INFO, LOGGER_WARN, LOGGER_ERROR };
+enum logger_format { LOGGER_TEXT, LOGGER_JSON };
 
-/* As a setting names them. Ends with NULL. */
-extern const char *const logger_level_names[];
+/* As settings name them. Each ends with NULL. */
+extern const char *const logger_level_names[], *const logger_format_names[];
 
 struct logger {
     enum logger_level level; /* lower ones are dropped */
+    enum logger_format format;
     int fd;
     /* If set, receives each escaped message in place of `fd`. */
     void (*capture)(const struct logger *logger, enum logger_level level, const char *message);

@@ -349,6 +349,8 @@ HTTP = [
     Case(LOGIN, "get_personal_access_tokens"),
     Case(LOGIN, "delete_personal_access_token"),
     Case("read server", "get_stats"),
+    Case("read server", "get_metrics"),
+    Case("use groups", "get_consumer_lags"),
     Case("read server", "get_clients"),
     Case("read server", "get_client"),
     Case("read server", "get_snapshot", None, (400, "feature_unavailable")),

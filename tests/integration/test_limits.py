@@ -42,6 +42,7 @@ TESTS = {
     "Requests that wait": "test_waits_are_bounded_and_one_whose_client_leaves_commits_nothing",
     "Bodies and unread replies in memory": "test_unread_replies_take_a_bounded_amount_of_memory",
     "Access tokens": "test_too_many_logins_cost_the_greediest_user_its_stalest_session",
+    "Partitions in a reply with lags": "test_a_list_of_too_many_partitions_is_refused",
     "A reply with messages": "test_a_reply_is_bounded_but_always_has_one_message",
 }
 

@@ -107,6 +107,7 @@ def test_a_flood_of_logins_holds_up_no_other_host(server, client, topic):
 
     with closing(Client(server.port, source="127.0.0.2")) as elsewhere:
         elsewhere.login("ann", "has never logged in")
+        elsewhere.change_password("ann", "has never logged in", "needs a new hash")
     server.login(token).send(topic, [b"by a token"])
     server.login().send(topic, [b"by a known password"])
 

@@ -8,6 +8,8 @@
 #include "broker/broker.h"
 #include "model/cuts.h"
 
+enum cut_result { CUT_COMPLETE, CUT_PARTIAL, CUT_FAILED, CUT_RESULT_COUNT };
+
 enum barrier_verb {
     BARRIER_DEFINE,   /* creates a group or replaces its definition; gives its description */
     BARRIER_DELETE,   /* with its cuts */

@@ -141,8 +141,8 @@ enum hr_status coordinator_settle(struct coordinator *coordinator, struct barrie
     return status;
 }
 
-enum hr_status coordinator_cut(struct coordinator *coordinator, struct barrier_group *group,
-                               struct capture *capture, struct hr_error *err)
+static enum hr_status take_and_publish(struct coordinator *coordinator, struct barrier_group *group,
+                                       struct capture *capture, struct hr_error *err)
 {
     struct broker *broker = coordinator->broker;
     enum hr_status status =
@@ -162,6 +162,19 @@ enum hr_status coordinator_cut(struct coordinator *coordinator, struct barrier_g
     if (status == HR_OK)
         status = capture_complete(capture, err);
     return status == HR_OK ? coordinator_settle(coordinator, group, cut, err) : status;
+}
+
+enum hr_status coordinator_cut(struct coordinator *coordinator, struct barrier_group *group,
+                               struct capture *capture, struct hr_error *err)
+{
+    uint64_t begun_us = clock_steady_us();
+    enum hr_status status = take_and_publish(coordinator, group, capture, err);
+    latencies_note(&coordinator->durations, clock_steady_us() - begun_us);
+    if (status == HR_OK)
+        coordinator->results[capture->cut.is_complete ? CUT_COMPLETE : CUT_PARTIAL]++;
+    else
+        coordinator->results[CUT_FAILED]++;
+    return status;
 }
 
 /* By the clock. */

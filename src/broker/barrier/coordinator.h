@@ -9,6 +9,7 @@
  * barrier groups, so it may keep pointers to those. All of it blocks. */
 #pragma once
 
+#include "broker/barrier/barriers.h"
 #include "broker/barrier/capture.h"
 #include "record/kafka_body.h"
 
@@ -43,6 +44,10 @@ struct coordinator {
     struct map groups;
     atomic_bool has_groups;
     uint64_t ledger_id, ledger_end; /* of its log, as far as it has been read */
+
+    /* Any thread may read these. */
+    _Atomic uint64_t results[CUT_RESULT_COUNT];
+    struct latencies durations;
 };
 
 /* coordinator.c */

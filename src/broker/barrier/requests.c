@@ -64,10 +64,8 @@ static enum hr_status describe_one(struct work *work, struct bytes name,
 
 static int compare_names(const void *left, const void *right)
 {
-    struct bytes a = ((const struct barrier_description *)left)->name;
-    struct bytes b = ((const struct barrier_description *)right)->name;
-    int order = memcmp(a.data, b.data, MIN(a.size, b.size));
-    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
+    return bytes_compare(((const struct barrier_description *)left)->name,
+                         ((const struct barrier_description *)right)->name);
 }
 
 static enum hr_status describe(struct work *work)

@@ -2,6 +2,7 @@
 
 #include "base/big_endian.h"
 #include "broker/kafka/offsets.h"
+#include "broker/lag.h"
 
 /* Something of the arena's, found by a name. */
 struct named {
@@ -54,12 +55,6 @@ static const struct topic *next_topic(struct view *view, const struct place *pla
     return after;
 }
 
-/* What retention has removed can no longer be read, and so is no lag. */
-static uint64_t lag_of(struct log_state log, uint64_t next)
-{
-    return log.committed - MIN(MAX(next, log.start), log.committed);
-}
-
 static void add_to_groups(const struct view *view, struct partition *partition,
                           const struct map *groups)
 {
@@ -74,7 +69,7 @@ static void add_to_groups(const struct view *view, struct partition *partition,
         struct group_progress *group = row != NULL ? recall(groups, row->item.name) : NULL;
         if (group != NULL) {
             group->offset_count++;
-            group->lag += lag_of(log, position->stored.next);
+            group->lag += lag_of(&log, position->stored.next);
         }
     }
     pthread_mutex_unlock(&partition->lock);
@@ -141,12 +136,6 @@ static bool has_offset(const struct view *view, struct bytes group, struct arena
     return false;
 }
 
-static struct bytes copy(struct arena *arena, struct bytes bytes)
-{
-    const uint8_t *data = arena_copy(arena, bytes);
-    return (struct bytes){data, data != NULL ? bytes.size : 0};
-}
-
 /* Of the view's topic. `members` may be NULL. */
 static struct topic_progress *measure(const struct view *view, const uint32_t *members,
                                       struct group_progress *group, struct arena *arena)
@@ -156,9 +145,9 @@ static struct topic_progress *measure(const struct view *view, const uint32_t *m
         arena_allocate(arena, sizeof *out + topic->partition_count * sizeof *out->partitions);
     if (out == NULL)
         return NULL;
-    out->stream = copy(arena, topic->stream->item.name);
-    out->name = copy(arena, topic->item.name);
-    out->kafka_name = copy(arena, topic->options.kafka_name);
+    out->stream = arena_bytes(arena, topic->stream->item.name);
+    out->name = arena_bytes(arena, topic->item.name);
+    out->kafka_name = arena_bytes(arena, topic->options.kafka_name);
     out->partition_count = topic->partition_count;
     for (uint32_t id = 0; id < topic->partition_count; id++) {
         const struct partition *partition = topic->partitions[id].attachment;
@@ -169,7 +158,7 @@ static struct topic_progress *measure(const struct view *view, const uint32_t *m
             .next = next,
             .start = log.start,
             .end = log.committed,
-            .lag = next >= 0 ? lag_of(log, (uint64_t)next) : 0,
+            .lag = next >= 0 ? lag_of(&log, (uint64_t)next) : 0,
             .member = members != NULL && members[id] > 0 ? members[id] - 1 : NO_MEMBER};
         group->offset_count += next >= 0;
         group->lag += out->partitions[id].lag;

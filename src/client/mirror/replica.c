@@ -348,8 +348,7 @@ static int compare_entities(const void *left, const void *right)
 {
     const struct entity *a = *(const struct entity *const *)left;
     const struct entity *b = *(const struct entity *const *)right;
-    int order = memcmp(a->key, b->key, MIN(a->key_size, b->key_size));
-    return order != 0 ? order : (a->key_size > b->key_size) - (a->key_size < b->key_size);
+    return bytes_compare((struct bytes){a->key, a->key_size}, (struct bytes){b->key, b->key_size});
 }
 
 /* Frees the array. */

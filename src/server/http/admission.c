@@ -100,11 +100,15 @@ static bool authenticate(struct http_request *request)
     bool is_bearer = equal_caseless(text_cut(&token, ' '), bytes_of_text("Bearer"));
     struct hr_error *err = &request->call.err;
     enum hr_status status = HR_OK;
-    if (!request->route->is_open)
-        status = is_bearer
-                     ? http_session_find(request->front, text_trim(token), &request->session, err)
-                     : error_set(err, HR_UNAUTHENTICATED,
-                                 "log in at /users/login, and send Authorization: Bearer TOKEN");
+    if (!request->route->is_open && is_bearer) {
+        token_hash(text_trim(token), request->token_hash);
+        status = http_session_find(request->front, request->token_hash, &request->session, err);
+    } else if (!request->route->is_open) {
+        status = error_set(err, HR_UNAUTHENTICATED,
+                           "log in at /users/login, and send Authorization: Bearer TOKEN");
+    }
+    if (request->route->takes_any_token)
+        status = HR_OK;
     if (token.size > 0)
         explicit_bzero((uint8_t *)token.data, token.size); /* the library's copy */
     if (status != HR_OK)

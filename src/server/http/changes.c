@@ -17,7 +17,9 @@ static void read_page(struct http_request *request)
     if (status == HR_OK && !json_put_change_page(&request->reply.bytes, &page))
         status = error_set(err, HR_DAMAGED, "a record of the change log is malformed");
     buffer_free(&storage);
-    if (status != HR_WOULD_BLOCK)
+    if (status == HR_WOULD_BLOCK)
+        request->begun_us = METER_WAITED;
+    else
         http_answer(request, status);
 }
 

@@ -37,6 +37,7 @@ static void run(struct http_request *request)
 static void on_asleep(struct broker_fetch *fetch)
 {
     struct http_request *request = request_of(fetch);
+    request->begun_us = METER_WAITED;
     output_free(&request->deferred.target.out);
     if (!http_may_wait(request))
         broker_wake_fetch(fetch);

@@ -3,6 +3,7 @@
 #include <microhttpd.h>
 
 #include "net/watch.h"
+#include "server/http/certificate.h"
 #include "server/http/request.h"
 
 /* For a request's head, and the part of its body that is being read. */
@@ -15,6 +16,8 @@ static void close_all(struct http_front *front)
     if (front->daemon != NULL)
         MHD_stop_daemon(front->daemon);
     buffer_free(&front->document);
+    http_certificate_release(front->certificate);
+    http_certificate_release(front->next_certificate);
 }
 
 /* The library has no timeouts of its own to keep, so the only one that it names is "at once". */
@@ -125,6 +128,16 @@ enum hr_status http_front_open(struct http_front *front, const struct address *a
     front->address = *listener_address(front->listener);
     watch_set(front->watch, WATCH_READ);
     return HR_OK;
+}
+
+enum hr_status http_front_renew_certificate(struct http_front *front, struct tls_context *tls,
+                                            struct hr_error *err)
+{
+    struct http_certificate *certificate = NULL;
+    enum hr_status status = http_certificate_copy(tls, &certificate, err);
+    if (status == HR_OK)
+        http_certificate_release(atomic_exchange(&front->next_certificate, certificate));
+    return status;
 }
 
 void http_front_stop(struct http_front *front)

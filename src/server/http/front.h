@@ -6,6 +6,7 @@
 #include "broker/broker.h"
 #include "net/listener.h"
 #include "net/tls.h"
+#include "server/meter.h"
 #include "server/process.h"
 #include "server/settings.h"
 
@@ -18,6 +19,8 @@ struct http_front {
     const struct server_settings *settings;
     const struct logger *logger;
     uint16_t iggy_port;
+    const struct front *others; /* the first loop's, whose meters it reads; or NULL */
+    uint64_t connections_max;
     /* False if there are too many connections. Each true is followed by one `departed`. */
     bool (*admit)(struct http_front *front, const struct address *remote);
     void (*departed)(struct http_front *front);
@@ -42,6 +45,9 @@ struct http_front {
     struct map sessions;    /* by the hash of their token */
     struct map holders;     /* of sessions, by user */
     struct buffer document; /* the OpenAPI one, once it has been asked for */
+    struct meter meter;
+    struct http_certificate *certificate; /* NULL while the library's own is current */
+    _Atomic(struct http_certificate *) next_certificate; /* on its way from another thread */
     struct logger_limit warnings;
     bool stopping;
 };
@@ -49,6 +55,10 @@ struct http_front {
 /* Listens. On failure there is nothing to stop. */
 MUST_USE enum hr_status http_front_open(struct http_front *front, const struct address *address,
                                         struct hr_error *err);
+
+/* Has later connections use this context's certificate. Any thread, before the stop. */
+MUST_USE enum hr_status http_front_renew_certificate(struct http_front *front,
+                                                     struct tls_context *tls, struct hr_error *err);
 
 /* Answers the requests that have arrived, closes every connection, ends every session, and then
  * calls `stopped`. */

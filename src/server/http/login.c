@@ -78,9 +78,9 @@ void http_login_with_token(struct http_request *request)
 
 void http_refresh(struct http_request *request)
 {
-    enum hr_status status =
-        http_session_find(request->front, json_get_text(request->input, "token"), &request->session,
-                          &request->call.err);
+    token_hash(json_get_text(request->input, "token"), request->token_hash);
+    enum hr_status status = http_session_find(request->front, request->token_hash,
+                                              &request->session, &request->call.err);
     if (status == HR_OK)
         grant(request);
     else

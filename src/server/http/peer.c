@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "net/watch.h"
+#include "server/http/certificate.h"
 #include "server/http/errors.h"
 #include "server/http/request.h"
 
@@ -37,7 +38,9 @@ static void free_peer(struct http_peer *peer)
     struct http_front *front = peer->front;
     timer_close(peer->timer);
     list_remove(&peer->link);
+    http_certificate_release(peer->certificate);
     free(peer);
+    front->meter.connections--;
     front->departed(front);
     if (front->stopping)
         http_front_wake(front);
@@ -114,6 +117,7 @@ void http_peer_accept(struct http_front *front, int socket, const struct address
         front->departed(front);
         return;
     }
+    front->meter.connections++;
     peer->front = front;
     peer->socket = socket;
     peer->remote = address_format(remote);
@@ -124,6 +128,19 @@ void http_peer_accept(struct http_front *front, int socket, const struct address
     (void)MHD_add_connection(front->daemon, socket, (const struct sockaddr *)&remote->storage,
                              remote->size);
     http_front_wake(front);
+}
+
+static void begin_greeting(struct http_peer *peer)
+{
+    struct http_front *front = peer->front;
+    struct http_certificate *renewed = atomic_exchange(&front->next_certificate, NULL);
+    if (renewed != NULL) {
+        http_certificate_release(front->certificate);
+        front->certificate = renewed;
+    }
+    if (front->certificate != NULL)
+        peer->certificate = http_certificate_give(front->certificate, peer->connection);
+    list_append(&front->greeting, &peer->greeting_link);
 }
 
 /* The newest comes first, as one that the library closed may have had the same descriptor. */
@@ -138,7 +155,7 @@ static struct http_peer *take_arrival(struct http_front *front, struct MHD_Conne
     list_remove(link);
     list_append(&front->peers, link);
     if (front->tls != NULL)
-        list_append(&front->greeting, &peer->greeting_link);
+        begin_greeting(peer);
     http_peer_expect(peer, false);
     return peer;
 }

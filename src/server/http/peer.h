@@ -12,6 +12,7 @@ struct http_peer {
     struct list link, greeting_link;
     struct MHD_Connection *connection; /* NULL while it lingers */
     int socket;
+    struct http_certificate *certificate; /* a reference, or NULL */
     struct address_text remote;
     struct http_request *request; /* from its first line until its reply has gone */
     struct timer *timer;          /* the deadline; or, while the request waits, the end of that */

@@ -164,7 +164,9 @@ static enum hr_status notice_message(struct broker_poll *poll, struct cursor *cu
 
 static void on_asleep(struct broker_fetch *fetch)
 {
-    if (!http_may_wait(CONTAINER_OF(fetch, struct http_request, polling.fetch)))
+    struct http_request *request = CONTAINER_OF(fetch, struct http_request, polling.fetch);
+    request->begun_us = METER_WAITED;
+    if (!http_may_wait(request))
         broker_wake_fetch(fetch);
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "server/http/errors.h"
 #include "server/http/routes.h"
 
@@ -67,6 +68,8 @@ static void finish(struct http_request *request, unsigned status)
     if (request->stage != HTTP_WORKING)
         return; /* what is left of it has yet to arrive */
     request->stage = HTTP_ANSWERED;
+    meter_note_request(&request->front->meter, request->route->kind, request->begun_us,
+                       clock_steady_us());
     http_wait_forget(request);
     http_peer_unwatch(request->peer);
     if (request->is_suspended) {
@@ -100,6 +103,7 @@ void http_answer(struct http_request *request, enum hr_status status)
         finish(request, request->status != 0 ? request->status : http_route_status(request->route));
         return;
     }
+    meter_note_error(&request->front->meter, status);
     unsigned code = http_status_of(status);
     bool is_failed_login = status == HR_BAD_CREDENTIALS || status == HR_BAD_TOKEN;
     log_refusal(request, is_failed_login || code >= MHD_HTTP_INTERNAL_SERVER_ERROR, err->message);
@@ -113,6 +117,26 @@ void http_answer(struct http_request *request, enum hr_status status)
     finish(request, code);
 }
 
+static enum hr_status nearest_status(unsigned http_status)
+{
+    switch (http_status) {
+    case MHD_HTTP_NOT_FOUND:
+    case MHD_HTTP_METHOD_NOT_ALLOWED:
+        return HR_UNKNOWN_COMMAND;
+    case MHD_HTTP_FORBIDDEN:
+    case MHD_HTTP_MISDIRECTED_REQUEST:
+        return HR_DENIED;
+    case MHD_HTTP_CONTENT_TOO_LARGE:
+    case MHD_HTTP_URI_TOO_LONG:
+    case MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE:
+        return HR_TOO_LARGE;
+    case MHD_HTTP_TOO_MANY_REQUESTS:
+        return HR_BUSY;
+    default:
+        return HR_MALFORMED;
+    }
+}
+
 void http_refuse(struct http_request *request, unsigned status, const char *format, ...)
 {
     char reason[256];
@@ -120,6 +144,7 @@ void http_refuse(struct http_request *request, unsigned status, const char *form
     va_start(arguments, format);
     (void)vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
+    meter_note_error(&request->front->meter, nearest_status(status));
     log_refusal(request, status == MHD_HTTP_TOO_MANY_REQUESTS, reason);
     output_rewind(&request->reply, 0);
     if (status == MHD_HTTP_TOO_MANY_REQUESTS && has_codes_of_0_10(request))
@@ -137,7 +162,8 @@ void http_call_done(struct broker_call *call)
 bool http_memory_allows(struct http_request *request)
 {
     /* A stranger's requests are small, and logging in must go on working. */
-    if (request->session == NULL || request->front->held_bytes < HTTP_HELD_BYTES_MAX)
+    bool is_small = request->session == NULL && !request->route->takes_any_token;
+    if (is_small || request->front->held_bytes < HTTP_HELD_BYTES_MAX)
         return true;
     http_refuse(request, MHD_HTTP_TOO_MANY_REQUESTS,
                 "too many large requests and replies are under way");
@@ -160,6 +186,7 @@ static void take_body(struct http_request *request, const char *data, size_t siz
 static void work(struct http_request *request)
 {
     request->stage = HTTP_WORKING;
+    request->begun_us = clock_steady_us();
     timer_stop(request->peer->timer);
     if (!http_read_input(request))
         return;

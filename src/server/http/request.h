@@ -58,7 +58,9 @@ struct http_request {
     enum http_stage stage;
     bool is_suspended;
     const struct http_route *route;
-    struct http_session *session; /* holds a reference */
+    struct http_session *session;         /* holds a reference */
+    uint8_t token_hash[TOKEN_HASH_BYTES]; /* of the bearer's token */
+    uint64_t begun_us;                    /* or METER_WAITED */
 
     /* What arrived. The query and the input have the route's shapes. */
     struct place place;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "server/http/change_query.h"
 #include "server/http/shapes.h"
+#include "support/metrics.h"
 #include "json/changes.h"
 
 #define READ(what, function, shape) \
@@ -13,7 +14,7 @@
 #define UPDATE(what) .handle = http_update, .action = (what)
 #define DEFERRED                                                                         \
     .handle = http_deferred_poll, .query = &http_deferred_query, .output = &http_polled, \
-    .has_codes_of_0_10 = true
+    .kind = REQUEST_POLL, .has_codes_of_0_10 = true
 #define CUTS(what) .handle = http_barrier, .verb = (what)
 
 #define USER "/users/{user_id}"
@@ -28,9 +29,9 @@
 const struct http_route http_routes[] = {
     {"POST", TOPIC "/messages", "send_messages", "Append a batch of messages to one partition",
      .handle = http_send, .query = &http_send_query, .input = &http_send_input,
-     .output = &http_confirmations, .status = MHD_HTTP_CREATED},
+     .output = &http_confirmations, .status = MHD_HTTP_CREATED, .kind = REQUEST_SEND},
     {"GET", TOPIC "/messages", "poll_messages", "Read messages, and perhaps wait for some",
-     .handle = http_poll, .query = &http_poll_query, .output = &http_polled},
+     .handle = http_poll, .query = &http_poll_query, .output = &http_polled, .kind = REQUEST_POLL},
     {"GET", TOPIC "/messages/deferred", "poll_deferred", "Wait for enough messages, and read them",
      DEFERRED},
     {"POST", TOPIC "/messages/deferred", "poll_deferred_once",
@@ -51,6 +52,9 @@ const struct http_route http_routes[] = {
      .handle = http_health, .output = &http_health_report, .is_open = true},
     {"GET", "/openapi.json", "get_openapi", "This document",
      .handle = http_openapi, .output = &http_any_object, .is_open = true},
+    {"GET", "/metrics", "get_metrics", "Figures for Prometheus; a personal access token will do",
+     .handle = http_metrics, .query = &http_metrics_query, .output = &shape_text,
+     .media_type = METRICS_MEDIA_TYPE, .takes_any_token = true},
     {"GET", "/stats", "get_stats", "Figures of the server and its machine",
      READ(ACTION_READ_SERVER, http_show_stats, &http_stats)},
     {"POST", "/snapshot", "get_snapshot", "Always refused: there is no diagnostic snapshot",
@@ -134,6 +138,8 @@ const struct http_route http_routes[] = {
      "Delete a partition's oldest full segments",
      CHANGE(ACTION_DELETE_SEGMENTS), .query = &http_segments_count},
 
+    {"GET", "/consumer-groups", "get_consumer_lags", "List Iggy's and Kafka's groups with their lag",
+     .handle = http_list_lags, .query = &http_lags_query, .output = ARRAY_OF(&http_group_lag)},
     {"GET", GROUPS, "get_consumer_groups", "List a topic's consumer groups",
      READ(ACTION_READ_TOPIC, http_show_groups, ARRAY_OF(&http_group))},
     {"POST", GROUPS, "create_consumer_group", "Create a consumer group",

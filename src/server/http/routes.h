@@ -22,6 +22,8 @@ struct http_route {
     unsigned status;        /* of a success; by default 200 with an output, and 204 without */
     const char *media_type; /* of the output; by default JSON */
     bool is_open;           /* to those who have not logged in */
+    bool takes_any_token;   /* a personal access token too, or none: its handler has that checked */
+    enum request_kind kind;
     bool gives_secret;
     bool has_strict_query;  /* any fault in it, even an unknown key, is an invalid command */
     bool has_codes_of_0_10; /* by which its clients tell that a refusal committed nothing */
@@ -43,6 +45,7 @@ const char *http_route_media_type(const struct http_route *route);
 void http_ping(struct http_request *request);
 void http_health(struct http_request *request);
 void http_openapi(struct http_request *request);
+void http_metrics(struct http_request *request);
 
 void http_login(struct http_request *request);
 void http_login_with_token(struct http_request *request);
@@ -53,6 +56,7 @@ void http_read(struct http_request *request);
 void http_change(struct http_request *request);
 void http_update(struct http_request *request);
 void http_get_changes(struct http_request *request);
+void http_list_lags(struct http_request *request);
 void http_barrier(struct http_request *request);
 
 void http_send(struct http_request *request);

@@ -121,12 +121,10 @@ enum hr_status http_session_grant(struct http_session *session, struct secret_te
     return HR_OK;
 }
 
-enum hr_status http_session_find(struct http_front *front, struct bytes token,
+enum hr_status http_session_find(struct http_front *front, const uint8_t *hash,
                                  struct http_session **out, struct hr_error *err)
 {
-    uint8_t hash[TOKEN_HASH_BYTES];
-    token_hash(token, hash);
-    struct map_entry *entry = map_find(&front->sessions, MAP_KEY(hash));
+    struct map_entry *entry = map_find(&front->sessions, (struct bytes){hash, TOKEN_HASH_BYTES});
     if (entry == NULL)
         return error_set(err, HR_UNAUTHENTICATED, "the access token is unknown or has expired");
     struct http_session *session = CONTAINER_OF(entry, struct http_session, by_hash);

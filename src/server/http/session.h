@@ -29,8 +29,8 @@ void http_session_release(struct http_session *session);
 MUST_USE enum hr_status http_session_grant(struct http_session *session, struct secret_text *token,
                                            struct hr_error *err);
 
-/* Adds a reference. HR_UNAUTHENTICATED if the token is unknown or its session has ended. */
-MUST_USE enum hr_status http_session_find(struct http_front *front, struct bytes token,
+/* Adds a reference. HR_UNAUTHENTICATED if no token has that hash, or its session has ended. */
+MUST_USE enum hr_status http_session_find(struct http_front *front, const uint8_t *hash,
                                           struct http_session **out, struct hr_error *err);
 
 /* Takes its token away and ends its waits. The caller logs it out first, or at once. */

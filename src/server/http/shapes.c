@@ -45,6 +45,10 @@ const struct shape http_any_object = {.kind = SHAPE_MAP};
 static const struct shape health = SHAPE_OF_WORDS("ok");
 const struct shape http_health_report = SHAPE_OF_OBJECT("Health", REQUIRED("status", &health));
 
+static const struct shape metrics_scope = SHAPE_OF_WORDS("all", "server");
+const struct shape http_metrics_query = SHAPE_OF_OBJECT(NULL,
+    OPTIONAL("scope", &metrics_scope, "`server` leaves out the series of topics and consumers."));
+
 const struct shape http_stats = SHAPE_OF_OBJECT("Stats",
     U32("process_id"), REQUIRED("cpu_usage", &shape_real), REQUIRED("total_cpu_usage", &shape_real),
     SIZE("memory_usage"), SIZE("total_memory"), SIZE("available_memory"),
@@ -150,6 +154,20 @@ const struct shape http_group = SHAPE_OF_OBJECT("ConsumerGroup", GROUP);
 const struct shape http_group_details =
     SHAPE_OF_OBJECT("ConsumerGroupDetails", GROUP, REQUIRED("members", ARRAY_OF(&member)));
 const struct shape http_new_group = SHAPE_OF_OBJECT("NewConsumerGroup", TEXT("name"));
+
+const struct shape http_lags_query = SHAPE_OF_OBJECT(NULL,
+    OPTIONAL("stream_id", &shape_text, "With topic_id: only that topic. Each is an id or a name."),
+    OPTIONAL("topic_id", &shape_text), OPTIONAL("name", &shape_text, "Only groups of this name."),
+    OPTIONAL("partitions", &shape_bool, "With a topic: add each partition."));
+static const struct shape protocol = SHAPE_OF_WORDS("iggy", "kafka");
+static const struct shape partition_lag = SHAPE_OF_OBJECT("PartitionLag", U32("partition_id"),
+    NULLABLE("next_offset", &shape_u64, "The next to read; null if the group has stored none."),
+    U64("end_offset"), U64("lag"));
+const struct shape http_group_lag = SHAPE_OF_OBJECT("GroupLag",
+    REQUIRED("protocol", &protocol), TEXT("name"), U32("group_id"), U32("stream_id"), TEXT("stream"),
+    U32("topic_id"), TEXT("topic"), U32("members_count"),
+    REQUIRED("lag", &shape_u64, "The offsets that it has yet to read in this topic."),
+    OPTIONAL("partitions", ARRAY_OF(&partition_lag)));
 
 /* Messages and offsets */
 

@@ -2,24 +2,24 @@
 
 #include <inttypes.h>
 
-#define READ(name, code, action, fields, show)                                    \
-    {                                                                             \
-        name, IGGY_OP_READ, code, handle_read, action, show, fields, false, false \
+#define READ(name, code, action, fields, show)                                                   \
+    {                                                                                            \
+        name, IGGY_OP_READ, code, handle_read, action, show, fields, false, false, REQUEST_OTHER \
     }
-#define CHANGE(name, operation, action, fields)                               \
-    {                                                                         \
-        name, operation, 0, handle_change, action, NULL, fields, false, false \
+#define CHANGE(name, operation, action, fields)                                              \
+    {                                                                                        \
+        name, operation, 0, handle_change, action, NULL, fields, false, false, REQUEST_OTHER \
     }
-#define SECRET_CHANGE(name, operation, action, fields)                       \
-    {                                                                        \
-        name, operation, 0, handle_change, action, NULL, fields, false, true \
+#define SECRET_CHANGE(name, operation, action, fields)                                      \
+    {                                                                                       \
+        name, operation, 0, handle_change, action, NULL, fields, false, true, REQUEST_OTHER \
     }
 
 /* Searched in order, so the busiest come first. */
 // clang-format off
 static const struct command commands_of_both[] = {
-    {"send",             IGGY_OP_SEND,                        .handle = handle_send},
-    {"poll",             IGGY_OP_READ, IGGY_POLL,             .handle = handle_poll},
+    {"send",             IGGY_OP_SEND,                        .handle = handle_send, .kind = REQUEST_SEND},
+    {"poll",             IGGY_OP_READ, IGGY_POLL,             .handle = handle_poll, .kind = REQUEST_POLL},
     {"store offset",     IGGY_OP_STORE_OFFSET,                .handle = handle_store_offset},
     {"get offset",       IGGY_OP_READ, IGGY_GET_OFFSET,       .handle = handle_get_offset},
     {"delete offset",    IGGY_OP_DELETE_OFFSET,               .handle = handle_delete_offset},
@@ -71,9 +71,9 @@ static const struct command commands_of_both[] = {
 
 /* With our own, as our client speaks this dialect. */
 static const struct command commands_of_0_9[] = {
-    {"produce",          IGGY_OP_READ, EXTENSION_PRODUCE,     .handle = handle_produce},
-    {"fetch",            IGGY_OP_READ, EXTENSION_FETCH,       .handle = handle_fetch},
-    {"append",           IGGY_OP_READ, EXTENSION_APPEND,      .handle = handle_append},
+    {"produce",          IGGY_OP_READ, EXTENSION_PRODUCE,     .handle = handle_produce, .kind = REQUEST_SEND},
+    {"fetch",            IGGY_OP_READ, EXTENSION_FETCH,       .handle = handle_fetch, .kind = REQUEST_POLL},
+    {"append",           IGGY_OP_READ, EXTENSION_APPEND,      .handle = handle_append, .kind = REQUEST_SEND},
     {"cancel",           IGGY_OP_READ, EXTENSION_CANCEL,      .handle = handle_cancel},
     {"flush",            IGGY_OP_READ, IGGY_FLUSH,            .handle = handle_flush},
     {"await changes",    IGGY_OP_READ, EXTENSION_AWAIT_CHANGES, .handle = handle_await_changes},
@@ -109,9 +109,9 @@ static const struct command commands_of_0_9[] = {
 };
 
 static const struct command commands_of_0_10[] = {
-    {"fetch",           IGGY_OP_READ, IGGY_FETCH,          .handle = handle_grouped_fetch},
-    {"deferred poll",   IGGY_OP_READ, IGGY_DEFERRED_POLL,  .handle = handle_deferred_poll},
-    {"await messages",  IGGY_OP_READ, IGGY_AWAIT_MESSAGES, .handle = handle_await_messages},
+    {"fetch",           IGGY_OP_READ, IGGY_FETCH,          .handle = handle_grouped_fetch, .kind = REQUEST_POLL},
+    {"deferred poll",   IGGY_OP_READ, IGGY_DEFERRED_POLL,  .handle = handle_deferred_poll, .kind = REQUEST_POLL},
+    {"await messages",  IGGY_OP_READ, IGGY_AWAIT_MESSAGES, .handle = handle_await_messages, .kind = REQUEST_POLL},
     {"cancel",          IGGY_OP_READ, IGGY_CANCEL,         .handle = handle_cancel},
     {"update resource", IGGY_OP_UPDATE_RESOURCE,           .handle = handle_update_resource, .holds_secret = true},
     READ("get route", IGGY_GET_ROUTE, ACTION_DESCRIBE_TOPIC, "STp", show_partition_route),

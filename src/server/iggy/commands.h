@@ -20,6 +20,7 @@ struct command {
     const char *fields;
     bool before_login;
     bool holds_secret;
+    enum request_kind kind;
 };
 
 /* Checks what the command's row asks for, and runs its handler. */

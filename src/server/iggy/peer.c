@@ -54,6 +54,7 @@ static struct request *add_request(struct iggy_peer *peer, const uint8_t *header
                                     .frame = *frame,
                                     .header = iggy_request_header_decode(header),
                                     .dialect = peer->dialect,
+                                    .begun_us = clock_steady_us(),
                                     .call = {.client = &peer->base.client,
                                              .executor = loop_executor(peer->base.front->loop),
                                              .done = request_call_done}};
@@ -154,9 +155,14 @@ static void advance(struct iggy_peer *peer)
     }
 }
 
-void peer_answered(struct iggy_peer *peer)
+void peer_answered(struct request *request)
 {
+    struct iggy_peer *peer = request->peer;
+    request->is_answered = true;
     peer->base.heard_us = clock_steady_us();
+    meter_note_request(front_peer_meter(&peer->base),
+                       request->command != NULL ? request->command->kind : REQUEST_OTHER,
+                       request->begun_us, peer->base.heard_us);
     advance(peer);
 }
 
@@ -170,7 +176,9 @@ void peer_park(struct request *request)
     peer->waiting_count++;
     peer->waiting_bytes += request->waiting_bytes;
     peer_set_alarm(peer, request->wait_until_us);
-    peer_answered(peer);
+    request->begun_us = METER_WAITED;
+    peer->base.heard_us = clock_steady_us();
+    advance(peer);
 }
 
 void peer_unpark(struct request *request)
@@ -268,6 +276,7 @@ static void patrol(struct front_peer *base, uint64_t now_us)
 }
 
 const struct protocol iggy_protocol = {
+    .id = PROTOCOL_IGGY,
     .peer_size = sizeof(struct iggy_peer),
     .handler = {IGGY_HEADER_BYTES, measure, received, front_peer_drained, front_peer_finished,
                 front_peer_closed},

@@ -6,25 +6,20 @@
 #include "wire/iggy/codes.h"
 #include "wire/iggy/extensions.h"
 
-static void log_refusal(struct request *request, enum hr_status status)
+static void note_refusal(struct request *request, enum hr_status status)
 {
+    meter_note_error(front_peer_meter(&request->peer->base), status);
     front_peer_log_refusal(&request->peer->base,
                            request->command != NULL ? request->command->name : "request", status,
                            &request->call.err);
 }
 
-static void finish(struct request *request)
-{
-    request->is_answered = true;
-    peer_answered(request->peer);
-}
-
 void request_evict(struct request *request, enum iggy_eviction reason)
 {
-    log_refusal(request, request->call.err.status);
+    note_refusal(request, request->call.err.status);
     output_rewind(&request->reply, IGGY_HEADER_BYTES);
     iggy_eviction_encode(request->header.client, reason, request->reply.bytes.data);
-    finish(request);
+    peer_answered(request);
 }
 
 /* Iggy 0.9 answers a write to anything that is missing with one general code. */
@@ -54,7 +49,7 @@ static bool is_final(const struct request *request, enum hr_status status)
 static void put_refusal(struct request *request, enum hr_status status, bool as_result)
 {
     struct buffer *out = &request->reply.bytes;
-    log_refusal(request, status);
+    note_refusal(request, status);
     output_rewind(&request->reply, IGGY_HEADER_BYTES);
     struct bytes cause = bytes_of_text(request->call.err.message);
     if (as_result && buffer_reserve(out, 3 * sizeof(uint32_t))) {
@@ -104,7 +99,7 @@ void request_answer(struct request *request, enum hr_status status)
                                     .is_final = is_result,
                                     .incarnation = is_result ? header->incarnation : 0},
         reply->bytes.data);
-    finish(request);
+    peer_answered(request);
 }
 
 struct place request_read_topic(struct reader *r)

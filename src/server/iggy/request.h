@@ -72,6 +72,7 @@ struct request {
 
     struct output reply; /* begins with room for the header, and the result section if it has one */
     uint64_t commit;
+    uint64_t begun_us; /* or METER_WAITED */
     bool is_answered;
     bool ends_connection;
     bool is_silent; /* it gets no reply */
@@ -139,7 +140,7 @@ MUST_USE enum hr_status request_check_access(struct request *request, enum actio
 void request_call_done(struct broker_call *call);
 
 /* For request.c: the request's reply is ready to go, in its turn. */
-void peer_answered(struct iggy_peer *peer);
+void peer_answered(struct request *request);
 
 /* Readies a request to wait this long, and calls its `resume`; or answers it, if too many wait.
  * `held_bytes` is what it has allocated beside its frame. */

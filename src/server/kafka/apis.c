@@ -15,8 +15,8 @@ static void kafka_api_versions(struct kafka_request *request);
 // clang-format off
 static const struct kafka_api apis[] = {
     /* key, name,                 versions, flexible */
-    { 0, "Produce",                 0,  9,  9, HANDLED_BY(produce)},
-    { 1, "Fetch",                   4, 12, 12, HANDLED_BY(fetch)},
+    { 0, "Produce",                 0,  9,  9, HANDLED_BY(produce), .kind = REQUEST_SEND},
+    { 1, "Fetch",                   4, 12, 12, HANDLED_BY(fetch), .kind = REQUEST_POLL},
     { 2, "ListOffsets",             1,  7,  6, HANDLED_BY(list_offsets)},
     { 3, "Metadata",                0,  9,  9, HANDLED_BY(metadata)},
     { 8, "OffsetCommit",            2,  8,  8, HANDLED_BY(offset_commit)},

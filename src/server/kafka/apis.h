@@ -12,6 +12,7 @@ struct kafka_api {
     void (*handle)(struct kafka_request *request);
     bool before_login;
     bool holds_secret;
+    enum request_kind kind;
 };
 
 /* In place of a mask of the operations that a client may do. */

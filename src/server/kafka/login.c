@@ -139,6 +139,7 @@ static void refuse_token(struct kafka_request *request, const struct hr_error *c
         kafka_hang_up(request, cause);
         return;
     }
+    meter_note_error(front_peer_meter(&request->peer->base), cause->status);
     give_up(request, cause->message);
     out->error = KAFKA_SASL_AUTHENTICATION_FAILED;
     out->message = cause->status == HR_MALFORMED

@@ -59,7 +59,8 @@ static void begin_held(struct kafka_peer *peer)
         end_input(peer);
         return;
     }
-    *request = (struct kafka_request){.peer = peer, .frame = peer->held};
+    *request =
+        (struct kafka_request){.peer = peer, .frame = peer->held, .begun_us = clock_steady_us()};
     peer->held = (struct frame){0};
     list_append(&peer->requests, &request->link);
     peer->request_count++;
@@ -99,6 +100,7 @@ static void stop_waiting(void *context)
 void kafka_peer_limit_wait(struct kafka_request *request, uint64_t deadline_us)
 {
     struct kafka_peer *peer = request->peer;
+    request->begun_us = METER_WAITED;
     bool is_leaving = peer->base.input_ended || peer->base.connection == NULL;
     if (!is_leaving && deadline_us == UINT64_MAX)
         return;
@@ -137,11 +139,17 @@ static void advance(struct front_peer *base)
     }
 }
 
-void kafka_peer_answered(struct kafka_peer *peer)
+void kafka_peer_answered(struct kafka_request *request)
 {
+    struct kafka_peer *peer = request->peer;
+    request->stop_waiting = NULL;
+    request->is_answered = true;
     if (peer->timer != NULL)
         timer_stop(peer->timer);
     peer->base.heard_us = clock_steady_us();
+    meter_note_request(front_peer_meter(&peer->base),
+                       request->api != NULL ? request->api->kind : REQUEST_OTHER, request->begun_us,
+                       peer->base.heard_us);
     advance(&peer->base);
 }
 
@@ -194,6 +202,7 @@ static void patrol(struct front_peer *base, uint64_t now_us)
 }
 
 const struct protocol kafka_protocol = {
+    .id = PROTOCOL_KAFKA,
     .peer_size = sizeof(struct kafka_peer),
     .handler = {SIZE_BYTES, measure, received, front_peer_drained, front_peer_finished,
                 front_peer_closed},

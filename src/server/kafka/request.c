@@ -20,8 +20,7 @@ void *kafka_allocate(struct kafka_request *request, size_t count, size_t size)
 
 struct bytes kafka_copy(struct kafka_request *request, struct bytes bytes)
 {
-    const uint8_t *data = arena_copy(&request->arena, bytes);
-    return (struct bytes){data, data != NULL ? bytes.size : 0};
+    return arena_bytes(&request->arena, bytes);
 }
 
 struct bytes kafka_message(struct kafka_request *request, const struct hr_error *error)
@@ -33,10 +32,7 @@ struct bytes kafka_message(struct kafka_request *request, const struct hr_error 
 
 int kafka_compare_names(const void *left, const void *right)
 {
-    const struct bytes *a = left;
-    const struct bytes *b = right;
-    int order = memcmp(a->data, b->data, MIN(a->size, b->size));
-    return order != 0 ? order : (a->size > b->size) - (a->size < b->size);
+    return bytes_compare(*(const struct bytes *)left, *(const struct bytes *)right);
 }
 
 size_t kafka_drop_repeats(void *items, size_t count, size_t item_size)
@@ -94,15 +90,21 @@ size_t kafka_mirror_topics(struct kafka_request *request, const void *in, void *
     return request->arena.failed ? SIZE_MAX : total;
 }
 
+static void note_error(struct kafka_request *request, enum hr_status status)
+{
+    meter_note_error(front_peer_meter(&request->peer->base), status);
+    request->ends_connection |= status == HR_UNAUTHENTICATED;
+}
+
 int16_t kafka_error(struct kafka_request *request, enum hr_status status)
 {
-    request->ends_connection |= status == HR_UNAUTHENTICATED;
+    note_error(request, status);
     return kafka_error_of_status(status);
 }
 
 int16_t kafka_group_error(struct kafka_request *request, enum hr_status status)
 {
-    request->ends_connection |= status == HR_UNAUTHENTICATED;
+    note_error(request, status);
     return kafka_group_error_of_status(status);
 }
 
@@ -114,21 +116,15 @@ int16_t kafka_check_epoch(const struct kafka_request *request, int32_t claimed)
     return (uint32_t)claimed < epoch ? KAFKA_FENCED_LEADER_EPOCH : KAFKA_UNKNOWN_LEADER_EPOCH;
 }
 
-static void finish(struct kafka_request *request)
-{
-    request->stop_waiting = NULL;
-    request->is_answered = true;
-    kafka_peer_answered(request->peer);
-}
-
 void kafka_hang_up(struct kafka_request *request, const struct hr_error *cause)
 {
+    note_error(request, cause->status);
     front_peer_log_refusal(&request->peer->base,
                            request->api != NULL ? request->api->name : "request", cause->status,
                            cause);
     output_free(&request->reply);
     request->is_silent = request->ends_connection = true;
-    finish(request);
+    kafka_peer_answered(request);
 }
 
 /* The reply begins with room for its size. */
@@ -142,7 +138,7 @@ static void finish_reply(struct kafka_request *request)
     }
     if (!request->is_silent)
         store_be(bytes->data, 4, (int64_t)output_size(&request->reply) - 4);
-    finish(request);
+    kafka_peer_answered(request);
 }
 
 void kafka_answer(struct kafka_request *request)

@@ -37,8 +37,9 @@ struct kafka_request {
     void (*release)(struct kafka_request *request);      /* optional: frees what `work` owns */
 
     struct output reply;
-    bool is_begun; /* by its handler, and not waiting for the login */
-    bool is_bare;  /* a SASL token alone, which is served as SaslAuthenticate */
+    uint64_t begun_us; /* or METER_WAITED */
+    bool is_begun;     /* by its handler, and not waiting for the login */
+    bool is_bare;      /* a SASL token alone, which is served as SaslAuthenticate */
     bool is_answered;
     bool is_silent; /* it gets no reply */
     bool ends_connection;
@@ -74,7 +75,7 @@ size_t kafka_drop_repeats(void *items, size_t count, size_t item_size);
 size_t kafka_mirror_topics(struct kafka_request *request, const void *in, void *out,
                            size_t partition_size);
 
-/* Each also sees to it that a connection whose session was revoked ends. */
+/* Each also counts the error, and sees to it that a connection whose session was revoked ends. */
 int16_t kafka_error(struct kafka_request *request, enum hr_status status);
 int16_t kafka_group_error(struct kafka_request *request, enum hr_status status);
 
@@ -92,7 +93,7 @@ void kafka_answer_bare(struct kafka_request *request, struct bytes token);
 /* peer.c */
 
 /* The request's reply is ready to go, in its turn. */
-void kafka_peer_answered(struct kafka_peer *peer);
+void kafka_peer_answered(struct kafka_request *request);
 
 /* For every request that has begun to wait. Has its `stop_waiting` called when its connection ends,
  * as it may have during the login, or at this time of the steady clock (UINT64_MAX: never). */
