@@ -118,6 +118,13 @@ def test_a_bad_send_names_its_fault_and_stores_nothing(api, client, topic):
     assert client.payloads(topic) == []
 
 
+def test_a_message_without_a_key_is_the_senders_fault_in_a_compacted_topic(api, client):
+    topic = client.make_topic(cleanup_policy="compact")
+    body = {"messages": [{"payload": encoded(b"no key")}]}
+
+    assert api.call("POST", path_of(topic, "/messages"), body).error == (400, "key_required")
+
+
 def test_every_way_to_name_a_position(api, client, topic):
     sent = numbered(30)
     client.send(topic, sent[:20])

@@ -332,6 +332,9 @@ class IdempotentKafka(Kafka):
         return Sequenced(self._id, 0, batch.ticket)
 
 
+SERVER_FAULTS = {Status.ERROR, Status.DISK_FULL, Status.IO_ERROR, Status.CANNOT_READ}
+
+
 class Http(Door):
     link: http.client.HTTPConnection
     consumer = SINGLE
@@ -358,6 +361,7 @@ class Http(Door):
             raise ConnectionError("the server closed the connection") from error
         content = json.loads(body or "null")
         if response.status >= 300:
+            assert response.status < 500 or content["id"] in SERVER_FAULTS, content
             raise RefusedError(content["id"])
         return content
 

@@ -64,6 +64,7 @@ static const struct error {
     {HR_INVALID_MESSAGE_COUNT, 400, "invalid_messages_count", "messages"},
     {HR_PAYLOAD_TOO_LARGE, 400, "too_big_message_payload", "payload"},
     {HR_HEADERS_TOO_LARGE, 400, "too_big_user_headers", "user_headers"},
+    {HR_KEY_REQUIRED, 400, "key_required", "user_headers"},
     {HR_OFFSET_NOT_FOUND, 404, "consumer_offset_not_found", NULL},
     {HR_INVALID_OFFSET, 400, "invalid_offset", "offset"},
     {HR_TOO_MANY_OFFSETS, 400, "too_many_consumer_offsets", NULL},
