@@ -8,7 +8,7 @@ import pytest
 
 from harness import keys
 from harness.barriers import Barrier
-from harness.command import Headrace, console_steps, finish
+from harness.command import Headrace, finish
 from harness.connection import LOOPBACK
 from harness.protocol import HEADER_BYTES, Command, Status
 from harness.proxy import SIZE, Proxy
@@ -67,12 +67,7 @@ def test_every_example_in_the_help_works(headrace, client, name):
     "page", ["command-line.md", "backups.md", "changes.md", "cuts.md", "encryption.md"]
 )
 def test_the_manual_shows_what_its_examples_print(headrace, page):
-    def settled(text: str) -> list[str]:
-        text = re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z|[\da-f]{16,}|mc1_\S{59}", "*", text)
-        return text.splitlines()
-
-    for command, shown in console_steps(page):
-        assert settled(headrace.shell(command)) == settled(shown), command
+    headrace.follow(page)
 
 
 @pytest.mark.parametrize(

@@ -65,11 +65,11 @@ class Headrace:
     @contextmanager
     def start(self, words: str, *more: Word, **streams: Any) -> Iterator[subprocess.Popen]:
         """`words` is split at spaces, and `more` is not. Streams are pipes unless given."""
-        with self._spawn([BINARY, *words.split(), *more], **streams) as process:
+        with self.spawn([BINARY, *words.split(), *more], **streams) as process:
             yield process
 
     @contextmanager
-    def _spawn(self, command: list[Word], **streams: Any) -> Iterator[subprocess.Popen]:
+    def spawn(self, command: list[Word], **streams: Any) -> Iterator[subprocess.Popen]:
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
         with subprocess.Popen(
             command, cwd=self.directory, env=self.environment, bufsize=0, **streams
@@ -95,10 +95,22 @@ class Headrace:
     def shell(self, line: str) -> str:
         """What a terminal would show."""
         command = ["bash", "-o", "pipefail", "-c", line]
-        with self._spawn(command, stderr=subprocess.STDOUT) as process:
+        with self.spawn(command, stderr=subprocess.STDOUT) as process:
             text = process.communicate(timeout=DEADLINE_SECONDS)[0].decode()
         assert process.returncode == 0, f"{line}\n{text}"
         return text
+
+    def follow(self, page: str) -> None:
+        """Runs the page's examples, which must print what it shows, but for times and ids."""
+
+        def settled(text: str) -> list[str]:
+            return re.sub(
+                r"\d{4}-\d\d-\d\dT[\d:]+Z|[\da-f]{16,}|mc1_\S{59}", "*", text
+            ).splitlines()
+
+        for command, shown in console_steps(page):
+            printed = self.shell(command)
+            assert settled(printed) == settled(shown), f"{command}\n{printed}"
 
     def file(self, name: str, content: bytes) -> str:
         (self.directory / name).write_bytes(content)

@@ -46,6 +46,7 @@ class Server:
         self.settings = dict(settings or {})
         self.dev = dev
         self.environment = dict(environment or {})
+        self.flags: Sequence[object] = ()
         self.prefix: Sequence[str] = ()  # a command that becomes the server
         self.tls: ssl.SSLContext | None = None
         self.port = 0
@@ -103,6 +104,7 @@ class Server:
         command = [BINARY, "serve", "--data-dir", self.data_dir, "--listen", self.address]
         command += ["--http-listen=off", "--kafka-listen=off"]  # a setting comes later, and wins
         command += ["--dev"] if self.dev else []
+        command += self.flags
         for key, value in self.settings.items():
             command += ["--set", f"{key}={value}"]
         with self._log_path.open("ab") as log:

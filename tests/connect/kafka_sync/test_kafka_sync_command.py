@@ -175,15 +175,16 @@ def test_the_library_exports_what_its_header_declares(installed, suffix, table):
     )
 
 
-def test_the_manuals_examples(source, copy, headrace, new_connect):
+@pytest.mark.parametrize("page", ["kafka-sync.md", "from-kafka.md"])
+def test_the_manuals_examples(source, copy, headrace, new_connect, page):
     source.append(source.create("orders"), [Record(b"tea", b"7")])
     source.commit("mailers", "orders", 1)
-    manual = (CHECKOUT / "docs" / "kafka-sync.md").read_text()
-    config = re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]
-    new_connect(config=config.replace("localhost:9092", source.address)).run("--check", code=0)
+    manual = (CHECKOUT / "docs" / page).read_text()
+    for config in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL):
+        new_connect(config=config.replace("localhost:9092", source.address)).run("--check", code=0)
 
     with ExitStack() as running:
-        for line, shown in console_steps("kafka-sync.md"):
+        for line, shown in console_steps(page):
             command = line.replace("localhost:9092", source.address)
             if command.endswith("&"):
                 running.callback(new_connect(arguments=command.split()[1:-3]).start().stop)

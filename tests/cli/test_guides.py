@@ -1,0 +1,40 @@
+"""The guides to moving from Iggy and to production. A second server stands for Iggy."""
+
+import re
+
+from harness import CHECKOUT
+from harness.command import Headrace
+from harness.wire import Group
+
+
+def test_moving_from_iggy(headrace, new_server):
+    old = new_server()
+    old.start()
+    client = old.login()
+    topic = client.make_topic("orders", 2)
+    client.create_group(topic, "mailers")
+    client.join(topic, "mailers")
+    for partition, payload in enumerate([b"tea", b"coffee"]):
+        client.send(topic, [payload], partition)
+        client.store_offset(topic, Group("mailers"), 0, partition)
+    headrace.environment["IGGY"] = old.url
+
+    headrace.follow("from-iggy.md")
+
+
+def test_running_in_production(new_server, certificates, tmp_path):
+    page = (CHECKOUT / "docs" / "production.md").read_text()
+    config = re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]
+    config = config.replace("/etc/headrace/cert.pem", str(certificates.certificate))
+    (tmp_path / "headrace.yaml").write_text(
+        config.replace("/etc/headrace/key.pem", str(certificates.key))
+    )
+    server = new_server({"root.password": "iggy"}, dev=False)
+    server.flags = ["--config", tmp_path / "headrace.yaml"]  # whose addresses the harness replaces
+    server.start()
+    headrace = Headrace(f"{server.url}?tls=true", tmp_path)
+    headrace.environment["SSL_CERT_FILE"] = str(certificates.authority)
+
+    headrace.follow("production.md")
+
+    assert server.log.startswith('{"time":')
