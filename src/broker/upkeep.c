@@ -1,6 +1,7 @@
 #include "broker/upkeep.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 #include "base/clock.h"
 #include "broker/compactor.h"
@@ -10,6 +11,7 @@
 
 #define TICK_US (250 * MILLISECOND_US)
 #define INDEX_IDLE_US (60 * SECOND_US)
+#define MEMORY_RETURN_US (10 * SECOND_US)
 #define LAG_WARNING_US (5 * SECOND_US)
 
 static enum hr_status plan_token_sweep(struct catalog_job *job, struct txn *txn,
@@ -84,6 +86,15 @@ static void free_idle_indexes(struct task *task)
     chore->busy = false;
 }
 
+/* Or each of glibc's arenas would keep the pages of its own worst moment for good. */
+static void return_memory(struct task *task)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    CONTAINER_OF(task, struct chore, task)->busy = false;
+}
+
 static bool is_due(struct chore *chore, uint64_t now_us, uint64_t interval_us)
 {
     if (now_us < chore->due_us || atomic_exchange(&chore->busy, true))
@@ -121,6 +132,8 @@ static void tick(struct broker *broker, uint64_t now_us)
                       compact_topics);
     if (is_due(&upkeep->indexes, now_us, INDEX_IDLE_US))
         executor_post(janitor, &upkeep->indexes.task, free_idle_indexes);
+    if (is_due(&upkeep->memory, now_us, MEMORY_RETURN_US))
+        executor_post(janitor, &upkeep->memory.task, return_memory);
     if (broker->coordinator.has_groups && is_due(&upkeep->barriers, now_us, 0))
         executor_post(workers_executor(broker->coordinator.thread), &upkeep->barriers.task,
                       tend_barriers);
@@ -148,6 +161,7 @@ enum hr_status upkeep_start(struct broker *broker, struct hr_error *err)
     struct upkeep *upkeep = &broker->upkeep;
     upkeep->catalog.broker = upkeep->barriers.broker = upkeep->offsets.broker = broker;
     upkeep->retention.broker = upkeep->compaction.broker = upkeep->indexes.broker = broker;
+    upkeep->memory.broker = broker;
     upkeep->catalog.job =
         (struct catalog_job){.plan = plan_token_sweep, .done = finish_catalog_chore};
     pthread_mutex_init(&upkeep->lock, NULL);

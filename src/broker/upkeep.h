@@ -21,7 +21,7 @@ struct upkeep {
     bool started;
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    struct chore catalog, offsets, retention, compaction, indexes, barriers;
+    struct chore catalog, offsets, retention, compaction, indexes, barriers, memory;
     bool lagging;
 };
 
