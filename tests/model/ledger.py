@@ -168,6 +168,7 @@ class Partition:
         for offset in range(first, end):
             entry = self._stored.get(offset)
             assert offset in seen or self._may_be_gone(offset), f"{entry} at {offset} is lost"
+            self.topic.has_shrunk |= offset not in seen and offset >= self.trimmable
             if offset not in seen and entry is not None and entry.value is None:
                 self._buried[entry.key] = offset
 
@@ -199,6 +200,7 @@ class Topic:
         self.kafka_name = f"{path.stream}.{path.topic}".removeprefix("kafka.")
         self.partitions = [Partition(self, number) for number in range(partitions)]
         self.unsettled: str | None = None  # a change that got no clear answer
+        self.has_shrunk = False  # by its own rules of cleaning up
         self.has_strays = False  # abandoned requests, which could land after a purge
 
     def purge(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from harness import KIB, keys
 from model.machine import Machine
-from model.work import SECRET, Work
+from model.work import PLAIN, SECRET, Work
 
 RESTARTS, STEPS = 3, 14
 FREE_BYTES_MIN = 256 * KIB
@@ -131,6 +131,9 @@ class Run:
         assert self.machine.do("holds", SECRET) == "n", (
             "an encrypted message is on the disk as text"
         )
+        self.tally["runs with plain text on the disk"] += self.machine.do("holds", PLAIN) == "y"
+        for topic in self.work.topics:
+            self.tally[f"topics that shrank by: {topic.rules.cleanup}"] += topic.has_shrunk
 
 
 def play(machine: Machine, seed: int, tally: Counter, bug: Sequence[str] = ()) -> None:

@@ -24,9 +24,10 @@ def test_nothing_acknowledged_is_lost_repeated_or_reordered(machine):
     tally = Counter()
     for seed in SEEDS:
         play(machine, seed, tally)
-    assert (
-        ONLY or min(tally[each] for each in ("retries", "requests failed", "messages read")) > 100
-    )
+    if not ONLY:  # or the checks had nothing to judge
+        assert min(tally[each] for each in ("retries", "requests failed", "messages read")) > 100
+        assert tally["runs with plain text on the disk"] > 0
+        assert tally["topics that shrank by: compact"] > 0 < tally["topics that shrank by: age"]
 
 
 @pytest.mark.parametrize(

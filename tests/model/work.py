@@ -18,7 +18,7 @@ from model.ledger import BATCH_BYTES_MAX, Batch, Entry, Partition, Rules, Topic
 from model.machine import Machine
 
 GUEST = "guest", "guest's password"
-VAULT, SECRET = "vault", "for-the-vault-alone"
+VAULT, SECRET, PLAIN = "vault", "for-the-vault-alone", "for-anyone"
 STREAMS = "kafka", "shop", VAULT
 TOPICS_MAX = PARTITIONS_MAX = 3
 KEYS = 5
@@ -113,7 +113,7 @@ class Work:
         if is_compacted and self.dice.random() < 0.1:
             self._keys[slot] = b"key %d" % number  # so that no two tombstones are equal
             return Entry(key, None)
-        label = f"{SECRET if topic.path.stream == VAULT else 'open'} {number} "
+        label = f"{SECRET if topic.path.stream == VAULT else PLAIN} {number} "
         return Entry(key, label.encode() + self.dice.randbytes(size))
 
     def _entries(self, topic: Topic) -> list[Entry]:
