@@ -8,6 +8,7 @@
 #include "broker/read.h"
 #include "catalog/edit.h"
 #include "disk/reserve.h"
+#include "log/ends.h"
 
 enum { HASHER_THREADS = 2, READER_THREADS = 4, JANITOR_THREADS = 2 };
 
@@ -168,8 +169,10 @@ static enum hr_status open_partitions(struct broker *broker, struct on_disk *log
     for (struct topic *topic = NULL; (topic = state_next_topic_anywhere(state, topic)) != NULL;) {
         for (uint32_t id = 0; id < topic->partition_count; id++) {
             struct partition_entry *entry = &topic->partitions[id];
-            entry->attachment = partition_new(broker->store, broker->config.keyring, topic, id,
-                                              claim(logs, entry->log_id));
+            bool has_past =
+                claim(logs, entry->log_id) || ends_find(broker->store, entry->log_id) > 0;
+            entry->attachment =
+                partition_new(broker->store, broker->config.keyring, topic, id, has_past);
             if (entry->attachment == NULL)
                 return error_no_memory(err);
         }
@@ -311,6 +314,21 @@ bool broker_can_encrypt(const struct broker *broker)
     return broker->config.keyring->kek_count > 0;
 }
 
+static void note_ends(struct broker *broker)
+{
+    const struct catalog_state *state = catalog_state(broker->catalog);
+    struct buffer rows = {0};
+    ends_add(&rows, broker->offsets.log);
+    for (struct topic *topic = NULL; (topic = state_next_topic_anywhere(state, topic)) != NULL;) {
+        for (uint32_t id = 0; id < topic->partition_count; id++) {
+            const struct partition *partition = topic->partitions[id].attachment;
+            if (partition != NULL)
+                ends_add(&rows, partition->log);
+        }
+    }
+    ends_save(broker->store, &rows);
+}
+
 static void release_partitions(const struct catalog_state *state)
 {
     for (struct topic *topic = NULL; (topic = state_next_topic_anywhere(state, topic)) != NULL;)
@@ -320,6 +338,7 @@ static void release_partitions(const struct catalog_state *state)
 
 enum hr_status broker_close(struct broker *broker, struct hr_error *err)
 {
+    bool has_run = broker->upkeep.started; /* and so has every log open */
     upkeep_stop(broker);
     coordinator_stop(&broker->coordinator);
     workers_stop(broker->hashers);
@@ -332,6 +351,8 @@ enum hr_status broker_close(struct broker *broker, struct hr_error *err)
         catalog_stop(broker->catalog);
     sessions_retry_endings(broker, true);
     enum hr_status status = broker->store != NULL ? store_stop(broker->store, err) : HR_OK;
+    if (status == HR_OK && has_run)
+        note_ends(broker);
     if (broker->catalog != NULL)
         release_partitions(catalog_state(broker->catalog));
     log_release(broker->offsets.log);

@@ -185,11 +185,15 @@ bool group_may_poll(const struct group *group, uint32_t member_id, uint32_t part
 enum hr_status state_check_covers(const struct catalog_state *state, const uint64_t *log_ids,
                                   size_t count, struct hr_error *err)
 {
-    for (size_t i = count; i-- > 0;)
+    uint64_t first = UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
         if (log_ids[i] >= state->head.next_log_id)
-            return error_set(err, HR_DAMAGED,
-                             "logs/%016" PRIx64 " is newer than catalog.db, which has been lost or"
-                             " replaced by an older copy; nothing was removed",
-                             log_ids[i]);
-    return HR_OK;
+            first = MIN(first, log_ids[i]);
+    if (first == UINT64_MAX)
+        return HR_OK;
+    return error_set(err, HR_DAMAGED,
+                     "logs/%016" PRIx64 " is newer than catalog.db, which is lost or an older copy;"
+                     " nothing was removed. To start without it, move it and all later folders"
+                     " out of logs",
+                     first);
 }

@@ -1,6 +1,7 @@
 /* `headrace check` and `headrace reset-root`, which work on a stopped server's directory. */
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "broker/secrets.h"
@@ -32,6 +33,10 @@ static enum hr_status open_directory(const struct call *call, enum disk_access a
                                      struct disk **out, struct hr_error *err)
 {
     const struct flags *flags = call->flags;
+    const char *usual = getenv("HEADRACE_DATA_DIR"); /* NOLINT(concurrency-mt-unsafe) */
+    if (call->operands[0] != NULL && flags->data_dir != NULL &&
+        (usual == NULL || strcmp(usual, flags->data_dir) != 0))
+        return error_set(err, HR_INVALID_ARGUMENT, "give DIR or --data-dir, not both");
     const char *dir = call->operands[0] != NULL ? call->operands[0] : flags->data_dir;
     (void)signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and is cleaned up after */
     return directory_open_data(dir != NULL ? dir : SERVER_DEFAULT_DATA_DIR, access, out, err);

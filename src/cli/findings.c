@@ -35,17 +35,18 @@ static struct words name_offsets(const struct flaw *flaw)
     return words;
 }
 
-static void describe_flaw(FILE *out, const struct flaw *flaw)
+static void describe_flaw(FILE *out, const struct flaw *flaw, bool is_of_consumers)
 {
+    struct words held = is_of_consumers ? (struct words){"stored offsets, so consumers may go back"}
+                                        : name_offsets(flaw);
     const char *file = flaw->file.text;
     switch (flaw->kind) {
     case FLAW_BATCHES:
         (void)fprintf(out, "%s, bytes %" PRIu32 " to %" PRIu32 " are damaged, and held %s", file,
-                      flaw->from_byte, flaw->to_byte - 1, name_offsets(flaw).text);
+                      flaw->from_byte, flaw->to_byte - 1, held.text);
         break;
     case FLAW_GAP:
-        (void)fprintf(out, "a segment before %s is missing, and held %s", file,
-                      name_offsets(flaw).text);
+        (void)fprintf(out, "a segment before %s is missing, and held %s", file, held.text);
         break;
     case FLAW_INDEX:
         (void)fprintf(out, "%s is unsound from byte %" PRIu32 " on, which does no harm", file,
@@ -68,7 +69,7 @@ static struct words describe(const struct finding *finding, bool repairs)
     struct words words = {""};
     FILE *out = document_checked(fmemopen(words.text, sizeof words.text - 1, "w"));
     if (finding->kind == FINDING_FLAW)
-        describe_flaw(out, finding->flaw);
+        describe_flaw(out, finding->flaw, finding->topic == NULL);
     else
         (void)fprintf(out, "%s%s",
                       repairs || finding->kind == FINDING_FAILURE ? ""

@@ -121,6 +121,7 @@ struct store {
     /* Set before there are threads. */
     bool recovered; /* until then, the journal may cover logs that were never opened */
     struct log_ids failed_at_start;
+    struct buffer ends; /* see ends.h */
 
     pthread_mutex_t commit_lock;
     struct journal journal;
@@ -208,6 +209,10 @@ MUST_USE enum hr_status log_journal_to(struct log *log, const struct sync_point 
 
 /* Whether this many more bytes leave the floor of free space. */
 bool store_has_room(struct store *store, uint64_t size);
+
+/* The second is for when a log is about to get shorter, and needs the commit lock. */
+MUST_USE enum hr_status ends_load(struct store *store, struct hr_error *err);
+MUST_USE enum hr_status ends_forget(struct store *store, struct hr_error *err);
 
 /* Flushes every log and removes the journal. Needs the commit lock. */
 MUST_USE enum hr_status store_drain_journal(struct store *store, struct hr_error *err);

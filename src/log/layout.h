@@ -7,6 +7,7 @@
 #include "log/store.h"
 
 #define LAYOUT_LOGS_DIR "logs"
+#define LAYOUT_ENDS_NAME "ends"
 #define LAYOUT_CUTTING_NAME "cutting"
 #define LAYOUT_REWRITING_NAME "rewriting"
 #define LAYOUT_DAMAGED_SUFFIX ".damaged"
@@ -67,6 +68,12 @@ MUST_USE enum hr_status layout_read_snapshot(struct disk *disk, uint64_t log_id,
 /* Durably. */
 MUST_USE enum hr_status layout_remove_snapshot(struct disk *disk, uint64_t log_id,
                                                enum layout_snapshot which, struct hr_error *err);
+
+/* The rows of ends.h. HR_DAMAGED, which comes without a message, is also for another server's. */
+MUST_USE enum hr_status layout_write_ends(struct disk *disk, struct cluster cluster,
+                                          struct bytes rows, struct hr_error *err);
+MUST_USE enum hr_status layout_read_ends(struct disk *disk, struct cluster cluster,
+                                         struct buffer *rows, struct hr_error *err);
 
 /* Zeroed memory is the start of a log that was never trimmed. */
 struct log_start {

@@ -1,12 +1,13 @@
 /* Opening a log after any kind of stop.
  *
  * Only what lies above each segment's durable mark is read. A bad batch there is a torn tail, and
- * is set aside. One below a mark, of its own segment or a later one, is damage: it stays where it
- * is, and the read that meets it reports it. */
+ * is set aside. One below a mark, of its own segment or a later one, or below the end that the last
+ * clean stop noted, is damage: it stays where it is, and the read that meets it reports it. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "log/ends.h"
 #include "log/internal.h"
 #include "log/scan.h"
 
@@ -181,18 +182,20 @@ static enum hr_status take_batches(struct scan *scan, struct sequel sequel, stru
 {
     struct segment *segment = scan->segment;
     struct mark mark = segment->end;
+    uint64_t noted_end = ends_find(segment->store, segment->log_id);
     enum hr_status status = HR_OK;
     while (status == HR_OK && mark.position < scan->limit) {
+        bool is_durable = sequel.is_durable || mark.offset < noted_end;
         struct envelope batch;
         status = scan_envelope(scan, &mark, &batch, err);
         if (status == HR_OK && envelope_end_offset(&batch) > sequel.base)
             break; /* of a torn tail that had to be left in the file */
-        if (status == HR_OK && !sequel.is_durable)
+        if (status == HR_OK && !is_durable)
             status = scan_verify(scan, &mark, &batch, err);
         if (status == HR_OK) {
             segment->end = mark = mark_after(mark, &batch);
             index_add(&segment->index, &mark);
-        } else if (status == HR_DAMAGED && sequel.is_durable) {
+        } else if (status == HR_DAMAGED && is_durable) {
             status = scan_skip_damage(scan, &mark, err);
         }
     }
@@ -280,6 +283,37 @@ static enum hr_status recover_segments(struct log *log, struct hr_error *err)
     return HR_OK;
 }
 
+/* Offsets that were durable and have no files any more get a segment that holds nothing of what its
+ * header says. So they are damage like any other, and are not given out again. */
+static enum hr_status mark_lost_end(struct log *log, struct hr_error *err)
+{
+    const struct segment *last = log_last_segment(log);
+    uint64_t base = MAX(last != NULL ? last->end.offset : 0, log->start.offset);
+    struct mark end = mark_first(ends_find(log->store, log->config.id));
+    if (base >= end.offset)
+        return HR_OK;
+    end.position += ENVELOPE_FIXED_BYTES;
+    if (last != NULL) {
+        end.append_time_us = last->end.append_time_us;
+        end.leader_epoch = last->end.leader_epoch;
+    }
+    logger_error(log->store->config.logger,
+                 "%s is damaged: offsets %" PRIu64 " to %" PRIu64 " are missing",
+                 layout_dir(log->config.id).text, base, end.offset - 1);
+    struct segment *segment = segment_new(log, (struct segment_name){.base = base});
+    enum hr_status status =
+        segment != NULL ? segment_create_file(segment, err) : error_no_memory(err);
+    if (status == HR_OK && !log_add_segment(log, segment))
+        status = error_no_memory(err);
+    if (status != HR_OK) {
+        segment_release(segment);
+        return status;
+    }
+    segment->end = end; /* for the first flush to record */
+    segment->full = true;
+    return HR_OK;
+}
+
 /* Leaves what was found above the marks for the store's first flush to sync. */
 static void settle(struct log *log)
 {
@@ -325,6 +359,8 @@ struct log *log_open(struct store *store, const struct log_config *config)
         status = recover_segments(log, &err);
     if (status == HR_OK && log->is_cutting)
         status = log_end_cut(log, &err);
+    if (status == HR_OK)
+        status = mark_lost_end(log, &err);
     free(listing.items);
 
     pthread_mutex_lock(&log->lock);

@@ -332,6 +332,8 @@ enum hr_status store_open(const struct store_config *config, struct store **out,
     if (status == HR_OK)
         status = disk_sync_dir(config->disk, ".", err);
     if (status == HR_OK)
+        status = ends_load(store, err);
+    if (status == HR_OK)
         status = journal_replay(config, &store->failed_at_start, err);
     if (status == HR_OK)
         *out = store;
@@ -421,6 +423,7 @@ void store_close(struct store *store)
         return;
     journal_close(&store->journal);
     buffer_free(&store->failed_at_start.ids);
+    buffer_free(&store->ends);
     pthread_mutex_destroy(&store->sync_all_lock);
     file_cache_destroy(&store->files);
     for (size_t i = 0; i < ARRAY_LENGTH(store->wake); i++)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "log/cursor.h"
+#include "log/ends.h"
 #include "log/internal.h"
 
 /* The mark before the batch that holds `offset`, or before the damage that does. */
@@ -218,6 +219,8 @@ static enum hr_status cut_at(struct log *log, const struct place *place, struct 
     log->compacted = (struct compacted){0};
     enum hr_status status =
         layout_remove_snapshot(log->store->config.disk, log->config.id, SNAPSHOT_COMPACTED, err);
+    if (status == HR_OK && place->mark.offset < ends_find(log->store, log->config.id))
+        status = ends_forget(log->store, err);
     if (status == HR_OK)
         status = log_save_writers(log, place->mark.offset, err);
     if (status == HR_OK)

@@ -7,6 +7,7 @@
 
 #include "catalog/database.h"
 #include "catalog/spare.h"
+#include "catalog/witness.h"
 #include "maintenance/manifest.h"
 
 bool directory_ignores(const char *name)
@@ -87,8 +88,11 @@ enum hr_status directory_open_data(const char *dir, enum disk_access access, str
         status = error_set(err, HR_NOT_FOUND,
                            "%s is a backup; headrace restore --check verifies it", dir);
     else if (status == HR_OK && !has_file(disk, DATABASE_PATH) && !has_file(disk, SPARE_PATH))
-        status =
-            error_set(err, HR_NOT_FOUND, "%s is no data directory: it has no " DATABASE_PATH, dir);
+        status = has_file(disk, WITNESS_PATH)
+                     ? error_set(err, HR_DAMAGED,
+                                 "%s has lost its " DATABASE_PATH "; restore a backup", dir)
+                     : error_set(err, HR_NOT_FOUND,
+                                 "%s is no data directory: it has no " DATABASE_PATH, dir);
     disk_posix_close(disk);
     if (status == HR_OK && access == DISK_READ_WRITE)
         status = check_owner(dir, err);

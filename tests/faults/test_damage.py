@@ -1,13 +1,16 @@
 """Files edited while the server is stopped: a torn tail is set aside, and damage is reported."""
 
+import json
 import random
+import shutil
 
 import pytest
 
 from harness import KIB, MIB
 from harness.batch import MESSAGE_HEADER_BYTES, numbered
 from harness.client import refused
-from harness.protocol import Strategy
+from harness.command import Headrace
+from harness.protocol import Status, Strategy
 from harness.storage import fill, flip_byte, locate, segment_files
 
 JUNK = {
@@ -143,6 +146,70 @@ def test_a_damaged_batch_is_reported_and_the_rest_still_reads(server, client, si
     assert client.send(topic, [b"appended"]).offset == len(payloads)
     assert client.payloads(topic, start=after) == [*payloads[after:], b"appended"]
     assert segment.read_bytes().startswith(damaged), "damage is never cut off"
+
+
+def zero_the_header(path) -> None:
+    with path.open("r+b") as file:
+        file.write(bytes(12 * KIB))
+
+
+LOSSES = {
+    "zeroed header": zero_the_header,
+    "emptied": lambda path: path.write_bytes(b""),
+    "cut in its header": lambda path: path.write_bytes(path.read_bytes()[:100]),
+    "deleted": lambda path: path.unlink(),
+    "folder deleted": lambda path: shutil.rmtree(path.parent),
+}
+
+
+@pytest.mark.parametrize("crashes_later", [False, True])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_loss_of_the_newest_segment_is_damage(server, client, loss, crashes_later):
+    topic = client.make_topic(segment_size=MIB, durability="persisted")
+    payloads = fill(client, topic, mebibytes=1) + numbered(20, size=KIB)
+    for payload in payloads[-20:]:
+        client.send(topic, [payload])
+    if crashes_later:
+        server.restart()
+    server.kill() if crashes_later else server.stop()
+    newest = segment_files(server)[-1]
+    first = 0 if loss == "folder deleted" else int(newest.stem)
+    headrace = Headrace(server.url, server.data_dir)
+
+    LOSSES[loss](newest)
+
+    report = json.loads(headrace("check . --json", code=1).data)
+    (found,) = (finding for finding in report["findings"] if finding["damage"])
+    after = found["last_offset"] + 1
+    assert found["first_offset"] == first
+    assert after < len(payloads) if loss == "zeroed header" else after == len(payloads)
+    for kill in True, False:
+        server.start()
+        with refused(Status.CANNOT_READ):
+            server.login().poll(topic, Strategy.OFFSET, first)
+        server.kill() if kill else server.stop()
+    headrace("check . --repair")
+    server.start()
+    client = server.login()
+    assert client.send(topic, [b"appended"]).offset == len(payloads)
+    assert client.poll(topic).payloads == [*payloads[:first], *payloads[after:], b"appended"]
+
+
+def test_a_lost_segment_can_be_put_back(server, client, topic):
+    client.send(topic, numbered(5))
+    server.stop()
+    (segment,) = segment_files(server)
+    content = segment.read_bytes()
+    segment.unlink()
+    server.start()
+    assert "offsets 0 to 4 are missing" in server.log
+    server.login().send(topic, [b"appended"])
+    server.stop()
+
+    segment.write_bytes(content)
+
+    server.start()
+    assert server.login().payloads(topic) == [*numbered(5), b"appended"]
 
 
 def test_a_log_cut_below_its_durable_end_does_not_reissue_offsets(server, client, topic):
