@@ -20,6 +20,11 @@ struct u128 {
     uint64_t low, high;
 };
 
+static inline bool u128_equal(struct u128 a, struct u128 b)
+{
+    return a.low == b.low && a.high == b.high;
+}
+
 static inline struct bytes bytes_of_text(const char *text)
 {
     return (struct bytes){(const uint8_t *)text, strlen(text)};
@@ -28,6 +33,11 @@ static inline struct bytes bytes_of_text(const char *text)
 static inline bool bytes_equal(struct bytes a, struct bytes b)
 {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool bytes_equal_text(struct bytes bytes, const char *text)
+{
+    return bytes_equal(bytes, bytes_of_text(text));
 }
 
 /* As memcmp(), and a prefix comes first. */

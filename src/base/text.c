@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 size_t text_decode(struct bytes text, uint32_t *character)
 {
@@ -37,6 +38,12 @@ bool text_is_utf8(struct bytes text)
         at += length;
     }
     return true;
+}
+
+bool text_is_word(struct bytes text, const char *word)
+{
+    return text.size == strlen(word) &&
+           (text.size == 0 || strncasecmp((const char *)text.data, word, text.size) == 0);
 }
 
 struct bytes text_cut(struct bytes *text, char separator)

@@ -8,6 +8,9 @@ size_t text_decode(struct bytes text, uint32_t *character);
 
 bool text_is_utf8(struct bytes text);
 
+/* Whether it is `word`, in any letter case. */
+bool text_is_word(struct bytes text, const char *word);
+
 /* Takes what comes before the first `separator` off `text`, with the separator, and returns it. */
 struct bytes text_cut(struct bytes *text, char separator);
 

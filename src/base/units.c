@@ -173,7 +173,7 @@ bool units_parse_duration(struct bytes text, uint64_t *out_us)
             break;
         /* "5M" is months to humantime and minutes to whoever types in capitals. As a retention
          * period, the wrong guess deletes data. */
-        if (bytes_equal(term.word, bytes_of_text("M")))
+        if (bytes_equal_text(term.word, "M"))
             return false;
         uint64_t us;
         if (!term_value(&term, duration_units, &us) || __builtin_add_overflow(total, us, &total))

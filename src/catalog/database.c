@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/big_endian.h"
 #include "base/clock.h"
 #include "catalog/apply.h"
 #include "catalog/vfs.h"
@@ -116,8 +117,8 @@ static enum hr_status check_header(struct disk *disk, struct hr_error *err)
     int64_t version = 0;
     if (disk_read_file(disk, DATABASE_PATH, HEADER_BYTES, &header, NULL) == HR_OK &&
         header.size == HEADER_BYTES &&
-        __builtin_bswap32(load_u32(header.data + APPLICATION_ID_AT)) == APPLICATION_ID)
-        version = (int32_t)__builtin_bswap32(load_u32(header.data + USER_VERSION_AT));
+        load_be(header.data + APPLICATION_ID_AT, 4) == APPLICATION_ID)
+        version = load_be(header.data + USER_VERSION_AT, 4);
     buffer_free(&header);
     return version > FORMAT_VERSION ? refuse_newer(version, err) : HR_OK;
 }

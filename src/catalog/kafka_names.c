@@ -16,7 +16,7 @@ enum hr_status kafka_name_choose(const struct catalog_state *state, struct topic
                                BYTES_TEXT(*name))
                    : HR_OK;
     struct bytes stream = topic->stream->item.name;
-    bool is_bare = bytes_equal(stream, bytes_of_text(KAFKA_STREAM_NAME));
+    bool is_bare = bytes_equal_text(stream, KAFKA_STREAM_NAME);
     size_t size = (is_bare ? 0 : stream.size + 1) + topic->item.name.size;
     *name = (struct bytes){0};
     if (size > KAFKA_NAME_BYTES_MAX)

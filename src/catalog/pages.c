@@ -46,8 +46,7 @@ static struct selection select_rings(const struct catalog_state *state, unsigned
 
 static bool is_of_this_log(const struct catalog_state *state, const struct hr_change_cursor *cursor)
 {
-    return cursor->log_id.low == state->head.change_log_id.low &&
-           cursor->log_id.high == state->head.change_log_id.high;
+    return u128_equal(u128_of_public(cursor->log_id), state->head.change_log_id);
 }
 
 static enum hr_changes_status check_cursor(const struct selection *selection,

@@ -99,14 +99,12 @@ static bool list_stream(struct walk *walk, const struct stream *stream)
 /* A user has few tokens, so each is found by a search for the least that is left. */
 static bool list_tokens(struct walk *walk, const struct user *user)
 {
-    for (struct item_key last = {0};;) {
+    for (struct bytes last = {0};;) {
         const struct token *least = NULL;
         MAP_EACH (entry, &user->tokens) {
             const struct token *token = CONTAINER_OF(entry, struct token, by_name);
-            struct item_key key = {.name = token->name};
-            if (item_key_compare(&key, &last) > 0 &&
-                (least == NULL ||
-                 item_key_compare(&key, &(struct item_key){.name = least->name}) < 0))
+            if (bytes_compare(token->name, last) > 0 &&
+                (least == NULL || bytes_compare(token->name, least->name) < 0))
                 least = token;
         }
         if (least == NULL)
@@ -114,7 +112,7 @@ static bool list_tokens(struct walk *walk, const struct user *user)
         describe_token(&walk->about, least);
         if (!offer(walk))
             return false;
-        last.name = least->name;
+        last = least->name;
     }
 }
 

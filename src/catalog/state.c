@@ -144,7 +144,8 @@ struct topic *state_next_topic(const struct stream *stream, const struct topic *
 struct group *state_next_group(const struct topic *topic, const struct group *after)
 {
     /* Their ids only rise, so the order of adding is that of the ids. */
-    struct map_entry *entry = after != NULL ? after->item.by_id.hh.next : topic->groups.by_id.first;
+    struct map_entry *entry =
+        after != NULL ? map_next(&after->item.by_id) : map_first(&topic->groups.by_id);
     return entry != NULL ? CONTAINER_OF(entry, struct group, item.by_id) : NULL;
 }
 

@@ -256,7 +256,7 @@ static inline bool token_has_expired(const struct token *token, uint64_t now_us)
 /* No other topic can get that Kafka name. */
 static inline bool topic_is_barrier_state(const struct topic *topic)
 {
-    return bytes_equal(topic->options.kafka_name, bytes_of_text(BARRIER_STATE_NAME));
+    return bytes_equal_text(topic->options.kafka_name, BARRIER_STATE_NAME);
 }
 
 /* The one with the next higher id; with NULL, the first. */

@@ -102,8 +102,7 @@ static enum hr_status plan(struct update *update, struct hr_error *err)
     const struct hr_backup_info *info = update->source->info;
     struct manifest *manifest = &update->manifest;
     struct u128 id = u128_of_public(info->change_log_id);
-    struct u128 known = backup->manifest.change_log_id;
-    if (backup->manifest.generation > 0 && (id.low != known.low || id.high != known.high))
+    if (backup->manifest.generation > 0 && !u128_equal(id, backup->manifest.change_log_id))
         return error_set(err, HR_IN_USE,
                          "it holds a backup of another server, or of this one before it was"
                          " restored; name another directory");

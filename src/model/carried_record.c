@@ -2,11 +2,6 @@
 
 #include "model/pairs.h"
 
-static bool is(struct bytes bytes, const char *text)
-{
-    return bytes_equal(bytes, bytes_of_text(text));
-}
-
 bool carried_record_next_wrapped(struct reader *headers, struct bytes *name, struct bytes *value)
 {
     if (!reader_has_more(headers))
@@ -41,18 +36,19 @@ bool carried_record_read(struct bytes headers, struct bytes payload, struct carr
     struct reader pairs = reader_of(headers);
     for (struct pair pair; pairs_next(&pairs, &pair);) {
         struct bytes value = pair.value.bytes;
-        if (is(pair.key.bytes, GATEWAY_MARKER)) {
-            is_marked = is(value, GATEWAY_ONE);
-        } else if (is(pair.key.bytes, GATEWAY_KEY)) {
+        if (bytes_equal_text(pair.key.bytes, GATEWAY_MARKER)) {
+            is_marked = bytes_equal_text(value, GATEWAY_ONE);
+        } else if (bytes_equal_text(pair.key.bytes, GATEWAY_KEY)) {
             out->key = value;
-        } else if (is(pair.key.bytes, GATEWAY_VALUE)) {
-            reader_require(&pairs, is(value, "null") || is(value, "empty"));
-            out->value = (struct bytes){is(value, "null") ? NULL : value.data, 0};
-        } else if (is(pair.key.bytes, GATEWAY_TIME)) {
+        } else if (bytes_equal_text(pair.key.bytes, GATEWAY_VALUE)) {
+            reader_require(&pairs,
+                           bytes_equal_text(value, "null") || bytes_equal_text(value, "empty"));
+            out->value = (struct bytes){bytes_equal_text(value, "null") ? NULL : value.data, 0};
+        } else if (bytes_equal_text(pair.key.bytes, GATEWAY_TIME)) {
             reader_require(&pairs, value.size == sizeof(int64_t));
             out->has_time = true;
             out->time_ms = pairs.failed ? 0 : (int64_t)load_u64(value.data);
-        } else if (is(pair.key.bytes, GATEWAY_WRAPPED)) {
+        } else if (bytes_equal_text(pair.key.bytes, GATEWAY_WRAPPED)) {
             out->is_wrapped = true;
         }
     }

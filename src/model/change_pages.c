@@ -73,9 +73,7 @@ int item_key_compare(const struct item_key *a, const struct item_key *b)
     for (size_t i = 0; i < ARRAY_LENGTH(a->ids); i++)
         if (a->ids[i] != b->ids[i])
             return a->ids[i] < b->ids[i] ? -1 : 1;
-    size_t common = MIN(a->name.size, b->name.size);
-    int order = common > 0 ? memcmp(a->name.data, b->name.data, common) : 0;
-    return order != 0 ? order : (a->name.size > common) - (b->name.size > common);
+    return bytes_compare(a->name, b->name);
 }
 
 static struct item_key read_key(struct reader *r, uint8_t group)

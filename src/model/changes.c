@@ -154,7 +154,7 @@ uint8_t change_group_of_kind(uint8_t kind)
 uint8_t change_group_of_name(struct bytes name)
 {
     for (size_t i = 0; i < CHANGE_GROUP_COUNT; i++)
-        if (bytes_equal(name, bytes_of_text(groups[i].name)))
+        if (bytes_equal_text(name, groups[i].name))
             return (uint8_t)(i + 1);
     return 0;
 }

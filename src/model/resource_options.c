@@ -1,7 +1,8 @@
 #include "model/resource_options.h"
 
-#include <strings.h>
+#include <headrace/users.h>
 
+#include "base/text.h"
 #include "model/reference.h"
 #include "model/stream_options.h"
 
@@ -26,23 +27,18 @@ static const enum topic_option listed_topic_options[] = {
     TOPIC_PREALLOCATE,
 };
 
-static bool is(struct bytes bytes, const char *text)
-{
-    return bytes_equal(bytes, bytes_of_text(text));
-}
-
 static const struct column *find_column(enum resource_scope scope, struct bytes key)
 {
     for (const struct column *column = columns; column < columns + ARRAY_LENGTH(columns); column++)
-        if (column->scope == scope && is(key, column->key))
+        if (column->scope == scope && bytes_equal_text(key, column->key))
             return column;
     return NULL;
 }
 
 static bool is_internal(enum resource_scope scope, struct bytes key)
 {
-    return is(key, "critical_keys") ||
-           (scope == RESOURCE_STREAM && is(key, "encryption_key_wrapped"));
+    return bytes_equal_text(key, "critical_keys") ||
+           (scope == RESOURCE_STREAM && bytes_equal_text(key, "encryption_key_wrapped"));
 }
 
 static bool is_known(enum resource_scope scope, struct bytes key)
@@ -57,7 +53,7 @@ unsigned resource_option_flags(enum resource_scope scope, struct bytes key)
         return OPTION_UPDATABLE;
     if (is_internal(scope, key) || (scope == RESOURCE_STREAM && stream_option_is_derived(key)))
         return OPTION_READ_ONLY;
-    if (scope == RESOURCE_STREAM && is(key, STREAM_OPTION_KEY))
+    if (scope == RESOURCE_STREAM && bytes_equal_text(key, STREAM_OPTION_KEY))
         return OPTION_SECRET | OPTION_CRITICAL;
     enum topic_option option =
         scope == RESOURCE_TOPIC ? topic_option_find(key) : TOPIC_OPTION_COUNT;
@@ -150,12 +146,9 @@ static enum hr_status check_keys(enum resource_scope scope, const struct keys *k
 
 static unsigned status_of(struct bytes text)
 {
-    static const char *const words[] = {"active", "inactive"};
-    for (unsigned i = 0; i < ARRAY_LENGTH(words); i++)
-        if (text.size == strlen(words[i]) &&
-            strncasecmp(words[i], (const char *)text.data, text.size) == 0)
-            return i + 1;
-    return 0;
+    if (text_is_word(text, "active"))
+        return HR_USER_ACTIVE;
+    return text_is_word(text, "inactive") ? HR_USER_INACTIVE : 0;
 }
 
 static enum hr_status take_column(const struct column *column, struct value value,

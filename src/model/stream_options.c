@@ -11,15 +11,11 @@ static const struct {
     {STREAM_OPTION_KEK_FINGERPRINT, VALUE_STRING, "names the server keys that wrap it; computed"},
 };
 
-static bool is(struct bytes key, const char *text)
-{
-    return bytes_equal(key, bytes_of_text(text));
-}
-
 bool stream_option_is_derived(struct bytes key)
 {
-    return is(key, STREAM_OPTION_KEY_SOURCE) || is(key, STREAM_OPTION_KEY_FINGERPRINT) ||
-           is(key, STREAM_OPTION_KEK_FINGERPRINT);
+    return bytes_equal_text(key, STREAM_OPTION_KEY_SOURCE) ||
+           bytes_equal_text(key, STREAM_OPTION_KEY_FINGERPRINT) ||
+           bytes_equal_text(key, STREAM_OPTION_KEK_FINGERPRINT);
 }
 
 static bool read_key(struct value value, struct secret_key *out)
@@ -37,11 +33,11 @@ enum hr_status stream_options_read(struct bytes block, bool *out_has_key,
     struct reader r = reader_of(block);
     for (struct pair pair; pairs_next(&r, &pair); *out_has_key = true) {
         struct bytes key = pair.key.bytes;
-        if (stream_option_is_derived(key) || is(key, "encryption_key_wrapped") ||
-            is(key, "critical_keys"))
+        if (stream_option_is_derived(key) || bytes_equal_text(key, "encryption_key_wrapped") ||
+            bytes_equal_text(key, "critical_keys"))
             return error_set(err, HR_READ_ONLY_OPTION, "%.*s is the server's to set",
                              BYTES_TEXT(key));
-        if (!is(key, STREAM_OPTION_KEY))
+        if (!bytes_equal_text(key, STREAM_OPTION_KEY))
             return error_set(err, HR_UNKNOWN_OPTION, "a stream has no option '%.*s'",
                              BYTES_TEXT(key));
         if (out_key == NULL)

@@ -1,8 +1,7 @@
 #include "model/topic_options.h"
 
-#include <strings.h>
-
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
 
 struct word {
@@ -267,8 +266,7 @@ static size_t size_of_kind(uint8_t kind)
 static bool parse_text(const struct rule *rule, struct bytes text, uint64_t *out)
 {
     for (const struct word *word = rule->words; word != NULL && word->text != NULL; word++) {
-        if (strlen(word->text) == text.size &&
-            strncasecmp(word->text, (const char *)text.data, text.size) == 0) {
+        if (text_is_word(text, word->text)) {
             *out = word->value;
             return true;
         }
@@ -309,7 +307,7 @@ bool topic_option_is_updatable(enum topic_option option)
 enum topic_option topic_option_find(struct bytes key)
 {
     enum topic_option option = 0;
-    while (option < TOPIC_OPTION_COUNT && !bytes_equal(key, bytes_of_text(rules[option].key)))
+    while (option < TOPIC_OPTION_COUNT && !bytes_equal_text(key, rules[option].key))
         option++;
     return option;
 }

@@ -63,10 +63,7 @@ bool gateway_marks_first(struct bytes frames)
 
 static int compare_names(const void *left, const void *right)
 {
-    const struct bytes *a = left;
-    const struct bytes *b = right;
-    return a->size != b->size ? (a->size > b->size) - (a->size < b->size)
-                              : memcmp(a->data, b->data, a->size);
+    return bytes_compare(*(const struct bytes *)left, *(const struct bytes *)right);
 }
 
 /* True too if memory runs out, which only costs an envelope. */

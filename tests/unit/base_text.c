@@ -82,6 +82,15 @@ static void cutting_and_trimming_take_a_list_apart(void **state)
     assert_int_equal(rest.size, 0);
 }
 
+static void a_word_matches_whole_in_any_case(void **state)
+{
+    (void)state;
+    assert_true(text_is_word(bytes_of_text("GZip"), "gzip"));
+    assert_true(text_is_word((struct bytes){0}, ""));
+    assert_false(text_is_word(bytes_of_text("gzi"), "gzip"));
+    assert_false(text_is_word(bytes_of_text("gzipped"), "gzip"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -90,6 +99,7 @@ int main(void)
         cmocka_unit_test(escaping_leaves_only_printable_text),
         cmocka_unit_test(escaping_cuts_between_characters),
         cmocka_unit_test(cutting_and_trimming_take_a_list_apart),
+        cmocka_unit_test(a_word_matches_whole_in_any_case),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

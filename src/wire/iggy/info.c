@@ -155,9 +155,9 @@ static void note_derived(struct input *in, struct hr_stream_info *stream, struct
 {
     const char *text = arena_copy(&in->arena, pair.value.bytes);
     reader_require(&in->r, text_is_utf8(pair.value.bytes));
-    if (bytes_equal(pair.key.bytes, bytes_of_text(STREAM_OPTION_KEY_SOURCE)))
+    if (bytes_equal_text(pair.key.bytes, STREAM_OPTION_KEY_SOURCE))
         stream->encryption_key_source = text;
-    else if (bytes_equal(pair.key.bytes, bytes_of_text(STREAM_OPTION_KEY_FINGERPRINT)))
+    else if (bytes_equal_text(pair.key.bytes, STREAM_OPTION_KEY_FINGERPRINT))
         stream->encryption_key_fingerprint = text;
     else
         stream->encryption_kek_fingerprints = text;
