@@ -2,23 +2,22 @@
 
 #include "catalog/apply.h"
 #include "catalog/dump.h"
+#include "disk/preamble.h"
 
 #define MAGIC "HRCSPARE"
 
-enum { VERSION = 1, CHECKSUM_BYTES = 8, OP_AT = 20, HEADER_BYTES = 28 };
+enum { VERSION = 1, OP_AT = PREAMBLE_BYTES, HEADER_BYTES = OP_AT + 8 };
 
 enum hr_status spare_save(struct disk *disk, const struct catalog_state *state,
                           struct hr_error *err)
 {
     struct buffer file = {0};
-    buffer_put_zeros(&file, CHECKSUM_BYTES);
-    buffer_put(&file, MAGIC, strlen(MAGIC));
-    buffer_put_u32(&file, VERSION);
+    buffer_put_zeros(&file, PREAMBLE_BYTES);
     buffer_put_u64(&file, state->head.op);
     catalog_dump(state, NULL, &file);
     enum hr_status status = file.failed ? error_no_memory(err) : HR_OK;
     if (status == HR_OK) {
-        store_u64(file.data, checksum(file.data + CHECKSUM_BYTES, file.size - CHECKSUM_BYTES));
+        preamble_store(file.data, file.size, MAGIC, VERSION, 0);
         status = disk_replace_file(disk, ".", SPARE_PATH, buffer_bytes(&file), err);
     }
     buffer_free(&file);
@@ -40,12 +39,11 @@ bool spare_load(struct disk *disk, struct spare *out)
     *out = (struct spare){0};
     if (disk_read_file(disk, SPARE_PATH, 2 * GIB, &out->file, NULL) != HR_OK)
         return false;
-    struct reader r = reader_of(buffer_bytes(&out->file));
-    uint64_t expected = reader_u64(&r);
-    if (r.failed || checksum(r.next, r.left) != expected ||
-        !bytes_equal(reader_bytes(&r, strlen(MAGIC)), bytes_of_text(MAGIC)) ||
-        reader_u32(&r) != VERSION)
+    uint32_t version = 0;
+    if (!preamble_check(buffer_bytes(&out->file), MAGIC, 0, &version) || version != VERSION)
         return false;
+    struct reader r = reader_of(buffer_bytes(&out->file));
+    reader_bytes(&r, PREAMBLE_BYTES);
     uint64_t op = reader_u64(&r);
     out->rows = (struct bytes){r.next, r.left};
     struct catalog_state state;

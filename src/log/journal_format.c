@@ -1,6 +1,7 @@
 #include "log/journal_format.h"
 
 #include "base/checksum.h"
+#include "disk/preamble.h"
 
 #define MAGIC "HRJOURNL"
 #define FILE_BYTES_MAX (256 * MIB)
@@ -15,10 +16,8 @@ struct disk_path journal_path(unsigned index)
 void journal_put_header(struct buffer *out, uint64_t salt)
 {
     uint8_t header[HEADER_BYTES] = {0};
-    memcpy(header + 8, MAGIC, 8); // NOLINT(bugprone-not-null-terminated-result)
-    store_u32(header + 16, VERSION);
     store_u64(header + 24, salt);
-    store_u64(header, checksum(header + 8, HEADER_BYTES - 8));
+    preamble_store(header, sizeof header, MAGIC, VERSION, 0);
     buffer_put(out, header, sizeof header);
 }
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/checksum.h"
+#include "disk/preamble.h"
 #include "disk/reserve.h"
 
 #define SEGMENT_MAGIC "HRSEGMNT"
@@ -70,21 +70,13 @@ bool layout_parse_segment(const char *name, struct segment_name *out)
     return strcmp(name, strrchr(layout_segment(0, *out).text, '/') + 1) == 0;
 }
 
-/* Each record opens with a checksum of the rest, a magic word and a version. */
-static void close_record(uint8_t *record, size_t size, const char *magic, uint64_t seed)
-{
-    memcpy(record + 8, magic, 8);
-    store_u32(record + 16, VERSION);
-    store_u64(record, checksum_seeded(record + 8, size - 8, seed));
-}
-
 static enum hr_status check_record(const uint8_t *record, size_t size, const char *magic,
                                    uint64_t seed)
 {
-    if (memcmp(record + 8, magic, 8) != 0 ||
-        load_u64(record) != checksum_seeded(record + 8, size - 8, seed))
+    uint32_t version = 0;
+    if (!preamble_check((struct bytes){record, size}, magic, seed, &version))
         return HR_DAMAGED;
-    return load_u32(record + 16) == VERSION ? HR_OK : HR_UNSUPPORTED;
+    return version == VERSION ? HR_OK : HR_UNSUPPORTED;
 }
 
 static void store_identity(uint8_t out[IDENTITY_BYTES], const struct segment_identity *identity)
@@ -103,7 +95,7 @@ enum hr_status layout_write_header(struct disk_file *file, const struct segment_
     store_u64(slot + 24, header->sequence);
     store_identity(slot + 32, identity);
     mark_encode(&header->mark, slot + MARK_AT);
-    close_record(slot, SLOT_BYTES, SEGMENT_MAGIC, 0);
+    preamble_store(slot, SLOT_BYTES, SEGMENT_MAGIC, VERSION, 0);
     /* The first write takes the other slot's block too, which a full disk could refuse later. */
     size_t size = header->sequence == 0 ? sizeof slot : SLOT_BYTES;
     return disk_write(file, (struct bytes){slot, size}, header->sequence % 2 * SLOT_SPACING, err);
@@ -149,7 +141,7 @@ enum hr_status layout_write_start(struct disk *disk, uint64_t log_id, const stru
     store_u64(copies + 32, start->segment_base);
     store_u64(copies + 40, start->skipped_records);
     store_u32(copies + 48, start->segment_revision);
-    close_record(copies, START_BYTES, START_MAGIC, log_id);
+    preamble_store(copies, START_BYTES, START_MAGIC, VERSION, log_id);
     memcpy(copies + START_BYTES, copies, START_BYTES);
     enum hr_status status;
     do
@@ -216,13 +208,13 @@ enum hr_status layout_write_snapshot(struct disk *disk, uint64_t log_id, enum la
                                      uint64_t offset, struct bytes table, struct hr_error *err)
 {
     struct buffer record = {0};
-    buffer_put_zeros(&record, 20);
+    buffer_put_zeros(&record, PREAMBLE_BYTES);
     buffer_put_u32(&record, (uint32_t)table.size);
     buffer_put_u64(&record, offset);
     buffer_put(&record, table.data, table.size);
     enum hr_status status = record.failed ? error_no_memory(err) : HR_OK;
     if (status == HR_OK)
-        close_record(record.data, record.size, snapshots[which].magic, log_id);
+        preamble_store(record.data, record.size, snapshots[which].magic, VERSION, log_id);
     if (status == HR_OK && which != SNAPSHOT_SAVED) {
         status = overwrite(disk, layout_snapshot(log_id, which).text, buffer_bytes(&record), err);
     } else if (status == HR_OK) {
@@ -244,7 +236,7 @@ enum hr_status layout_read_snapshot(struct disk *disk, uint64_t log_id, enum lay
     if (status != HR_OK)
         return status;
     struct reader record = reader_of(buffer_bytes(file));
-    reader_bytes(&record, 20);
+    reader_bytes(&record, PREAMBLE_BYTES);
     uint32_t size = reader_u32(&record);
     *out_offset = reader_u64(&record);
     *out_table = reader_bytes(&record, size);

@@ -6,10 +6,11 @@
 #include "base/array.h"
 #include "base/checksum.h"
 #include "base/reader.h"
+#include "disk/preamble.h"
 
 #define MAGIC "HRBACKUP"
 
-enum { VERSION = 1, CHECKSUM_BYTES = 8 };
+enum { VERSION = 1 };
 
 /* Smaller ones are synced together at the end, when they can share a commit of the file system. */
 #define SMALL_FILE_BYTES MIB
@@ -184,9 +185,7 @@ enum hr_status manifest_store(struct disk *disk, const struct manifest *manifest
                               struct hr_error *err)
 {
     struct buffer out = {0};
-    buffer_put_zeros(&out, CHECKSUM_BYTES);
-    buffer_put(&out, MAGIC, strlen(MAGIC));
-    buffer_put_u32(&out, VERSION);
+    buffer_put_zeros(&out, PREAMBLE_BYTES);
     buffer_put_u32(&out, manifest->generation);
     buffer_put_u128(&out, manifest->change_log_id);
     buffer_put_u64(&out, manifest->epoch);
@@ -206,7 +205,7 @@ enum hr_status manifest_store(struct disk *disk, const struct manifest *manifest
     }
     enum hr_status status = out.failed ? error_no_memory(err) : HR_OK;
     if (status == HR_OK) {
-        store_u64(out.data, checksum(out.data + CHECKSUM_BYTES, out.size - CHECKSUM_BYTES));
+        preamble_store(out.data, out.size, MAGIC, VERSION, 0);
         status = disk_replace_file(disk, ".", MANIFEST_NAME, buffer_bytes(&out), err);
     }
     buffer_free(&out);
@@ -216,10 +215,9 @@ enum hr_status manifest_store(struct disk *disk, const struct manifest *manifest
 static enum hr_status decode(struct bytes encoded, struct manifest *out, struct hr_error *err)
 {
     struct reader r = reader_of(encoded);
-    uint64_t expected = reader_u64(&r);
-    reader_require(&r, checksum(r.next, r.left) == expected);
-    reader_require(&r, bytes_equal(reader_bytes(&r, strlen(MAGIC)), bytes_of_text(MAGIC)));
-    uint32_t version = reader_u32(&r);
+    uint32_t version = 0;
+    reader_require(&r, preamble_check(encoded, MAGIC, 0, &version));
+    reader_bytes(&r, PREAMBLE_BYTES);
     if (!r.failed && version != VERSION)
         return error_set(err, HR_UNSUPPORTED,
                          MANIFEST_NAME " has format %" PRIu32 ", and this release knows format %d",
