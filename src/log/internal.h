@@ -158,6 +158,9 @@ MUST_USE bool store_add_unsynced(struct store *store, uint64_t size);
 /* NULL beyond the last. Takes the log's lock; the result lasts while the sync lock is held. */
 struct segment *log_segment_at(struct log *log, size_t index);
 
+/* log_failure(), for a caller that does not hold the lock. */
+MUST_USE enum hr_status log_check_usable(struct log *log, struct hr_error *err);
+
 /* Makes the log read-only until the next start, and fails the appends that wait. */
 void log_fail(struct log *log, const struct hr_error *cause);
 

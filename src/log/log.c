@@ -128,6 +128,14 @@ enum hr_status log_failure(const struct log *log, struct hr_error *err)
                      log->failure_message != NULL ? log->failure_message : "see the server's log");
 }
 
+enum hr_status log_check_usable(struct log *log, struct hr_error *err)
+{
+    pthread_mutex_lock(&log->lock);
+    enum hr_status status = log_failure(log, err);
+    pthread_mutex_unlock(&log->lock);
+    return status;
+}
+
 uint64_t log_committed(const struct log *log)
 {
     return log->config.persisted ? log->durable : log->end;

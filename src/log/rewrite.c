@@ -53,9 +53,7 @@ static enum hr_status write_out(struct rewrite *rewrite, struct hr_error *err)
 {
     struct log *log = rewrite->log;
     struct bytes data = buffer_bytes(&rewrite->unwritten);
-    pthread_mutex_lock(&log->lock);
-    enum hr_status status = log_failure(log, err);
-    pthread_mutex_unlock(&log->lock);
+    enum hr_status status = log_check_usable(log, err);
     if (status == HR_OK)
         status = check_room(log->store, data.size, err);
     if (status == HR_OK && rewrite->file == NULL)

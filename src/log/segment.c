@@ -12,7 +12,7 @@ struct segment *segment_new(struct log *log, struct segment_name name)
     segment->store = log->store;
     segment->log = log;
     segment->log_id = log->config.id;
-    segment->seed = log->store->config.cluster.salt ^ log->config.id;
+    segment->seed = cluster_seed(log->store->config.cluster.salt, log->config.id);
     segment->base = name.base;
     segment->revision = name.revision;
     atomic_init(&segment->references, 1);

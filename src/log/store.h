@@ -19,6 +19,12 @@ struct cluster {
     uint64_t salt;
 };
 
+/* Of the checksums of one log's envelopes. */
+static inline uint64_t cluster_seed(uint64_t salt, uint64_t log_id)
+{
+    return salt ^ log_id;
+}
+
 struct store_limits {
     uint64_t sync_interval_us;
     uint64_t unsynced_bytes_max; /* beyond it, every append waits for its sync */

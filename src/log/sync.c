@@ -1,4 +1,5 @@
-/* Making one log durable: by syncing its files, or by copying its tail to the journal. */
+/* Making one log durable: by syncing its files, or by copying its tail to the journal; and making
+ * a removal from it durable. */
 #include "disk/reserve.h"
 #include "log/internal.h"
 
@@ -102,9 +103,7 @@ static enum hr_status sync_segment(struct log *log, struct segment *segment,
 enum hr_status log_sync_to(struct log *log, const struct sync_point *point, unsigned steps,
                            struct hr_error *err)
 {
-    pthread_mutex_lock(&log->lock);
-    enum hr_status status = log_failure(log, err);
-    pthread_mutex_unlock(&log->lock);
+    enum hr_status status = log_check_usable(log, err);
     if (status != HR_OK)
         return status;
 
@@ -142,6 +141,19 @@ enum hr_status log_sync(struct log *log, struct hr_error *err)
     if (status != HR_OK && err != NULL)
         *err = cause;
     return status;
+}
+
+enum hr_status log_seal_below(struct log *log, uint64_t offset, struct hr_error *err)
+{
+    pthread_mutex_lock(&log->write_lock);
+    pthread_mutex_lock(&log->lock);
+    struct segment *last = log_last_segment(log);
+    if (last != NULL && last->base < offset)
+        last->full = true;
+    struct sync_point point = log_sync_point(log);
+    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->write_lock);
+    return log_sync_to(log, &point, SYNC_FILES | SYNC_RECORD, err);
 }
 
 static struct disk_path cutting_path(const struct log *log)

@@ -47,19 +47,6 @@ static enum hr_status find_place(struct log *log, uint64_t offset, struct place 
     return status == HR_NOT_FOUND || status == HR_DAMAGED ? HR_OK : status;
 }
 
-enum hr_status log_seal_below(struct log *log, uint64_t offset, struct hr_error *err)
-{
-    pthread_mutex_lock(&log->write_lock);
-    pthread_mutex_lock(&log->lock);
-    struct segment *last = log_last_segment(log);
-    if (last != NULL && last->base < offset)
-        last->full = true;
-    struct sync_point point = log_sync_point(log);
-    pthread_mutex_unlock(&log->lock);
-    pthread_mutex_unlock(&log->write_lock);
-    return log_sync_to(log, &point, SYNC_FILES | SYNC_RECORD, err);
-}
-
 static enum hr_status plan_start(struct log *log, uint64_t offset, struct log_start *out,
                                  struct hr_error *err)
 {
@@ -245,9 +232,8 @@ enum hr_status log_cut_tail(struct log *log, uint64_t offset, struct hr_error *e
     pthread_mutex_lock(&store->commit_lock);
     enum hr_status status = store_drain_journal(store, &cause); /* or a replay would undo the cut */
     pthread_mutex_lock(&log->sync_lock);
-    pthread_mutex_lock(&log->lock);
-    status = status == HR_OK ? log_failure(log, &cause) : status;
-    pthread_mutex_unlock(&log->lock);
+    if (status == HR_OK)
+        status = log_check_usable(log, &cause);
     if (status == HR_OK && offset < log_state(log).start)
         status = error_set(&cause, HR_INVALID_OFFSET, "the cut would fall below the log's start");
     if (status == HR_OK)

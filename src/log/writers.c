@@ -124,9 +124,7 @@ enum hr_status log_recall_writers(struct log *log, struct hr_error *err)
 
 static enum hr_status need_sources(struct log *log, struct hr_error *err)
 {
-    pthread_mutex_lock(&log->lock);
-    enum hr_status status = log_failure(log, err);
-    pthread_mutex_unlock(&log->lock);
+    enum hr_status status = log_check_usable(log, err);
     if (status != HR_OK || atomic_load(&log->knows_writers))
         return status;
     pthread_mutex_lock(&log->sync_lock);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "log/store.h"
+
 static bool has_the_logs(const struct catalog_state *state, const struct manifest *manifest)
 {
     size_t count = 0;
@@ -46,8 +48,10 @@ bool contents_need_key(const struct catalog_state *state)
 struct batch_walk batch_walk_of(struct bytes batches, const struct catalog_state *state,
                                 uint64_t log_id, uint64_t from, uint64_t end)
 {
-    return (struct batch_walk){
-        .rest = batches, .seed = state->head.cluster_salt ^ log_id, .reached = from, .end = end};
+    return (struct batch_walk){.rest = batches,
+                               .seed = cluster_seed(state->head.cluster_salt, log_id),
+                               .reached = from,
+                               .end = end};
 }
 
 enum hr_status batch_walk_next(struct batch_walk *walk, struct hr_error *err)
