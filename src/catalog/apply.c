@@ -87,7 +87,7 @@ static bool apply_head(struct edit *edit)
     return true;
 }
 
-static bool apply_record(struct edit *edit)
+static bool apply_change(struct edit *edit)
 {
     if (edit->key[0] >= RING_COUNT)
         return false;
@@ -517,7 +517,7 @@ bool state_apply(struct catalog_state *state, const struct row *row,
         [ROW_TOKEN] = apply_token,         [ROW_SESSION] = apply_session,
         [ROW_STREAM] = apply_stream,       [ROW_TOPIC] = apply_topic,
         [ROW_PARTITION] = apply_partition, [ROW_GROUP] = apply_group,
-        [ROW_CHANGE] = apply_record,       [ROW_KAFKA_GROUP] = apply_kafka_group,
+        [ROW_CHANGE] = apply_change,       [ROW_KAFKA_GROUP] = apply_kafka_group,
         [ROW_BARRIER] = apply_barrier,
     };
     if (row->key.kind < ROW_HEAD || row->key.kind >= ARRAY_LENGTH(appliers))

@@ -217,10 +217,7 @@ enum hr_status catalog_run(struct catalog *catalog, struct catalog_job *job)
         apply(catalog, &txn);
         job->op = txn.head.op;
     }
-    buffer_free(&txn.rows);
-    buffer_free(&txn.notes);
-    buffer_free(&txn.handovers);
-    buffer_free(&txn.about.storage);
+    txn_free(&txn);
     return status;
 }
 

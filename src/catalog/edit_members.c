@@ -85,43 +85,6 @@ struct pile {
     size_t count, capacity;
 };
 
-/* One session, or those in a pile that is sorted by compare_sessions(). */
-struct leavers {
-    uint64_t session;
-    const struct pile *sessions;
-};
-
-static int compare_sessions(const void *left, const void *right);
-
-static bool is_leaving(const struct txn *txn, uint64_t id, struct leavers leavers)
-{
-    if (leavers.sessions == NULL)
-        return id == leavers.session;
-    const void *session = state_session(txn->state, id);
-    return bsearch((const void *)&session, (const void *)leavers.sessions->items,
-                   leavers.sessions->count, sizeof session, compare_sessions) != NULL;
-}
-
-static void remove_members(struct txn *txn, const struct group *group, struct leavers leavers,
-                           enum hr_change_reason reason)
-{
-    struct group draft;
-    if (!begin_draft(txn, group, group->share_count, &draft))
-        return;
-    const struct member *end = group->members + group->member_count;
-    draft.member_count = 0;
-    for (const struct member *member = group->members; member < end; member++)
-        if (!is_leaving(txn, member->session, leavers))
-            draft.members[draft.member_count++] = *member;
-    for (const struct member *member = group->members; member < end; member++) {
-        if (!is_leaving(txn, member->session, leavers))
-            continue;
-        describe_member(&txn->about, txn->state, &draft, member);
-        txn_note_reason(txn, HR_CHANGE_CONSUMER_GROUP_MEMBER_LEFT, reason);
-    }
-    balance_and_put(txn, group, &draft);
-}
-
 static void pile_add(struct txn *txn, struct pile *pile, const void *item)
 {
     if (array_reserve((void *)&pile->items, &pile->capacity, pile->count + 1, sizeof item))
@@ -157,6 +120,41 @@ static int compare_sessions(const void *left, const void *right)
     int order = compare_numbers(a->id, b->id, 0);
     order = compare_numbers(a->client_id.low, b->client_id.low, order);
     return compare_numbers(a->client_id.high, b->client_id.high, order);
+}
+
+/* One session, or those in a pile that is sorted by compare_sessions(). */
+struct leavers {
+    uint64_t session;
+    const struct pile *sessions;
+};
+
+static bool is_leaving(const struct txn *txn, uint64_t id, struct leavers leavers)
+{
+    if (leavers.sessions == NULL)
+        return id == leavers.session;
+    const void *session = state_session(txn->state, id);
+    return bsearch((const void *)&session, (const void *)leavers.sessions->items,
+                   leavers.sessions->count, sizeof session, compare_sessions) != NULL;
+}
+
+static void remove_members(struct txn *txn, const struct group *group, struct leavers leavers,
+                           enum hr_change_reason reason)
+{
+    struct group draft;
+    if (!begin_draft(txn, group, group->share_count, &draft))
+        return;
+    const struct member *end = group->members + group->member_count;
+    draft.member_count = 0;
+    for (const struct member *member = group->members; member < end; member++)
+        if (!is_leaving(txn, member->session, leavers))
+            draft.members[draft.member_count++] = *member;
+    for (const struct member *member = group->members; member < end; member++) {
+        if (!is_leaving(txn, member->session, leavers))
+            continue;
+        describe_member(&txn->about, txn->state, &draft, member);
+        txn_note_reason(txn, HR_CHANGE_CONSUMER_GROUP_MEMBER_LEFT, reason);
+    }
+    balance_and_put(txn, group, &draft);
 }
 
 static void remove_members_everywhere(struct txn *txn, struct leavers leavers)

@@ -12,7 +12,7 @@ static enum hr_status check_stream_name(const struct txn *txn, const struct stre
                                         struct bytes name, struct hr_error *err)
 {
     if (!name_is_valid(name))
-        return error_set(err, HR_INVALID_STREAM_NAME, "a name is 1 to 255 bytes of UTF-8");
+        return error_set(err, HR_INVALID_STREAM_NAME, NAME_RULE);
     const struct stream *holder = state_stream(txn->state, (struct reference){.name = name});
     if (holder != NULL && holder != renamed)
         return error_set(err, HR_STREAM_EXISTS, "stream '%.*s' exists", BYTES_TEXT(name));
@@ -131,7 +131,7 @@ static enum hr_status check_topic_name(const struct stream *stream, const struct
                                        struct bytes name, struct hr_error *err)
 {
     if (!name_is_valid(name))
-        return error_set(err, HR_INVALID_TOPIC_NAME, "a name is 1 to 255 bytes of UTF-8");
+        return error_set(err, HR_INVALID_TOPIC_NAME, NAME_RULE);
     const struct topic *holder = state_topic(stream, (struct reference){.name = name});
     if (holder != NULL && holder != renamed)
         return error_set(err, HR_TOPIC_EXISTS, "topic '%.*s' exists", BYTES_TEXT(name));
@@ -267,7 +267,7 @@ enum hr_status edit_create_group(struct txn *txn, struct topic *topic, struct by
                                  struct hr_error *err)
 {
     if (!name_is_valid(name))
-        return error_set(err, HR_INVALID_GROUP_NAME, "a name is 1 to 255 bytes of UTF-8");
+        return error_set(err, HR_INVALID_GROUP_NAME, NAME_RULE);
     if (state_group(topic, (struct reference){.name = name}) != NULL)
         return error_set(err, HR_GROUP_EXISTS, "group '%.*s' exists", BYTES_TEXT(name));
     if (item_table_count(&topic->groups) >= GROUPS_PER_TOPIC_MAX ||

@@ -194,7 +194,7 @@ enum hr_status edit_create_token(struct txn *txn, struct user *user, struct byte
                                  struct hr_error *err)
 {
     if (!name_is_valid(name))
-        return error_set(err, HR_INVALID_TOKEN_NAME, "a name is 1 to 255 bytes of UTF-8");
+        return error_set(err, HR_INVALID_TOKEN_NAME, NAME_RULE);
     const struct token *holder = state_token_by_name(user, name);
     if (holder != NULL && !token_has_expired(holder, txn->head.op_time_us))
         return error_set(err, HR_TOKEN_EXISTS, "token '%.*s' exists", BYTES_TEXT(name));

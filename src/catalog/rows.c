@@ -1,5 +1,13 @@
 #include "catalog/rows.h"
 
+void txn_free(struct txn *txn)
+{
+    buffer_free(&txn->rows);
+    buffer_free(&txn->notes);
+    buffer_free(&txn->handovers);
+    buffer_free(&txn->about.storage);
+}
+
 static size_t begin_row(struct txn *txn, struct row_key key)
 {
     buffer_put_u8(&txn->rows, (uint8_t)key.kind);

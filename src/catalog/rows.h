@@ -43,6 +43,8 @@ struct txn {
     struct buffer notes, handovers;
 };
 
+void txn_free(struct txn *txn);
+
 /* These read only the stored fields of their argument, which may be a changed copy. */
 void txn_put_head(struct txn *txn);
 void txn_put_user(struct txn *txn, const struct user *user);

@@ -22,7 +22,7 @@ struct reference_text {
 };
 struct reference_text reference_format(struct reference reference);
 
-/* 1 to NAME_BYTES_MAX bytes of UTF-8. */
+#define NAME_RULE "a name is 1 to 255 bytes of UTF-8"
 bool name_is_valid(struct bytes name);
 
 enum consumer_kind { CONSUMER_SINGLE = 1, CONSUMER_GROUP = 2, CONSUMER_EXTERNAL_GROUP = 3 };

@@ -31,9 +31,7 @@ static void the_counts_of_a_million_are_enforced(void **unused)
         assert_status(edit_create_partitions(&txn, &topic, 1 + over, &err),
                       over ? HR_TOO_MANY_PARTITIONS : HR_OK);
 
-        buffer_free(&txn.rows);
-        buffer_free(&txn.notes);
-        buffer_free(&txn.about.storage);
+        txn_free(&txn);
     }
 }
 

@@ -39,9 +39,7 @@ static void fill(struct catalog_state *state, uint32_t topics)
         assert_ok(edit_create_group(&txn, topic, bytes_of_text("g"), &err));
         apply(state, &txn);
     }
-    buffer_free(&txn.rows);
-    buffer_free(&txn.notes);
-    buffer_free(&txn.about.storage);
+    txn_free(&txn);
 }
 
 /* Goes on from the query's token, and leaves the next there. Returns the number of items. */
