@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "catalog/catalog.h"
 #include "disk/trial.h"
 #include "maintenance/directory.h"
@@ -132,17 +131,10 @@ static enum hr_status check_coverage(struct disk *disk, const struct catalog_sta
 static enum hr_status check_store(struct checking *checking, struct disk *disk,
                                   const struct catalog_state *state, struct hr_error *err)
 {
-    /* The epoch is the next start's, as it names torn tails, and the last start may have had one.
-     */
-    struct store_config config = {.disk = disk,
-                                  .logger = &checking->logger,
-                                  .remover = &checking->inbox.executor,
-                                  .reader = &checking->inbox.executor,
-                                  .cluster = {state->head.cluster_id, state->head.cluster_salt},
-                                  .leader_epoch = state->head.leader_epoch + 1,
-                                  .limits = {.sync_interval_us = SECOND_US,
-                                             .unsynced_bytes_max = GIB,
-                                             .open_files_max = 128}};
+    struct store_config config =
+        directory_store_config(disk, &checking->logger, &checking->inbox.executor, &state->head);
+    /* The next start's, as it names torn tails, and the last start may have had one. */
+    config.leader_epoch++;
     enum hr_status status = check_coverage(disk, state, err);
     if (status == HR_OK)
         status = store_open(&config, &checking->store, err);

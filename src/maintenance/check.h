@@ -1,8 +1,9 @@
 /* Verifying a data directory that no server has open, and repairing it. Blocks. */
 #pragma once
 
+#include "catalog/state.h"
 #include "log/check.h"
-#include "maintenance/contents.h"
+#include "maintenance/observer.h"
 
 enum finding_kind {
     FINDING_FLAW,     /* in a log */

@@ -4,13 +4,8 @@
 
 #include "catalog/apply.h"
 #include "maintenance/manifest.h"
+#include "maintenance/observer.h"
 #include "record/envelope.h"
-
-/* Hears how far a backup or a restore has come, on the caller's thread. */
-struct observer {
-    void (*begin)(struct observer *observer, uint64_t total_bytes); /* of each pass */
-    void (*advance)(struct observer *observer, uint64_t bytes, uint64_t records);
-};
 
 /* Applies the rows to a new `state`, and checks that its partitions are the manifest's logs. */
 MUST_USE enum hr_status contents_load_catalog(struct bytes rows, const struct manifest *manifest,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "catalog/database.h"
 #include "catalog/spare.h"
 #include "maintenance/manifest.h"
@@ -103,4 +104,18 @@ enum hr_status directory_open_catalog(struct disk *disk, const struct logger *lo
     if (status == HR_OK && catalog_state(*out)->head.op == 0)
         return error_set(err, HR_DAMAGED, DATABASE_PATH " is empty");
     return status;
+}
+
+struct store_config directory_store_config(struct disk *disk, const struct logger *logger,
+                                           struct executor *helper, const struct catalog_head *head)
+{
+    return (struct store_config){.disk = disk,
+                                 .logger = logger,
+                                 .remover = helper,
+                                 .reader = helper,
+                                 .cluster = {head->cluster_id, head->cluster_salt},
+                                 .leader_epoch = head->leader_epoch,
+                                 .limits = {.sync_interval_us = SECOND_US,
+                                            .unsynced_bytes_max = GIB,
+                                            .open_files_max = 128}};
 }

@@ -3,6 +3,7 @@
 
 #include "catalog/catalog.h"
 #include "disk/posix.h"
+#include "log/store.h"
 
 struct directory_use {
     const char *noun;                  /* "the backup", for errors */
@@ -25,6 +26,11 @@ MUST_USE enum hr_status directory_open_data(const char *dir, enum disk_access ac
 /* Its catalog, which drops no record of the change log meanwhile. Close it whatever the result. */
 MUST_USE enum hr_status directory_open_catalog(struct disk *disk, const struct logger *logger,
                                                struct catalog **out, struct hr_error *err);
+
+/* For a store on its logs, with no floor of free space. `helper` removes files, and reads. */
+struct store_config directory_store_config(struct disk *disk, const struct logger *logger,
+                                           struct executor *helper,
+                                           const struct catalog_head *head);
 
 /* Whether the name says nothing of what a directory is used for. */
 bool directory_ignores(const char *name);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "catalog/catalog.h"
 #include "catalog/dump.h"
 #include "disk/posix.h"
@@ -249,20 +248,12 @@ static enum hr_status write_partitions(struct restore *restore, struct store *st
 static enum hr_status write_logs(struct restore *restore, struct disk *disk,
                                  const struct logger *logger, struct hr_error *err)
 {
-    const struct catalog_head *head = &restore->state.head;
     struct workers *helper = NULL;
     enum hr_status status = workers_start("remover", 1, &helper, err);
     if (status != HR_OK)
         return status;
-    struct store_config config = {.disk = disk,
-                                  .logger = logger,
-                                  .remover = workers_executor(helper),
-                                  .reader = workers_executor(helper),
-                                  .cluster = {head->cluster_id, head->cluster_salt},
-                                  .leader_epoch = head->leader_epoch,
-                                  .limits = {.sync_interval_us = SECOND_US,
-                                             .unsynced_bytes_max = GIB,
-                                             .open_files_max = 128}};
+    struct store_config config =
+        directory_store_config(disk, logger, workers_executor(helper), &restore->state.head);
     struct store *store = NULL;
     status = store_open(&config, &store, err);
     if (status == HR_OK)
