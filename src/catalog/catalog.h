@@ -1,4 +1,4 @@
-/* Streams, topics, groups, users, tokens and sessions.
+/* Streams, topics, groups of every kind, users, tokens and sessions, and the log of their changes.
  *
  * Every change is one numbered operation: it is planned against the current state, committed in one
  * synced transaction, and only then applied in memory. One thread does this, a job at a time, so a

@@ -53,8 +53,8 @@ enum layout_snapshot { SNAPSHOT_SAVED, SNAPSHOT_CACHED, SNAPSHOT_COMPACTED };
 
 struct disk_path layout_snapshot(uint64_t log_id, enum layout_snapshot which);
 
-/* A table as of an offset: of producers, or of what compaction has left. Only the first kind is
- * synced. */
+/* A table as of an offset: of producers and sources, or of what compaction has left. Only the
+ * first kind is synced. */
 MUST_USE enum hr_status layout_write_snapshot(struct disk *disk, uint64_t log_id,
                                               enum layout_snapshot which, uint64_t offset,
                                               struct bytes table, struct hr_error *err);

@@ -354,8 +354,8 @@ enum hr_status topic_options_apply(struct topic_options *options, struct bytes b
             next.kafka_name = pair.value.bytes;
         reader_require(&r, pair.key.kind == VALUE_STRING && !seen[option]);
         seen[option] = true;
-        if (value != 0 ||
-            !rule->zero_is_default) /* "the default" leaves an update's option alone */
+        /* "The default" leaves an update's option alone. */
+        if (value != 0 || !rule->zero_is_default)
             topic_options_set(&next, option, value);
     }
     if (!reader_finish(&r))

@@ -47,8 +47,8 @@ bool kafka_name_is_valid(struct bytes name);
 struct topic_options {
     bool is_set[TOPIC_OPTION_COUNT];
     uint64_t values[TOPIC_OPTION_COUNT];
-    struct bytes
-        kafka_name; /* borrowed: the one that was set, or else its default, if it has one */
+    /* Borrowed: the one that was set, or else its default, if it has one. */
+    struct bytes kafka_name;
 };
 
 /* TOPIC_OPTION_COUNT if there is none. */

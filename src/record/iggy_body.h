@@ -8,7 +8,7 @@
 
 /* A batch between its arrival and its append. Zero it first. */
 struct iggy_draft {
-    bool is_encrypted; /* set by the caller: the log will see to it, and it gets neither */
+    bool is_encrypted; /* set by the caller; such a batch gets neither extension */
     const struct checkpoint *checkpoint; /* by the caller too, or NULL */
     struct bytes body;                   /* points into the batch that arrived */
     struct iggy_producer producer;
