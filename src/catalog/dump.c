@@ -53,6 +53,7 @@ static void dump_topic(struct txn *txn, const struct topic *topic)
     for (const struct group *group = NULL; (group = state_next_group(topic, group)) != NULL;)
         txn_put_group(txn, &(struct group){.item = group->item,
                                            .topic = group->topic,
+                                           .created_op = group->created_op,
                                            .generation = group->generation});
 }
 
