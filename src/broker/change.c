@@ -366,14 +366,9 @@ static void delete_segments(struct task *task)
 {
     struct broker_change *change = CONTAINER_OF(task, struct broker_change, call.task);
     struct broker_call *call = &change->call;
-    struct view view;
     struct partition *partition = NULL;
-    enum hr_status status =
-        view_open(&view, call->client, change->action, &change->place, &call->err);
-    if (status == HR_OK) {
-        status = partition_acquire(view.found.topic, change->partition, &partition, &call->err);
-        view_close(&view);
-    }
+    enum hr_status status = view_acquire_partition(call->client, change->action, &change->place,
+                                                   change->partition, &partition, &call->err);
     uint64_t unread = status == HR_OK ? partition_lowest_offset(partition) : 0;
     uint64_t start = 0;
     struct segment_summary segment;

@@ -91,13 +91,9 @@ static void fail_entry(struct broker_read *read, struct read_entry *entry, enum 
 
 static enum hr_status look(struct broker_read *read, struct read_entry *entry)
 {
-    struct view view;
     enum hr_status status =
-        view_open(&view, read->poll.call.client, ACTION_CONSUME, &entry->place, NULL);
-    if (status != HR_OK)
-        return status;
-    status = partition_acquire(view.found.topic, entry->partition, &entry->watched, NULL);
-    view_close(&view);
+        view_acquire_partition(read->poll.call.client, ACTION_CONSUME, &entry->place,
+                               entry->partition, &entry->watched, NULL);
     if (status != HR_OK)
         return status;
     struct log_state state = log_state(entry->watched->log);

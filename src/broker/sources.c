@@ -8,15 +8,10 @@ static void claim_on_worker(struct task *task)
     struct broker_claim *request = CONTAINER_OF(task, struct broker_claim, call.task);
     struct broker_call *call = &request->call;
     struct source_claim *claim = &request->claim;
-    struct view view;
+    enum action action = request->only_looks ? ACTION_DESCRIBE_TOPIC : ACTION_SEND;
     struct partition *partition = NULL;
-    enum hr_status status =
-        view_open(&view, call->client, request->only_looks ? ACTION_DESCRIBE_TOPIC : ACTION_SEND,
-                  &request->place, &call->err);
-    if (status == HR_OK) {
-        status = partition_acquire(view.found.topic, request->partition, &partition, &call->err);
-        view_close(&view);
-    }
+    enum hr_status status = view_acquire_partition(call->client, action, &request->place,
+                                                   request->partition, &partition, &call->err);
     /* Producers' ids rise, also across restarts, which is all that these two need. */
     claim->ticket = request->only_looks ? 0 : broker_grant_producer_id(call->client->broker);
     if (claim->writer.epoch == 0 || claim->writer.epoch > claim->ticket)

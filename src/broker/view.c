@@ -25,6 +25,29 @@ void view_close(struct view *view)
     catalog_read_end(view->broker->catalog);
 }
 
+enum hr_status view_check(struct broker_client *client, enum action action,
+                          const struct place *place, struct hr_error *err)
+{
+    struct view view;
+    enum hr_status status = view_open(&view, client, action, place, err);
+    if (status == HR_OK)
+        view_close(&view);
+    return status;
+}
+
+enum hr_status view_acquire_partition(struct broker_client *client, enum action action,
+                                      const struct place *place, uint32_t id,
+                                      struct partition **out, struct hr_error *err)
+{
+    struct view view;
+    enum hr_status status = view_open(&view, client, action, place, err);
+    if (status != HR_OK)
+        return status;
+    status = partition_acquire(view.found.topic, id, out, err);
+    view_close(&view);
+    return status;
+}
+
 static void add(struct usage *sum, struct usage part)
 {
     sum->messages += part.messages;

@@ -6,6 +6,8 @@
 #include "broker/broker.h"
 #include "log/log.h"
 
+struct partition;
+
 struct view {
     struct broker *broker;
     const struct catalog_state *state;
@@ -17,6 +19,14 @@ MUST_USE enum hr_status view_open(struct view *view, struct broker_client *clien
                                   enum action action, const struct place *place,
                                   struct hr_error *err);
 void view_close(struct view *view);
+
+/* Each opens a view and closes it again. The second takes a reference to one of the topic's
+ * partitions. */
+MUST_USE enum hr_status view_check(struct broker_client *client, enum action action,
+                                   const struct place *place, struct hr_error *err);
+MUST_USE enum hr_status view_acquire_partition(struct broker_client *client, enum action action,
+                                               const struct place *place, uint32_t id,
+                                               struct partition **out, struct hr_error *err);
 
 /* Checks one more action in an open view, which stays open whatever the result. */
 MUST_USE enum hr_status view_move(struct view *view, enum action action, const struct place *place,

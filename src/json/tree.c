@@ -152,6 +152,12 @@ uint64_t json_get_number(struct json_object *object, const char *key)
     return json_object_get_uint64(json_get(object, key));
 }
 
+uint64_t json_get_number_or(struct json_object *object, const char *key, uint64_t otherwise)
+{
+    struct json_object *value = json_get(object, key);
+    return value != NULL ? json_object_get_uint64(value) : otherwise;
+}
+
 bool json_get_bool(struct json_object *object, const char *key)
 {
     return json_object_get_boolean(json_get(object, key));

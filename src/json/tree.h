@@ -28,6 +28,8 @@ struct bytes json_get_text(struct json_object *object, const char *key);
 uint64_t json_get_number(struct json_object *object, const char *key);
 bool json_get_bool(struct json_object *object, const char *key);
 
+uint64_t json_get_number_or(struct json_object *object, const char *key, uint64_t otherwise);
+
 /* Empty unless it is a string. */
 struct bytes json_text_of(struct json_object *value);
 

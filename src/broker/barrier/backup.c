@@ -37,11 +37,7 @@ void broker_end_backup(struct broker_client *client)
 
 static enum hr_status check_access(struct broker_call *call)
 {
-    struct view view;
-    enum hr_status status = view_open(&view, call->client, ACTION_BACK_UP, NULL, &call->err);
-    if (status == HR_OK)
-        view_close(&view);
-    return status;
+    return view_check(call->client, ACTION_BACK_UP, NULL, &call->err);
 }
 
 /* Beginning. */

@@ -258,14 +258,8 @@ static enum hr_status locate(struct work *work)
 
 static enum hr_status check_access(struct broker_barrier *request)
 {
-    struct view view;
-    enum hr_status status =
-        view_open(&view, request->call.client,
-                  request->verb == BARRIER_LOCATE ? ACTION_CONSUME : ACTION_MANAGE_BARRIERS,
-                  request->topics, &request->call.err);
-    if (status == HR_OK)
-        view_close(&view);
-    return status;
+    enum action action = request->verb == BARRIER_LOCATE ? ACTION_CONSUME : ACTION_MANAGE_BARRIERS;
+    return view_check(request->call.client, action, request->topics, &request->call.err);
 }
 
 static void run(struct task *task)

@@ -72,10 +72,10 @@ enum hr_status member_find(const struct kafka_group *group, const struct group_c
     return successor != NULL && !successor->is_restored ? HR_FENCED : HR_NOT_A_MEMBER;
 }
 
+/* What is empty stays NULL, which Kafka tells from an empty string. */
 static struct bytes copy(struct arena *arena, struct bytes bytes)
 {
-    const uint8_t *data = bytes.size > 0 ? arena_copy(arena, bytes) : NULL;
-    return (struct bytes){data, data != NULL ? bytes.size : 0};
+    return bytes.size > 0 ? arena_bytes(arena, bytes) : (struct bytes){0};
 }
 
 void group_describe(const struct kafka_group *group, bool with_members, struct arena *arena,

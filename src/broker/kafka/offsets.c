@@ -27,8 +27,7 @@ struct committed_offset kafka_offset_read(const struct view *view, struct bytes 
         offset.next = (int64_t)position->stored.next;
         offset.leader_epoch = note != NULL ? note->leader_epoch : -1;
         if (note != NULL && note->size > 0)
-            offset.metadata.data = arena_copy(arena, (struct bytes){note->metadata, note->size});
-        offset.metadata.size = offset.metadata.data != NULL ? note->size : 0;
+            offset.metadata = arena_bytes(arena, (struct bytes){note->metadata, note->size});
     }
     pthread_mutex_unlock(&partition->lock);
     return offset;

@@ -150,10 +150,8 @@ static struct topic_progress *measure(const struct view *view, const uint32_t *m
     out->kafka_name = arena_bytes(arena, topic->options.kafka_name);
     out->partition_count = topic->partition_count;
     for (uint32_t id = 0; id < topic->partition_count; id++) {
-        const struct partition *partition = topic->partitions[id].attachment;
         int64_t next = kafka_offset_read(view, group->group.name, id, arena).next;
-        struct log_state log =
-            partition != NULL ? log_state(partition->log) : (struct log_state){0};
+        struct log_state log = view_partition_state(topic, id);
         out->partitions[id] = (struct partition_progress){
             .next = next,
             .start = log.start,

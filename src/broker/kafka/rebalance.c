@@ -47,8 +47,7 @@ void kafka_group_stop_waiting(struct group_meeting *meeting)
 
 static struct bytes copy_for(struct group_meeting *meeting, const struct buffer *text)
 {
-    const uint8_t *data = arena_copy(meeting->arena, buffer_bytes(text));
-    return (struct bytes){data, data != NULL ? text->size : 0};
+    return arena_bytes(meeting->arena, buffer_bytes(text));
 }
 
 static void answer(const struct kafka_group *group, struct kafka_member *member,

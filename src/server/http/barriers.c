@@ -173,11 +173,10 @@ static enum hr_status read_definition(struct http_request *request)
 {
     struct broker_barrier *barrier = &request->barrier;
     struct json_object *interval = json_get(request->input, "interval");
-    struct json_object *retained = json_get(request->input, "retained_cuts");
     struct json_object *topics = json_get(request->input, "topics");
     barrier->pins = json_get_bool(request->input, "pin");
     barrier->retained_cuts =
-        retained != NULL ? (uint32_t)json_object_get_uint64(retained) : BARRIER_CUTS_MAX;
+        (uint32_t)json_get_number_or(request->input, "retained_cuts", BARRIER_CUTS_MAX);
     if (!json_object_is_type(interval, json_type_string)) {
         barrier->interval_us = json_object_get_uint64(interval);
     } else if (!units_parse_duration(json_text_of(interval), &barrier->interval_us)) {
@@ -202,7 +201,6 @@ static enum hr_status read_definition(struct http_request *request)
 void http_barrier(struct http_request *request)
 {
     struct broker_barrier *barrier = &request->barrier;
-    struct json_object *count = json_get(request->query, "count");
     barrier->call.done = after_barrier;
     barrier->verb = request->route->verb;
     barrier->group = request->parameters[barrier->verb == BARRIER_LOCATE ? 2 : 0];
@@ -212,7 +210,7 @@ void http_barrier(struct http_request *request)
         barrier->topic_count = 1;
     } else if (barrier->verb == BARRIER_LIST) {
         barrier->epoch = (int64_t)json_get_number(request->query, "from_epoch");
-        barrier->count_max = count != NULL ? (uint32_t)json_object_get_uint64(count) : UINT32_MAX;
+        barrier->count_max = (uint32_t)json_get_number_or(request->query, "count", UINT32_MAX);
         barrier->with_consumers = json_get_bool(request->query, "consumers");
     }
     enum hr_status status = barrier->verb == BARRIER_DEFINE ? read_definition(request) : HR_OK;

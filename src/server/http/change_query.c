@@ -54,8 +54,7 @@ enum hr_status http_read_change_query(struct json_object *given, struct http_cha
         .has_token = json_get(given, "current_after") != NULL,
         .since = json_get_number(given, "since"),
         .until = json_get_number(given, "until"),
-        .limit = json_get(given, "limit") != NULL ? json_get_number(given, "limit")
-                                                  : CHANGES_LIMIT_DEFAULT};
+        .limit = json_get_number_or(given, "limit", CHANGES_LIMIT_DEFAULT)};
     if (has_cursor != (query->start == HR_CHANGES_AFTER))
         return refuse("from", "exactly one of from and after is needed", field, err);
     if (has_cursor && !change_cursor_parse(json_get_text(given, "after"), &query->cursor))

@@ -72,11 +72,6 @@ static void after_gather(struct broker_call *call)
     http_poll_end_turn(front);
 }
 
-static uint64_t number_or(const struct http_request *request, const char *key, uint64_t otherwise)
-{
-    return json_get(request->query, key) != NULL ? json_get_number(request->query, key) : otherwise;
-}
-
 static enum hr_status refuse(struct http_request *request, const char *field, const char *rule)
 {
     request->field = field;
@@ -86,10 +81,11 @@ static enum hr_status refuse(struct http_request *request, const char *field, co
 static enum hr_status read_limits(struct http_request *request, uint64_t wait_us)
 {
     struct broker_gather *gather = &request->deferred.gather;
-    uint64_t timeout_us = number_or(request, "request_timeout_us", DEFAULT_TIMEOUT_US);
-    size_t bytes_max = number_or(request, "max_bytes", DEFAULT_BYTES_MAX);
+    uint64_t timeout_us =
+        json_get_number_or(request->query, "request_timeout_us", DEFAULT_TIMEOUT_US);
+    size_t bytes_max = json_get_number_or(request->query, "max_bytes", DEFAULT_BYTES_MAX);
     gather->count_max = gather->fetch.poll.count_max;
-    gather->count_min = (uint32_t)number_or(request, "min_count", 1);
+    gather->count_min = (uint32_t)json_get_number_or(request->query, "min_count", 1);
     if (gather->count_min < 1 || gather->count_min > gather->count_max)
         return refuse(request, "min_count", "at least 1, and at most count");
     if (bytes_max < DEFERRED_BYTES_MIN)
@@ -109,7 +105,7 @@ void http_deferred_poll(struct http_request *request)
     struct broker_poll *poll = &gather->fetch.poll;
     if (!http_read_poll(request, poll))
         return;
-    uint64_t wait_us = number_or(request, "wait_us", DEFAULT_WAIT_US);
+    uint64_t wait_us = json_get_number_or(request->query, "wait_us", DEFAULT_WAIT_US);
     enum hr_status status = read_limits(request, wait_us);
     if (status != HR_OK) {
         http_answer(request, status);

@@ -109,8 +109,8 @@ static enum hr_status put_groups_everywhere(struct listing *listing, struct hr_e
 static enum hr_status put_listing(struct http_request *request, struct listing *listing)
 {
     struct hr_error *err = &request->call.err;
-    struct bytes stream = json_text_of(json_get(request->query, "stream_id"));
-    struct bytes topic = json_text_of(json_get(request->query, "topic_id"));
+    struct bytes stream = json_get_text(request->query, "stream_id");
+    struct bytes topic = json_get_text(request->query, "topic_id");
     bool has_place = stream.size > 0 && topic.size > 0;
     if (!has_place && (stream.size > 0 || topic.size > 0 || listing->with_partitions)) {
         request->field = stream.size > 0 ? "topic_id" : "stream_id";
@@ -135,7 +135,7 @@ static enum hr_status put_listing(struct http_request *request, struct listing *
 void http_list_lags(struct http_request *request)
 {
     struct listing listing = {.out = &request->reply.bytes,
-                              .name = json_text_of(json_get(request->query, "name")),
+                              .name = json_get_text(request->query, "name"),
                               .with_partitions = json_get_bool(request->query, "partitions")};
     struct arena arena = {0};
     /* A lack of rights is met again below, with its cause. */

@@ -196,7 +196,7 @@ void http_metrics(struct http_request *request)
 {
     const struct http_front *front = request->front;
     bool with_topics =
-        !bytes_equal(json_text_of(json_get(request->query, "scope")), bytes_of_text("server"));
+        !bytes_equal(json_get_text(request->query, "scope"), bytes_of_text("server"));
     struct census_asker asker = {.client = request->call.client,
                                  .token_hash = request->token_hash,
                                  .is_open = front->settings->metrics_public};

@@ -129,8 +129,7 @@ bool http_read_poll(struct http_request *request, struct broker_poll *poll)
     unsigned kind = shape_word_number(&http_poll_kind, json_get_text(query, "kind"));
     poll->from = kind != 0 ? (enum poll_from)kind : POLL_FROM_OFFSET;
     poll->value = json_get_number(query, "value");
-    poll->count_max = json_get(query, "count") != NULL ? (uint32_t)json_get_number(query, "count")
-                                                       : DEFAULT_COUNT;
+    poll->count_max = (uint32_t)json_get_number_or(query, "count", DEFAULT_COUNT);
     poll->auto_commit = json_get_bool(query, "auto_commit");
     if (!http_read_seat(request, query, &poll->seat))
         return false;

@@ -128,12 +128,10 @@ enum hr_status http_session_find(struct http_front *front, const uint8_t *hash,
     if (entry == NULL)
         return error_set(err, HR_UNAUTHENTICATED, "the access token is unknown or has expired");
     struct http_session *session = CONTAINER_OF(entry, struct http_session, by_hash);
-    struct view view;
-    if (view_open(&view, &session->client, ACTION_READ_OWN, NULL, NULL) != HR_OK) {
+    if (view_check(&session->client, ACTION_READ_OWN, NULL, NULL) != HR_OK) {
         end(session);
         return error_set(err, HR_UNAUTHENTICATED, "the access token's session has been ended");
     }
-    view_close(&view);
     list_remove(&session->link);
     list_append(&session->holder->sessions, &session->link);
     session->references++;

@@ -137,12 +137,7 @@ bool request_body_is_sound(struct request *request)
 
 enum hr_status request_check_access(struct request *request, enum action action)
 {
-    struct view view;
-    enum hr_status status =
-        view_open(&view, &request->peer->base.client, action, NULL, &request->call.err);
-    if (status == HR_OK)
-        view_close(&view);
-    return status;
+    return view_check(&request->peer->base.client, action, NULL, &request->call.err);
 }
 
 void request_call_done(struct broker_call *call)

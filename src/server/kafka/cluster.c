@@ -245,13 +245,11 @@ static struct kafka_coordinator find_coordinator(struct kafka_request *request, 
         refusal.message = bytes_of_text("Headrace has no transactions and no share groups");
         return refusal;
     }
-    struct view view;
     enum hr_status status =
-        view_open(&view, &request->peer->base.client, ACTION_USE_KAFKA_GROUPS, NULL, NULL);
+        view_check(&request->peer->base.client, ACTION_USE_KAFKA_GROUPS, NULL, NULL);
     refusal.error = kafka_group_error(request, status);
     if (status != HR_OK)
         return refusal;
-    view_close(&view);
     struct node node = advertised_node(request);
     return (struct kafka_coordinator){
         .node_id = KAFKA_NODE_ID, .host = node.host, .port = node.port};

@@ -31,14 +31,11 @@ static enum hr_status show_topic(struct kafka_request *request, struct bytes nam
 static enum hr_status show_broker(struct kafka_request *request, struct errand *errand,
                                   struct config_shown *out, size_t *count, struct hr_error *err)
 {
-    struct view view;
-    enum hr_status status =
-        view_open(&view, &request->peer->base.client, ACTION_READ_SERVER, NULL, err);
+    enum hr_status status = view_check(&request->peer->base.client, ACTION_READ_SERVER, NULL, err);
     if (status == HR_DENIED)
         errand->error = KAFKA_CLUSTER_AUTHORIZATION_FAILED;
     if (status != HR_OK)
         return status;
-    view_close(&view);
     if (errand->name.size == 0)
         return HR_OK;
     uint64_t id = 0;

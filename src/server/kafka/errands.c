@@ -30,7 +30,7 @@ static int compare_resources(const void *left, const void *right)
     const struct errand *b = right;
     int order = a->resource_type - b->resource_type;
     if (order == 0)
-        order = kafka_compare_names(&a->name, &b->name);
+        order = bytes_compare(a->name, b->name);
     return order != 0 ? order : compare_positions(a, b);
 }
 

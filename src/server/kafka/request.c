@@ -30,7 +30,7 @@ struct bytes kafka_message(struct kafka_request *request, const struct hr_error 
     return kafka_copy(request, bytes_of_text(text));
 }
 
-int kafka_compare_names(const void *left, const void *right)
+static int compare_names(const void *left, const void *right)
 {
     return bytes_compare(*(const struct bytes *)left, *(const struct bytes *)right);
 }
@@ -39,11 +39,11 @@ size_t kafka_drop_repeats(void *items, size_t count, size_t item_size)
 {
     if (count < 2)
         return count;
-    qsort(items, count, item_size, kafka_compare_names);
+    qsort(items, count, item_size, compare_names);
     uint8_t *last = items;
     for (uint8_t *item = last + item_size; item < (uint8_t *)items + count * item_size;
          item += item_size) {
-        if (kafka_compare_names(last, item) != 0) {
+        if (compare_names(last, item) != 0) {
             last += item_size;
             memmove(last, item, item_size);
         }

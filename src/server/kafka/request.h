@@ -62,9 +62,6 @@ struct bytes kafka_copy(struct kafka_request *request, struct bytes bytes);
 /* An error's text, as valid UTF-8. */
 struct bytes kafka_message(struct kafka_request *request, const struct hr_error *error);
 
-/* For qsort(), of items that begin with a name. */
-int kafka_compare_names(const void *left, const void *right);
-
 /* Sorts items that begin with a name, keeps one of each, and returns their count. Or else a short
  * request could ask for a huge answer. */
 size_t kafka_drop_repeats(void *items, size_t count, size_t item_size);
