@@ -13,7 +13,6 @@ static struct holdings measure(const struct topic *topic)
             traffic_add(&sum.traffic, partition_traffic(partition, &log));
         sum.messages += log.records;
         sum.bytes += log.bytes;
-        sum.segments += log.segments;
         sum.failed_partitions += log.offline || log.failed;
     }
     return sum;
@@ -24,7 +23,6 @@ static void add(struct holdings *sum, const struct holdings *part)
     traffic_add(&sum->traffic, part->traffic);
     sum->messages += part->messages;
     sum->bytes += part->bytes;
-    sum->segments += part->segments;
     sum->partitions += part->partitions;
     sum->failed_partitions += part->failed_partitions;
 }

@@ -9,7 +9,7 @@
 /* Of a topic, or of all. */
 struct holdings {
     struct traffic traffic;
-    uint64_t messages, bytes, segments;
+    uint64_t messages, bytes;
     uint64_t partitions, failed_partitions; /* the second are offline or read-only */
 };
 

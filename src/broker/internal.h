@@ -26,8 +26,7 @@ struct broker {
     struct secrets secrets;
     struct upkeep upkeep;
     atomic_bool stopping;
-    struct traffic
-        past_traffic; /* of the partitions that are gone; guarded by the catalog's lock */
+    struct traffic past_traffic; /* of partitions that are gone; under the catalog's lock */
 
     struct workers *hashers;
     struct turns hashes;     /* on the hashers, by the client's host */

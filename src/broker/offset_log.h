@@ -12,7 +12,7 @@ struct offset_log {
     struct store *store;
     struct log *log;
     const struct logger *logger;
-    uint64_t snapshot_bytes; /* the maintenance thread's */
+    uint64_t snapshot_bytes; /* offset_log_compact()'s own */
 };
 
 /* Opens the log, for the store to recover with the others. Blocks. */

@@ -27,7 +27,7 @@ void secrets_destroy(struct secrets *secrets)
     pthread_mutex_destroy(&secrets->lock);
 }
 
-enum hr_status password_check_length(struct bytes password, struct hr_error *err)
+static enum hr_status password_check_length(struct bytes password, struct hr_error *err)
 {
     if (password.size >= PASSWORD_BYTES_MIN && password.size <= PASSWORD_BYTES_MAX)
         return HR_OK;

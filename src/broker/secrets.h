@@ -20,8 +20,6 @@ MUST_USE enum hr_status secrets_init(struct secrets *secrets, bool keeps_verifie
                                      struct hr_error *err);
 void secrets_destroy(struct secrets *secrets);
 
-MUST_USE enum hr_status password_check_length(struct bytes password, struct hr_error *err);
-
 /* Argon2id, and a verifier if those are kept. This and password_matches() block, and take 19 MiB
  * while they do. */
 MUST_USE enum hr_status password_hash(struct secrets *secrets, struct bytes password,

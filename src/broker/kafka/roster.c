@@ -10,7 +10,7 @@ static struct kafka_group *group_of(struct map_entry *entry)
     return entry != NULL ? CONTAINER_OF(entry, struct kafka_group, entry) : NULL;
 }
 
-struct kafka_group *roster_find(const struct roster *roster, struct bytes name)
+static struct kafka_group *roster_find(const struct roster *roster, struct bytes name)
 {
     return name.size > 0 ? group_of(map_find(&roster->groups, name)) : NULL;
 }
@@ -35,7 +35,7 @@ enum hr_status roster_add(struct roster *roster, struct bytes name, struct kafka
     return HR_OK;
 }
 
-void roster_free_group(struct kafka_group *group)
+static void roster_free_group(struct kafka_group *group)
 {
     for (struct kafka_member *member; (member = member_of(map_first(&group->members))) != NULL;)
         member_free(&group->members, member);

@@ -64,10 +64,8 @@ MUST_USE enum hr_status roster_enter(struct broker_client *client, struct bytes 
                                      struct view *view, struct kafka_group **out);
 void roster_leave(struct view *view);
 
-struct kafka_group *roster_find(const struct roster *roster, struct bytes name);
 MUST_USE enum hr_status roster_add(struct roster *roster, struct bytes name,
                                    struct kafka_group **out);
-void roster_free_group(struct kafka_group *group);
 
 /* Has the catalog store the group soon, or remove it if it has long been unused. */
 void roster_save(struct kafka_group *group);

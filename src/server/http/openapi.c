@@ -118,8 +118,8 @@ static void put_document(struct buffer *out)
     json_put_string(out, "version", HEADRACE_VERSION);
     json_put_string(out, "description",
                     "The HTTP API of Apache Iggy 0.9 and 0.10, and more. In a path, a stream, "
-                    "topic, group, user "
-                    "or consumer is its id if that is a number, and else its name.");
+                    "topic, group, user or consumer is its id if that is a number, and else its "
+                    "name.");
     json_end_object(out);
     put_paths(&writer);
     json_begin_object(out, "components");

@@ -9,6 +9,12 @@
 #include "server/http/errors.h"
 #include "server/http/routes.h"
 
+/* Until a handler sets its own: for a call whose reply has no content. */
+static void call_done(struct broker_call *call)
+{
+    http_answer(http_request_of(call), call->status);
+}
+
 void *http_request_begin(void *context, const char *url, struct MHD_Connection *connection)
 {
     (void)context;
@@ -25,7 +31,7 @@ void *http_request_begin(void *context, const char *url, struct MHD_Connection *
     request->front = peer->front;
     request->peer = peer;
     request->call.executor = loop_executor(peer->front->loop);
-    request->call.done = http_call_done;
+    request->call.done = call_done;
     list_init(&request->wait_link);
     peer->request = request;
     return request;
@@ -152,11 +158,6 @@ void http_refuse(struct http_request *request, unsigned status, const char *form
     else
         http_put_refusal(&request->reply.bytes, status, reason);
     finish(request, status);
-}
-
-void http_call_done(struct broker_call *call)
-{
-    http_answer(http_request_of(call), call->status);
 }
 
 bool http_memory_allows(struct http_request *request)

@@ -126,9 +126,6 @@ void http_refuse(struct http_request *request, unsigned status, const char *form
 
 void http_wipe_and_free(struct buffer *buffer);
 
-/* A `done` for a call whose reply has no content. */
-void http_call_done(struct broker_call *call);
-
 /* Refuses the request if bodies and replies take too much memory already. */
 MUST_USE bool http_memory_allows(struct http_request *request);
 
