@@ -50,6 +50,9 @@ struct broker {
 /* Any thread. */
 void call_finish(struct broker_call *call, enum hr_status status);
 
+/* Before a client gets another session: leaves its present one, which counts as a logout. */
+void session_make_way(struct broker_client *client);
+
 /* On the catalog's thread. Takes the members whose users may no longer join out of their groups,
  * where they would hold partitions that they cannot read. */
 void sessions_review_members(struct broker *broker);
