@@ -17,6 +17,7 @@ from harness.kafka_sasl import shake_hands
 from harness.metrics import Metrics, promtool
 from harness.protocol import UserStatus
 from harness.server import ROOT
+from harness.session_client import Context, SessionClient
 from harness.storage import segment_files
 from harness.waiting import wait_until
 from harness.wire import Group, permissions
@@ -34,6 +35,14 @@ def kafka(server):
 
 def scrape(api: Api, **query) -> Metrics:
     return Metrics(api.get("/metrics", **query))
+
+
+def errors_of(api: Api) -> dict[tuple[str, str], float]:
+    return {
+        (labels["protocol"], labels["error"]): value
+        for family, labels, value in scrape(api).samples
+        if family == "request_errors_total" and value > 0
+    }
 
 
 def test_traffic_is_counted_over_every_protocol(api, client, kafka, topic):
@@ -111,13 +120,7 @@ def test_errors_and_connections_are_counted_by_protocol(server, api, client, kaf
         assert guesser.call("SaslAuthenticate", auth_bytes=b"\0iggy\0a guess").error_code != 0
     api.call("GET", "/nowhere")
 
-    errors = {
-        (labels["protocol"], labels["error"]): value
-        for family, labels, value in scrape(api).samples
-        if family == "request_errors_total" and value > 0
-    }
-
-    assert errors == {
+    assert errors_of(api) == {
         ("iggy", "stream_not_found"): 1,
         ("iggy", "bad_credentials"): 1,
         ("kafka", "topic_not_found"): 1,
@@ -125,6 +128,22 @@ def test_errors_and_connections_are_counted_by_protocol(server, api, client, kaf
         ("http", "unknown_command"): 1,
     }
     wait_until(lambda: scrape(api).values("connections") == [1, 1, 1], "the others to be gone")
+
+
+def test_refusals_with_a_code_of_their_own_are_counted(server, api, kafka, topic):
+    SessionClient(server).login().fetch(topic, {9: 0}, contexts={9: Context(1)})
+    kafka.produce("shop.events", encode_batch([b"lost"]), transactional_id="mine")
+    kafka.call("InitProducerId", transactional_id="mine")
+    kafka.call("CreateTopics", topics=[{"name": "t", "num_partitions": 1, "replication_factor": 3}])
+    with closing(KafkaClient(server.kafka_port)) as stranger:
+        stranger.call("SaslHandshake", mechanism="GSSAPI")
+
+    assert errors_of(api) == {
+        ("iggy", "partition_not_found"): 1,
+        ("kafka", "unsupported"): 2,
+        ("kafka", "invalid_argument"): 1,
+        ("kafka", "bad_credentials"): 1,
+    }
 
 
 def test_syncs_and_cuts_are_counted(api, client):

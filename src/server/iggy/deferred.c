@@ -51,6 +51,7 @@ static enum hr_status put_sections(struct request *request)
         if (!has_section(target))
             continue;
         enum hr_status status = status_of(request, target);
+        meter_note_error(front_peer_meter(&request->peer->base), status);
         buffer_put_u32(out, gather->fetch.entries[i].partition);
         buffer_put_u32(out, iggy_code_in_dialect(
                                 status == HR_GROUP_NOT_FOUND ? HR_PARTITION_NOT_OWNED : status,

@@ -240,8 +240,10 @@ static struct kafka_coordinator find_coordinator(struct kafka_request *request, 
 {
     struct kafka_coordinator refusal = {.node_id = -1, .port = -1};
     if (key_type != GROUP_KEY) {
-        refusal.error = key_type == TRANSACTION_KEY ? KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED
-                                                    : KAFKA_INVALID_REQUEST;
+        refusal.error =
+            kafka_error_as(request, HR_UNSUPPORTED,
+                           key_type == TRANSACTION_KEY ? KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED
+                                                       : KAFKA_INVALID_REQUEST);
         refusal.message = bytes_of_text("Headrace has no transactions and no share groups");
         return refusal;
     }

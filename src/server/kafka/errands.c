@@ -57,8 +57,9 @@ void errand_conclude(struct kafka_request *request, struct errand *errand, enum 
 {
     if (status == HR_OK)
         return;
+    int16_t error = kafka_error(request, status); /* in any case, to have it counted */
     if (errand->error == KAFKA_NO_ERROR)
-        errand->error = kafka_error(request, status);
+        errand->error = error;
     errand->message = kafka_message(request, err);
 }
 

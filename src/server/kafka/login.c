@@ -106,10 +106,10 @@ void kafka_sasl_handshake(struct kafka_request *request)
             chosen = &mechanisms[i];
     }
     if (peer->login.stage != LOGIN_NOT_ASKED || peer->base.client.session != 0) {
-        out->error = KAFKA_ILLEGAL_SASL_STATE;
+        out->error = kafka_error_as(request, HR_MALFORMED, KAFKA_ILLEGAL_SASL_STATE);
         give_up(request, "a connection logs in once, before its other requests");
     } else if (chosen == NULL) {
-        out->error = KAFKA_UNSUPPORTED_SASL_MECHANISM;
+        out->error = kafka_error_as(request, HR_BAD_CREDENTIALS, KAFKA_UNSUPPORTED_SASL_MECHANISM);
         give_up(request, offers_scram ? "the mechanism is not PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
                                       : "the mechanism is not PLAIN, and kafka.scram is off");
     } else {
@@ -139,9 +139,8 @@ static void refuse_token(struct kafka_request *request, const struct hr_error *c
         kafka_hang_up(request, cause);
         return;
     }
-    meter_note_error(front_peer_meter(&request->peer->base), cause->status);
     give_up(request, cause->message);
-    out->error = KAFKA_SASL_AUTHENTICATION_FAILED;
+    out->error = kafka_error_as(request, cause->status, KAFKA_SASL_AUTHENTICATION_FAILED);
     out->message = cause->status == HR_MALFORMED
                        ? kafka_message(request, cause)
                        : bytes_of_text("the user's name or password is wrong");
@@ -229,7 +228,7 @@ void kafka_sasl_authenticate(struct kafka_request *request)
     const struct kafka_login *login = &request->peer->login;
     if (!kafka_login_awaits_token(login)) {
         const char *cause = "a token must follow SaslHandshake, and a connection logs in once";
-        out->error = KAFKA_ILLEGAL_SASL_STATE;
+        out->error = kafka_error_as(request, HR_MALFORMED, KAFKA_ILLEGAL_SASL_STATE);
         out->message = bytes_of_text(cause);
         give_up(request, cause);
         kafka_answer(request);

@@ -28,9 +28,9 @@ struct committing {
 static int16_t error_of_entry(struct kafka_request *request, enum hr_status status)
 {
     if (status == HR_TOO_LARGE)
-        return KAFKA_OFFSET_METADATA_TOO_LARGE;
+        return kafka_error_as(request, status, KAFKA_OFFSET_METADATA_TOO_LARGE);
     if (status == HR_GROUP_IN_USE)
-        return KAFKA_GROUP_SUBSCRIBED_TO_TOPIC;
+        return kafka_error_as(request, status, KAFKA_GROUP_SUBSCRIBED_TO_TOPIC);
     if (status == HR_DENIED)
         return kafka_error(request, status); /* it is the topic that is denied */
     return kafka_group_error(request, status);

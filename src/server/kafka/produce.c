@@ -42,8 +42,10 @@ static void after_send(struct broker_call *call)
         result->base_offset = (int64_t)delivery->send.base_offset;
     } else {
         refuse(request, result,
-               call->status == HR_UNSUPPORTED ? KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED
-                                              : kafka_error(request, call->status));
+               call->status == HR_UNSUPPORTED
+                   ? kafka_error_as(request, HR_UNSUPPORTED,
+                                    KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+                   : kafka_error(request, call->status));
         result->message = kafka_message(request, &call->err);
         front_peer_log_refusal(&request->peer->base, "Produce", call->status, &call->err);
     }
@@ -74,7 +76,7 @@ static void deliver(struct kafka_request *request, struct bytes topic,
                                       .log_start_offset = -1};
     int16_t error = check(request, partition->records);
     if (error != KAFKA_NO_ERROR) {
-        refuse(request, result, error);
+        refuse(request, result, kafka_error_as(request, HR_UNSUPPORTED, error));
         return;
     }
     struct delivery *delivery = &production->deliveries[production->pending++ - 1];
@@ -126,10 +128,11 @@ void kafka_init_producer_id(struct kafka_request *request)
     if (broker_session_is_revoked(&request->peer->base.client))
         out->error = kafka_error(request, HR_UNAUTHENTICATED);
     else if (in->transactional_id.size > 0)
-        out->error = KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+        out->error =
+            kafka_error_as(request, HR_UNSUPPORTED, KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED);
     else if (in->transactional_id.data != NULL ||
              (in->producer_id == -1) != (in->producer_epoch == -1))
-        out->error = KAFKA_INVALID_REQUEST;
+        out->error = kafka_error_as(request, HR_INVALID_ARGUMENT, KAFKA_INVALID_REQUEST);
     if (out->error == KAFKA_NO_ERROR)
         out->producer_id = (int64_t)broker_grant_producer_id(request->peer->base.front->broker);
     else

@@ -108,12 +108,20 @@ int16_t kafka_group_error(struct kafka_request *request, enum hr_status status)
     return kafka_group_error_of_status(status);
 }
 
-int16_t kafka_check_epoch(const struct kafka_request *request, int32_t claimed)
+int16_t kafka_error_as(struct kafka_request *request, enum hr_status status, enum kafka_error code)
+{
+    note_error(request, status);
+    return (int16_t)code;
+}
+
+int16_t kafka_check_epoch(struct kafka_request *request, int32_t claimed)
 {
     uint32_t epoch = broker_identity(request->peer->base.front->broker).leader_epoch;
     if (claimed < 0 || (uint32_t)claimed == epoch)
         return KAFKA_NO_ERROR;
-    return (uint32_t)claimed < epoch ? KAFKA_FENCED_LEADER_EPOCH : KAFKA_UNKNOWN_LEADER_EPOCH;
+    return kafka_error_as(request, HR_FENCED,
+                          (uint32_t)claimed < epoch ? KAFKA_FENCED_LEADER_EPOCH
+                                                    : KAFKA_UNKNOWN_LEADER_EPOCH);
 }
 
 void kafka_hang_up(struct kafka_request *request, const struct hr_error *cause)

@@ -76,8 +76,11 @@ size_t kafka_mirror_topics(struct kafka_request *request, const void *in, void *
 int16_t kafka_error(struct kafka_request *request, enum hr_status status);
 int16_t kafka_group_error(struct kafka_request *request, enum hr_status status);
 
+/* The same where Kafka has a more exact code than that of the status. Returns it. */
+int16_t kafka_error_as(struct kafka_request *request, enum hr_status status, enum kafka_error code);
+
 /* KAFKA_NO_ERROR if the client knows the present leader epoch, or claims none. */
-int16_t kafka_check_epoch(const struct kafka_request *request, int32_t claimed);
+int16_t kafka_check_epoch(struct kafka_request *request, int32_t claimed);
 
 /* One of these two ends every request, which is gone afterwards. The first encodes `out`. The
  * second closes the connection, as Kafka does where a response has no place for an error. */
