@@ -164,6 +164,18 @@ def test_syncs_and_cuts_are_counted(api, client):
     assert 0 < metrics("disk_free_bytes") < metrics("disk_size_bytes")
 
 
+def test_cuts_that_cannot_even_begin_go_on_counting_as_failed(server, client, topic):
+    client.send(topic, [b"one"])
+    Barrier(client).define(topic, interval_us=1_000_000).trigger()
+    server.stop()
+    data, state = segment_files(server)
+    state.write_bytes(data.read_bytes())
+    server.start()
+    api = Api(server)
+
+    wait_until(lambda: scrape(api)("cuts_total", result="failed") >= 2, "two missed cuts")
+
+
 def test_a_partition_that_is_offline_is_counted(server, client, topic):
     other = client.make_topic("other")
     for path in topic, other:

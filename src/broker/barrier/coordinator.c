@@ -213,6 +213,17 @@ static enum hr_status cut_if_due(struct coordinator *coordinator, struct barrier
     return status;
 }
 
+/* A group that cannot be settled tries no cut, but its alert must not fall silent. */
+static void count_missed_cut(struct coordinator *coordinator, struct barrier_group *group,
+                             uint64_t interval_us)
+{
+    uint64_t now_us = clock_steady_us();
+    if (interval_us == 0 || now_us < MAX(group->due_us, group->missed_until_us))
+        return;
+    group->missed_until_us = now_us + interval_us;
+    coordinator->results[CUT_FAILED]++;
+}
+
 static void look_after(struct coordinator *coordinator, struct barrier_group *group)
 {
     struct hr_error err;
@@ -223,6 +234,8 @@ static void look_after(struct coordinator *coordinator, struct barrier_group *gr
     bool tried = false;
     if (status == HR_OK && barrier != NULL)
         status = cut_if_due(coordinator, group, barrier, &tried, &err);
+    else if (barrier != NULL)
+        count_missed_cut(coordinator, group, barrier->interval_us);
     if (status != HR_OK && !group->is_failing)
         logger_warn(coordinator->broker->config.logger, "barrier group '%.*s': %s",
                     BYTES_TEXT(buffer_bytes(&group->name)), err.message);

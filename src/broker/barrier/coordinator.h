@@ -35,7 +35,8 @@ struct barrier_group {
     size_t hold_count;
     uint64_t settled_op; /* of the catalog; 0 if it must be settled again */
     uint64_t interval_us, due_us;
-    bool is_failing; /* and the log has said so */
+    uint64_t missed_until_us; /* a cut that is due before then has been counted as failed */
+    bool is_failing;          /* and the log has said so */
 };
 
 struct coordinator {
