@@ -26,8 +26,7 @@ struct broker {
     struct secrets secrets;
     struct upkeep upkeep;
     atomic_bool stopping;
-    struct traffic
-        past_traffic; /* of the partitions that are gone; guarded by the catalog's lock */
+    struct traffic past_traffic; /* of partitions that are gone; under the catalog's lock */
 
     struct workers *hashers;
     struct turns hashes;     /* on the hashers, by the client's host */
@@ -50,6 +49,9 @@ struct broker {
 
 /* Any thread. */
 void call_finish(struct broker_call *call, enum hr_status status);
+
+/* Before a client gets another session: leaves its present one, which counts as a logout. */
+void session_make_way(struct broker_client *client);
 
 /* On the catalog's thread. Takes the members whose users may no longer join out of their groups,
  * where they would hold partitions that they cannot read. */

@@ -30,7 +30,7 @@ static int compare_resources(const void *left, const void *right)
     const struct errand *b = right;
     int order = a->resource_type - b->resource_type;
     if (order == 0)
-        order = kafka_compare_names(&a->name, &b->name);
+        order = bytes_compare(a->name, b->name);
     return order != 0 ? order : compare_positions(a, b);
 }
 
@@ -57,8 +57,9 @@ void errand_conclude(struct kafka_request *request, struct errand *errand, enum 
 {
     if (status == HR_OK)
         return;
+    int16_t error = kafka_error(request, status); /* in any case, to have it counted */
     if (errand->error == KAFKA_NO_ERROR)
-        errand->error = kafka_error(request, status);
+        errand->error = error;
     errand->message = kafka_message(request, err);
 }
 

@@ -30,7 +30,7 @@ struct bytes kafka_message(struct kafka_request *request, const struct hr_error 
     return kafka_copy(request, bytes_of_text(text));
 }
 
-int kafka_compare_names(const void *left, const void *right)
+static int compare_names(const void *left, const void *right)
 {
     return bytes_compare(*(const struct bytes *)left, *(const struct bytes *)right);
 }
@@ -39,11 +39,11 @@ size_t kafka_drop_repeats(void *items, size_t count, size_t item_size)
 {
     if (count < 2)
         return count;
-    qsort(items, count, item_size, kafka_compare_names);
+    qsort(items, count, item_size, compare_names);
     uint8_t *last = items;
     for (uint8_t *item = last + item_size; item < (uint8_t *)items + count * item_size;
          item += item_size) {
-        if (kafka_compare_names(last, item) != 0) {
+        if (compare_names(last, item) != 0) {
             last += item_size;
             memmove(last, item, item_size);
         }
@@ -108,12 +108,20 @@ int16_t kafka_group_error(struct kafka_request *request, enum hr_status status)
     return kafka_group_error_of_status(status);
 }
 
-int16_t kafka_check_epoch(const struct kafka_request *request, int32_t claimed)
+int16_t kafka_error_as(struct kafka_request *request, enum hr_status status, enum kafka_error code)
+{
+    note_error(request, status);
+    return (int16_t)code;
+}
+
+int16_t kafka_check_epoch(struct kafka_request *request, int32_t claimed)
 {
     uint32_t epoch = broker_identity(request->peer->base.front->broker).leader_epoch;
     if (claimed < 0 || (uint32_t)claimed == epoch)
         return KAFKA_NO_ERROR;
-    return (uint32_t)claimed < epoch ? KAFKA_FENCED_LEADER_EPOCH : KAFKA_UNKNOWN_LEADER_EPOCH;
+    return kafka_error_as(request, HR_FENCED,
+                          (uint32_t)claimed < epoch ? KAFKA_FENCED_LEADER_EPOCH
+                                                    : KAFKA_UNKNOWN_LEADER_EPOCH);
 }
 
 void kafka_hang_up(struct kafka_request *request, const struct hr_error *cause)
