@@ -1,4 +1,4 @@
-/* What session.c, which handles requests, shares with session_link.c, which connects.
+/* What session.c, which handles requests, shares with link.c, which connects.
  *
  * A connection is made only while a request waits for one, so an idle client that has lost its
  * server does nothing. */
@@ -6,8 +6,8 @@
 
 #include <stdatomic.h>
 
-#include "client/lookup.h"
 #include "client/session.h"
+#include "client/session/lookup.h"
 #include "net/connection.h"
 
 enum link_state {
@@ -80,7 +80,7 @@ void request_send(struct session *session, struct request *request);
 size_t session_measure(void *context, const uint8_t *header);
 void session_received(void *context, struct frame *frame);
 
-/* session_link.c */
+/* link.c */
 
 /* Does what is due: an attempt to connect, giving one up, or a heartbeat. */
 void link_advance(struct session *session);

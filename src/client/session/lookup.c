@@ -1,6 +1,6 @@
 /* The system's resolver cannot be interrupted, so each lookup has a thread that nobody waits for.
  */
-#include "client/lookup.h"
+#include "client/session/lookup.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "client/session_internal.h"
+#include "client/session/internal.h"
 #include "wire/iggy/client_codec.h"
 
 #define BACKOFF_FIRST_US (20 * MILLISECOND_US)

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "client/session_internal.h"
+#include "client/session/internal.h"
 #include "wire/iggy/client_codec.h"
 #include "wire/iggy/codes.h"
 #include "wire/iggy/extensions.h"
@@ -207,6 +207,30 @@ void session_withdraw(struct request *request)
 {
     request->is_withdrawn = true;
     session_wake_by(request->session, 0);
+}
+
+static void free_request(struct request *request, const struct hr_error *error)
+{
+    (void)error;
+    free(request);
+}
+
+void session_recall(struct request *waiting)
+{
+    static const struct request_kind kind = {.action = "end a wait",
+                                             .operation = IGGY_OP_READ,
+                                             .code = EXTENSION_CANCEL,
+                                             .finish = free_request};
+    struct request *request = waiting->is_unanswered ? malloc(sizeof *request) : NULL;
+    if (request == NULL) {
+        session_withdraw(waiting);
+        return;
+    }
+    request_init(request, &kind);
+    request->may_repeat = false;
+    request->is_impatient = true;
+    buffer_put_u64(&request->head, waiting->number);
+    session_submit(waiting->session, request);
 }
 
 void request_init(struct request *request, const struct request_kind *kind)
