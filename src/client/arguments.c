@@ -2,27 +2,15 @@
 
 enum { STRUCT_SIZE_MAX = 4096 };
 
-static size_t size_of(const void *given)
-{
-    size_t size;
-    memcpy(&size, given, sizeof size);
-    return size;
-}
-
-enum hr_status argument_check_struct(const void *given, struct hr_error *err)
-{
-    if (given != NULL && (size_of(given) < sizeof(size_t) || size_of(given) > STRUCT_SIZE_MAX))
-        return error_set(err, HR_INVALID_ARGUMENT, "struct_size must be the size of its struct");
-    return HR_OK;
-}
-
 enum hr_status argument_read_struct(void *out, size_t size, const void *given, struct hr_error *err)
 {
     memset(out, 0, size);
-    enum hr_status status = argument_check_struct(given, err);
-    if (status != HR_OK || given == NULL)
-        return status;
-    size_t given_size = size_of(given);
+    if (given == NULL)
+        return HR_OK;
+    size_t given_size;
+    memcpy(&given_size, given, sizeof given_size);
+    if (given_size < sizeof given_size || given_size > STRUCT_SIZE_MAX)
+        return error_set(err, HR_INVALID_ARGUMENT, "struct_size must be the size of its struct");
     if (given_size > size && !bytes_are_zero((const uint8_t *)given + size, given_size - size))
         return error_set(err, HR_UNSUPPORTED,
                          "a field is set that libheadrace " HEADRACE_VERSION " does not have");

@@ -6,9 +6,6 @@
 #include "base/error.h"
 #include "model/reference.h"
 
-/* Accepts NULL, or a struct that begins with a plausible `struct_size`. */
-MUST_USE enum hr_status argument_check_struct(const void *given, struct hr_error *err);
-
 /* Copies a caller's struct that begins with `struct_size`, or NULL, into this release's form of it.
  * Such a struct must have no padding at its end, or a later field could not be told from that. */
 MUST_USE enum hr_status argument_read_struct(void *out, size_t size, const void *given,

@@ -191,7 +191,7 @@ enum hr_status hr_append(struct hr_client *client, struct hr_topic_ref topic,
     struct append built = {0};
     enum hr_status status = build(&built, client, topic, append, err);
     if (status == HR_OK)
-        status = session_call(client->session, &built.request, 0, err);
+        status = session_call(client->session, &built.request, err);
     hr_batch_free(built.batch);
     return status;
 }

@@ -126,7 +126,7 @@ static enum hr_status call_plainly(struct hr_client *client, const struct reques
         return error_null_argument(err);
     struct request request;
     request_init(&request, kind);
-    return session_call(client->session, &request, 0, err);
+    return session_call(client->session, &request, err);
 }
 
 enum hr_status hr_logout(struct hr_client *client, struct hr_error *err)

@@ -96,7 +96,7 @@ enum hr_status hr_poll(struct hr_client *client, struct hr_topic_ref topic,
     struct poll poll = {0};
     enum hr_status status = build(&poll, topic, options, err);
     if (status == HR_OK)
-        status = session_call(client->session, &poll.request, 0, err);
+        status = session_call(client->session, &poll.request, err);
     if (status == HR_OK)
         *out = poll.polled;
     else

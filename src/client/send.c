@@ -90,7 +90,7 @@ enum hr_status hr_send(struct hr_client *client, struct hr_topic_ref topic,
     struct send send = {0};
     enum hr_status status = build(&send, topic, options, batch, err);
     if (status == HR_OK)
-        status = session_call(client->session, &send.request, 0, err);
+        status = session_call(client->session, &send.request, err);
     hr_batch_free(send.batch);
     if (status == HR_OK && receipt != NULL)
         *receipt = send.receipt;

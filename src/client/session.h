@@ -78,11 +78,11 @@ MUST_USE enum hr_status session_open(struct session *session, const struct crede
 /* As hr_client_disconnect(); waits for the callbacks of the requests that it fails. */
 enum hr_status session_shut(struct session *session, bool for_good);
 
-/* These three take over `head`. The first waits, for `timeout_us` or with 0 the request timeout.
- * The second, for a caller's own requests, counts towards `max_in_flight`, and calls `finish` later
- * only if it succeeds. The third always calls `finish`, later. */
+/* These three take over `head`. The first waits. The second, for a caller's own requests, counts
+ * towards `max_in_flight`, and calls `finish` later only if it succeeds. The third always calls
+ * `finish`, later. */
 MUST_USE enum hr_status session_call(struct session *session, struct request *request,
-                                     uint64_t timeout_us, struct hr_error *err);
+                                     struct hr_error *err);
 MUST_USE enum hr_status session_start(struct session *session, struct request *request,
                                       struct hr_error *err);
 void session_submit(struct session *session, struct request *request);

@@ -167,7 +167,7 @@ static enum hr_status send_and_wait(struct admin_call *call)
     if (call->wait_us > 0)
         call->request.answer_us =
             clock_after(session_timeout_us(call->client->session), call->wait_us);
-    enum hr_status status = session_call(call->client->session, &call->request, 0, call->err);
+    enum hr_status status = session_call(call->client->session, &call->request, call->err);
     if (status != HR_NOT_FOUND || call->missing == HR_OK)
         return status;
     status = admin_report_missing(call, call->err);

@@ -126,7 +126,7 @@ static enum hr_status call_store(struct hr_consumer *consumer, uint32_t partitio
     struct request request;
     request_init(&request, &store_kind);
     ask_store(consumer, partition, next, &request);
-    return session_call(consumer->client.session, &request, 0, err);
+    return session_call(consumer->client.session, &request, err);
 }
 
 /* The next three need the lock, and let go of it meanwhile. */

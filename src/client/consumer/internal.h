@@ -162,9 +162,6 @@ struct place *place_find(const struct hr_consumer *consumer, uint32_t id);
 /* NULL if out of memory. */
 struct place *place_find_or_add(struct hr_consumer *consumer, uint32_t id);
 
-/* Moves it, and forgets what has been read. */
-void place_move(struct place *place, uint64_t next);
-
 /* Moves it for the caller. Any thread. */
 void place_seek(struct hr_consumer *consumer, struct place *place, uint64_t next);
 

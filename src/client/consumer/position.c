@@ -32,7 +32,8 @@ struct place *place_find_or_add(struct hr_consumer *consumer, uint32_t id)
     return NULL;
 }
 
-void place_move(struct place *place, uint64_t next)
+/* Forgets what has been read. */
+static void place_move(struct place *place, uint64_t next)
 {
     place->next = next;
     place->has_started = true;

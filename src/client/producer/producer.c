@@ -47,7 +47,7 @@ static enum hr_status count_partitions(struct session *session, struct destinati
 {
     struct counting counting;
     counting_init(&counting, session, true, destination->stream, destination->topic, NULL);
-    enum hr_status status = session_call(session, &counting.request, 0, err);
+    enum hr_status status = session_call(session, &counting.request, err);
     if (status == HR_OK && counting.partition_count > 0) {
         destination->partition_count = counting.partition_count;
         destination->counted_us = clock_steady_us();

@@ -257,16 +257,13 @@ static enum hr_status turn_away(struct request *request, enum hr_status status,
     return status;
 }
 
-enum hr_status session_call(struct session *session, struct request *request, uint64_t timeout_us,
-                            struct hr_error *err)
+enum hr_status session_call(struct session *session, struct request *request, struct hr_error *err)
 {
     enum hr_status status = runtime_check_may_wait(session->runtime, err);
     if (status != HR_OK)
         return turn_away(request, status, err);
     struct latch latch = LATCH_INIT(err);
     request->latch = &latch;
-    if (timeout_us != 0)
-        request->deadline_us = clock_after(clock_steady_us(), timeout_us);
     session_submit(session, request);
     status = latch_wait(&latch);
     request->latch = NULL;
