@@ -1,7 +1,7 @@
 #include "client/counting.h"
 
+#include "client/errors.h"
 #include "wire/iggy/client_codec.h"
-#include "wire/iggy/codes.h"
 #include "wire/iggy/extensions.h"
 
 static enum hr_status decode(struct request *request, struct reader *body, struct frame *frame,
@@ -9,11 +9,8 @@ static enum hr_status decode(struct request *request, struct reader *body, struc
 {
     (void)frame;
     struct counting *counting = CONTAINER_OF(request, struct counting, request);
-    if (request->kind->code == IGGY_GET_TOPIC && !reader_has_more(body)) {
-        error_format(err, HR_TOPIC_NOT_FOUND, "there is no such stream or topic");
-        err->code = iggy_code_of_status(err->status);
-        return err->status;
-    }
+    if (request->kind->code == IGGY_GET_TOPIC && !reader_has_more(body))
+        return error_set_with_code(err, HR_TOPIC_NOT_FOUND, "there is no such stream or topic");
     counting->partition_count =
         request->kind->code == IGGY_GET_TOPIC ? iggy_hear_partition_count(body) : reader_u32(body);
     reader_require(body, counting->partition_count <= IGGY_PARTITIONS_MAX);

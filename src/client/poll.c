@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "client/arguments.h"
+#include "client/errors.h"
 #include "client/polled.h"
 #include "client/session.h"
-#include "wire/iggy/codes.h"
 
 enum { DEFAULT_COUNT = 1000 };
 
@@ -31,10 +31,8 @@ static enum hr_status decode(struct request *request, struct reader *body, struc
     if (options->any_partition || polled->answer.partition == options->partition)
         return status;
     reader_require(body, polled->answer.partition == IGGY_PARTITION_NOT_OWNED);
-    error_format(err, HR_PARTITION_NOT_OWNED,
-                 "this client does not own the partition in the group");
-    err->code = iggy_code_of_status(err->status);
-    return err->status;
+    return error_set_with_code(err, HR_PARTITION_NOT_OWNED,
+                               "this client does not own the partition in the group");
 }
 
 static void finish(struct request *request, const struct hr_error *error)

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "client/pairs.h"
 #include "model/pairs.h"
-#include "wire/iggy/codes.h"
 #include "wire/iggy/fields.h"
 
 /* Of a name in an error: three whole ones would leave no room for the cause. */
@@ -146,17 +145,6 @@ void admin_put_options(struct admin_call *call, struct bytes typed, const struct
 }
 
 /* Results. */
-
-enum hr_status admin_report_missing(const struct admin_call *call, struct hr_error *err)
-{
-    if (err == NULL)
-        return call->missing;
-    error_format(err, call->missing, "%s", hr_status_name(call->missing));
-    for (char *at = err->message; (at = strchr(at, '_')) != NULL;)
-        *at = ' ';
-    err->code = iggy_code_of_status(call->missing);
-    return call->missing;
-}
 
 static enum hr_status send_and_wait(struct admin_call *call)
 {

@@ -7,6 +7,7 @@
 #include <headrace/admin.h>
 
 #include "client/arguments.h"
+#include "client/errors.h"
 #include "client/session.h"
 #include "wire/iggy/info.h"
 
@@ -80,4 +81,8 @@ static inline struct admin_call *admin_call_of(struct request *request)
 }
 
 /* For a `decode`: sets the error that `missing` stands for. */
-MUST_USE enum hr_status admin_report_missing(const struct admin_call *call, struct hr_error *err);
+MUST_USE static inline enum hr_status admin_report_missing(const struct admin_call *call,
+                                                           struct hr_error *err)
+{
+    return error_of_status(err, call->missing);
+}

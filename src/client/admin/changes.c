@@ -1,5 +1,4 @@
 #include "client/admin/call.h"
-#include "wire/iggy/codes.h"
 #include "wire/iggy/extensions.h"
 #include "wire/iggy/metadata.h"
 
@@ -76,8 +75,8 @@ static enum hr_status read_query(const struct hr_changes_query *given, struct ch
         out->token = *query.page_token;
     *out_wait_us = query.wait_us;
     status = change_query_check(out, err);
-    if (status != HR_OK && err != NULL)
-        err->code = iggy_code_of_status(status);
+    if (status != HR_OK)
+        error_add_code(err, status);
     return status;
 }
 

@@ -1,6 +1,5 @@
 #include "client/admin/call.h"
 #include "model/stream_options.h"
-#include "wire/iggy/codes.h"
 
 _Static_assert(sizeof(struct hr_encryption_key) == sizeof(struct secret_key), "they are the same");
 
@@ -16,10 +15,8 @@ enum hr_status hr_encryption_key_parse(const char *text, struct hr_encryption_ke
     secret_key_wipe(&key);
     if (is_valid)
         return HR_OK;
-    error_format(err, HR_INVALID_ENCRYPTION_KEY, "invalid encryption key: " SECRET_KEY_RULE);
-    if (err != NULL)
-        err->code = iggy_code_of_status(err->status);
-    return HR_INVALID_ENCRYPTION_KEY;
+    return error_set_with_code(err, HR_INVALID_ENCRYPTION_KEY,
+                               "invalid encryption key: " SECRET_KEY_RULE);
 }
 
 enum hr_status hr_encryption_key_fingerprint(const struct hr_encryption_key *key,

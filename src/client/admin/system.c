@@ -1,7 +1,6 @@
 #include <headrace/system.h>
 
 #include "client/admin/call.h"
-#include "wire/iggy/codes.h"
 #include "wire/iggy/operations.h"
 
 enum hr_status hr_server_stats(struct hr_client *client, const struct hr_stats_info **out,
@@ -62,11 +61,9 @@ enum hr_status hr_command(struct hr_client *client, uint32_t code, const void *b
     admin_mention(&call, (struct reference){.id = code});
 
     /* The client would not know of such a change to its session. */
-    if (call.status == HR_OK && (operation == IGGY_OP_LOGIN || operation == IGGY_OP_LOGOUT)) {
-        call.status = error_set(err, HR_UNKNOWN_COMMAND, "use hr_login() and hr_logout() instead");
-        if (err != NULL)
-            err->code = iggy_code_of_status(call.status);
-    }
+    if (call.status == HR_OK && (operation == IGGY_OP_LOGIN || operation == IGGY_OP_LOGOUT))
+        call.status =
+            error_set_with_code(err, HR_UNKNOWN_COMMAND, "use hr_login() and hr_logout() instead");
     /* What is cut here is still too large, and is refused. */
     if (admin_require(&call, body != NULL || size == 0, "`body` is NULL"))
         buffer_put(&call.body, body, MIN(size, (size_t)IGGY_FRAME_BYTES_MAX));

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "client/arguments.h"
+#include "client/errors.h"
 #include "client/producer/internal.h"
 #include "model/iggy_batch.h"
-#include "wire/iggy/codes.h"
 
 enum {
     MESSAGE_COST = 64,
@@ -104,8 +104,8 @@ bool producer_has_room(const struct hr_producer *producer, uint64_t cost)
 static enum hr_status refuse(struct hr_error *err, enum hr_status status, const char *reason)
 {
     error_format(err, status, "send: %s", reason);
-    if (err != NULL && status != HR_WOULD_BLOCK)
-        err->code = iggy_code_of_status(status);
+    if (status != HR_WOULD_BLOCK)
+        error_add_code(err, status);
     return status;
 }
 

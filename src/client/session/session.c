@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "client/errors.h"
 #include "client/session/internal.h"
 #include "wire/iggy/client_codec.h"
 #include "wire/iggy/codes.h"
@@ -288,14 +289,6 @@ enum hr_status session_start(struct session *session, struct request *request, s
 
 /* Receiving. */
 
-/* "topic not found". */
-static void describe(struct hr_error *err, enum hr_status status)
-{
-    error_format(err, status, "%s", hr_status_name(status));
-    for (char *at = err->message; (at = strchr(at, '_')) != NULL;)
-        *at = ' ';
-}
-
 /* Replies may come out of order, but the oldest request is the likeliest. */
 static struct request *find_request(struct session *session, uint64_t number)
 {
@@ -319,7 +312,7 @@ size_t session_measure(void *context, const uint8_t *header)
     uint8_t kind = iggy_frame_kind(header);
     if (kind == IGGY_FRAME_EVICTION) {
         struct hr_error cause;
-        describe(&cause, iggy_status_of_eviction(iggy_eviction_reason(header)));
+        error_of_status(&cause, iggy_status_of_eviction(iggy_eviction_reason(header)));
         link_drop(session, cause.status, cause.message);
         session->cause.code = iggy_code_of_status(session->cause.status);
         return 0;
@@ -345,7 +338,7 @@ static void handle_refusal(struct request *request, uint32_t code, struct bytes 
     if (status == HR_SERVER_ERROR)
         error_format(&error, status, "refused with Iggy's error %" PRIu32, code);
     else
-        describe(&error, status);
+        error_of_status(&error, status);
     if (explanation.size > 0 && session_has_feature(session, HR_FEATURE_EXPLANATIONS))
         text_escape(error.message, sizeof error.message, explanation);
     error.code = code;
