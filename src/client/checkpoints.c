@@ -8,7 +8,7 @@
 #include "wire/iggy/extensions.h"
 #include "wire/iggy/fields.h"
 
-#define UNSUPPORTED_TEXT "the server stores no checkpoints, or the client has not logged in"
+#define LACK "stores no checkpoints"
 
 enum { EXTENT_BYTES = 32 };
 
@@ -16,15 +16,8 @@ static void begin(struct admin_call *call, struct hr_client *client, const char 
                   enum extension_code code, struct hr_topic_ref topic, struct hr_error *err)
 {
     admin_read(call, client, action, code, err);
-    if (call->status == HR_OK && !session_has_feature(client->session, HR_FEATURE_CHECKPOINTS))
-        call->status = error_set(err, HR_UNSUPPORTED, UNSUPPORTED_TEXT);
+    admin_require_feature(call, HR_FEATURE_CHECKPOINTS, LACK);
     admin_put_topic(call, topic);
-}
-
-static void put_partition(struct admin_call *call, uint32_t partition)
-{
-    admin_mention_partition(call, partition);
-    buffer_put_u32(&call->body, partition);
 }
 
 static enum hr_status hand_over(struct request *request, const struct reader *body,
@@ -60,7 +53,7 @@ static enum hr_status decode_checkpoint(struct request *request, struct reader *
 static enum hr_status ask_for_checkpoint(struct admin_call *call, const struct hr_claim *claim,
                                          bool claims, const struct hr_checkpoint_info **out)
 {
-    put_partition(call, claim->partition);
+    admin_put_partition(call, claim->partition);
     admin_put_new_name(call, claim->source, "source");
     buffer_put_u8(&call->body, claims);
     buffer_put_u64(&call->body, claim->epoch);
@@ -152,13 +145,14 @@ static enum hr_status build(struct append *append, struct hr_client *client,
                             struct hr_topic_ref ref, const struct hr_append_options *options,
                             struct hr_error *err)
 {
-    if (!session_has_feature(client->session, HR_FEATURE_CHECKPOINTS))
-        return error_set(err, HR_UNSUPPORTED, UNSUPPORTED_TEXT);
     struct hr_append_options given;
     struct reference stream;
     struct reference topic;
     struct reference source;
-    enum hr_status status = argument_read_struct(&given, sizeof given, options, err);
+    enum hr_status status =
+        session_check_feature(client->session, HR_FEATURE_CHECKPOINTS, LACK, err);
+    if (status == HR_OK)
+        status = argument_read_struct(&given, sizeof given, options, err);
     if (status == HR_OK)
         status = argument_read_topic(ref, &stream, &topic, err);
     if (status == HR_OK)
@@ -261,7 +255,7 @@ enum hr_status hr_partition_trim(struct hr_client *client, struct hr_topic_ref t
     struct admin_call call;
     begin(&call, client, "trim", EXTENSION_TRIM, topic, err);
     call.is_change = true;
-    put_partition(&call, partition);
+    admin_put_partition(&call, partition);
     admin_require(&call, offset <= INT64_MAX, "the offset is too large");
     buffer_put_u64(&call.body, offset);
     return admin_finish(&call);

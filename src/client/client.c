@@ -8,7 +8,10 @@
 _Static_assert((int)HR_FEATURE_IDEMPOTENCE == FEATURE_IDEMPOTENCE &&
                    (int)HR_FEATURE_LONG_POLLING == FEATURE_LONG_POLLING &&
                    (int)HR_FEATURE_EXPLANATIONS == FEATURE_EXPLANATIONS &&
-                   (int)HR_FEATURE_KAFKA_GROUPS == FEATURE_KAFKA_GROUPS,
+                   (int)HR_FEATURE_CHANGE_LOG == FEATURE_CHANGE_LOG &&
+                   (int)HR_FEATURE_KAFKA_GROUPS == FEATURE_KAFKA_GROUPS &&
+                   (int)HR_FEATURE_CUTS == FEATURE_CUTS &&
+                   (int)HR_FEATURE_CHECKPOINTS == FEATURE_CHECKPOINTS,
                "the public features are those of the wire");
 
 static enum hr_status create_session(struct hr_runtime *runtime, const struct client_config *config,

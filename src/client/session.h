@@ -101,6 +101,11 @@ static inline bool session_has_feature(const struct session *session, enum hr_fe
     return (session_features(session) & feature) != 0;
 }
 
+/* HR_UNSUPPORTED without it. `lack` is such as "has no cuts". */
+MUST_USE enum hr_status session_check_feature(const struct session *session,
+                                              enum hr_feature feature, const char *lack,
+                                              struct hr_error *err);
+
 /* The runtime's thread only. */
 
 /* Fails a submitted request with HR_CANCELLED, later, unless it has been sent. */

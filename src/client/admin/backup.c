@@ -131,10 +131,8 @@ enum hr_status hr_backup_begin(struct hr_client *client, const char *group, stru
     struct admin_call call;
     begin_call(&call, backup, group != NULL ? "begin a backup of" : "begin a backup",
                EXTENSION_BEGIN_BACKUP, err);
-    if (admin_require(&call, out != NULL, "`out` is NULL") &&
-        !session_has_feature(client->session, HR_FEATURE_CUTS))
-        call.status = error_set(err, HR_UNSUPPORTED,
-                                "the server gives no backups, or the client has not logged in");
+    admin_require(&call, out != NULL, "`out` is NULL");
+    admin_require_feature(&call, HR_FEATURE_CUTS, "gives no backups");
     if (group != NULL)
         admin_put_name(&call, group, "barrier group");
     else

@@ -37,6 +37,12 @@ void admin_change(struct admin_call *call, struct hr_client *client, const char 
 
 /* Arguments. */
 
+void admin_require_feature(struct admin_call *call, enum hr_feature feature, const char *lack)
+{
+    if (call->status == HR_OK)
+        call->status = session_check_feature(call->client->session, feature, lack, call->err);
+}
+
 void admin_read_struct(struct admin_call *call, void *out, size_t size, const void *given)
 {
     memset(out, 0, size);
@@ -96,6 +102,12 @@ void admin_put_topic(struct admin_call *call, struct hr_topic_ref topic)
 {
     admin_put_ref(call, topic.stream, "stream");
     admin_put_ref(call, topic.topic, "topic");
+}
+
+void admin_put_partition(struct admin_call *call, uint32_t partition)
+{
+    admin_mention_partition(call, partition);
+    buffer_put_u32(&call->body, partition);
 }
 
 void admin_put_name(struct admin_call *call, const char *name, const char *kind)

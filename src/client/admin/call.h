@@ -46,6 +46,9 @@ static inline bool admin_require(struct admin_call *call, bool valid, const char
     return valid && call->status == HR_OK;
 }
 
+/* As session_check_feature(). */
+void admin_require_feature(struct admin_call *call, enum hr_feature feature, const char *lack);
+
 /* As argument_read_struct(). `out` is zeroed if the call has failed. */
 void admin_read_struct(struct admin_call *call, void *out, size_t size, const void *given);
 
@@ -54,9 +57,10 @@ void admin_mention(struct admin_call *call, struct reference subject);
 void admin_mention_word(struct admin_call *call, const char *word); /* between two subjects */
 void admin_mention_partition(struct admin_call *call, uint32_t partition);
 
-/* These three mention what they put. */
+/* These four mention what they put. */
 void admin_put_ref(struct admin_call *call, struct hr_ref ref, const char *kind);
 void admin_put_topic(struct admin_call *call, struct hr_topic_ref topic);
+void admin_put_partition(struct admin_call *call, uint32_t partition);
 void admin_put_name(struct admin_call *call, const char *name, const char *kind);
 
 void admin_put_new_name(struct admin_call *call, const char *name, const char *kind);

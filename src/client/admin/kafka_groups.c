@@ -9,9 +9,7 @@ static void begin(struct admin_call *call, struct hr_client *client, const char 
                   enum extension_code code, struct hr_error *err)
 {
     admin_read(call, client, action, code, err);
-    if (call->status == HR_OK && !session_has_feature(client->session, HR_FEATURE_KAFKA_GROUPS))
-        call->status = error_set(err, HR_UNSUPPORTED,
-                                 "the server has no Kafka groups, or the client has not logged in");
+    admin_require_feature(call, HR_FEATURE_KAFKA_GROUPS, "has no Kafka groups");
 }
 
 static void put_optional_topic(struct admin_call *call, const struct hr_topic_ref *topic)

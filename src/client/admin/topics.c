@@ -128,20 +128,14 @@ enum hr_status hr_partitions_delete(struct hr_client *client, struct hr_topic_re
     return admin_finish(&call);
 }
 
-static void put_partition(struct admin_call *call, struct hr_topic_ref topic, uint32_t partition)
-{
-    admin_put_topic(call, topic);
-    admin_mention_partition(call, partition);
-    buffer_put_u32(&call->body, partition);
-}
-
 enum hr_status hr_partition_delete_segments(struct hr_client *client, struct hr_topic_ref topic,
                                             uint32_t partition, uint32_t count,
                                             struct hr_error *err)
 {
     struct admin_call call;
     admin_change(&call, client, "delete segments of", IGGY_OP_DELETE_SEGMENTS, err);
-    put_partition(&call, topic, partition);
+    admin_put_topic(&call, topic);
+    admin_put_partition(&call, partition);
     buffer_put_u32(&call.body, count);
     return admin_finish(&call);
 }
@@ -151,7 +145,8 @@ enum hr_status hr_partition_sync(struct hr_client *client, struct hr_topic_ref t
 {
     struct admin_call call;
     admin_read(&call, client, "sync", IGGY_FLUSH, err);
-    put_partition(&call, topic, partition);
+    admin_put_topic(&call, topic);
+    admin_put_partition(&call, partition);
     buffer_put_u8(&call.body, true); /* to the disk, and not only to the kernel */
     return admin_finish(&call);
 }

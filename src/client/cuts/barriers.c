@@ -112,9 +112,7 @@ static void begin(struct admin_call *call, struct hr_client *client, const char 
     admin_read(call, client, action, code, err);
     call->kind.decode = decode_list;
     call->result = answer;
-    if (call->status == HR_OK && !session_has_feature(client->session, HR_FEATURE_CUTS))
-        call->status = error_set(err, HR_UNSUPPORTED,
-                                 "the server has no cuts, or the client has not logged in");
+    admin_require_feature(call, HR_FEATURE_CUTS, "has no cuts");
 }
 
 static void put_group(struct admin_call *call, const char *group, struct answer *answer)

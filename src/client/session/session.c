@@ -466,6 +466,14 @@ uint64_t session_features(const struct session *session)
     return atomic_load(&session->features);
 }
 
+enum hr_status session_check_feature(const struct session *session, enum hr_feature feature,
+                                     const char *lack, struct hr_error *err)
+{
+    if (session_has_feature(session, feature))
+        return HR_OK;
+    return error_set(err, HR_UNSUPPORTED, "the server %s, or the client has not logged in", lack);
+}
+
 struct session_facts session_facts(const struct session *session)
 {
     struct session_facts facts = session->facts;
