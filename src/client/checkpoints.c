@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "client/admin/call.h"
-#include "client/batch.h"
+#include "client/send.h"
 #include "wire/iggy/extensions.h"
 #include "wire/iggy/fields.h"
 
@@ -128,12 +128,8 @@ static enum hr_status put_messages(struct append *append, const struct hr_append
     struct request *request = &append->request;
     request->tail = (struct bytes){given->kafka_batch, given->kafka_batch_size};
     if (given->batch != NULL && hr_batch_count(given->batch) > 0) {
-        struct iggy_batch_header header;
         append->batch = given->batch;
-        request->tail = batch_lend(given->batch, &header);
-        uint8_t *encoded = buffer_extend(&request->head, IGGY_BATCH_HEADER_BYTES);
-        if (encoded != NULL)
-            iggy_batch_header_encode(&header, encoded);
+        send_put_batch(request, given->batch);
     }
     if (request->tail.size <= IGGY_FRAME_BYTES_MAX - request->head.size)
         return HR_OK;

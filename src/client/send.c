@@ -16,15 +16,20 @@ struct send {
     void *context;
 };
 
-void send_ask(struct request *request, struct reference stream, struct reference topic,
-              struct partitioning partitioning, struct hr_batch *batch)
+void send_put_batch(struct request *request, struct hr_batch *batch)
 {
     struct iggy_batch_header header;
     request->tail = batch_lend(batch, &header);
-    iggy_ask_send(&request->head, stream, topic, partitioning, header.count);
     uint8_t *encoded = buffer_extend(&request->head, IGGY_BATCH_HEADER_BYTES);
     if (encoded != NULL)
         iggy_batch_header_encode(&header, encoded);
+}
+
+void send_ask(struct request *request, struct reference stream, struct reference topic,
+              struct partitioning partitioning, struct hr_batch *batch)
+{
+    iggy_ask_send(&request->head, stream, topic, partitioning, hr_batch_count(batch));
+    send_put_batch(request, batch);
 }
 
 struct hr_receipt send_hear_receipt(struct reader *body, const struct hr_batch *batch,

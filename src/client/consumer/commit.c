@@ -189,6 +189,18 @@ static void wait_for_store(struct hr_consumer *consumer, const struct place *pla
         pthread_cond_wait(&consumer->changed, &consumer->lock);
 }
 
+/* Keeps the first failure. False if the server is away, as each further store would wait for it. */
+static bool goes_on_after(enum hr_status status, const struct hr_error *cause,
+                          enum hr_status *result, struct hr_error *err)
+{
+    if (*result == HR_OK && status != HR_OK) {
+        *result = status;
+        if (err != NULL)
+            *err = *cause;
+    }
+    return status != HR_NOT_CONNECTED && status != HR_TIMEOUT;
+}
+
 enum hr_status commit_all(struct hr_consumer *consumer, bool handed_out, struct hr_error *err)
 {
     enum hr_status result = HR_OK;
@@ -210,10 +222,7 @@ enum hr_status commit_all(struct hr_consumer *consumer, bool handed_out, struct 
             continue; /* its message has been purged */
         if (says_not_owned(consumer, status))
             place->settled = next; /* that is said once, and not by every later commit */
-        if (result == HR_OK && status != HR_OK && err != NULL)
-            *err = cause;
-        result = result == HR_OK ? status : result;
-        if (status == HR_NOT_CONNECTED || status == HR_TIMEOUT)
+        if (!goes_on_after(status, &cause, &result, err))
             break;
     }
     pthread_mutex_unlock(&consumer->lock);
@@ -234,10 +243,7 @@ enum hr_status commit_location(struct hr_consumer *consumer,
         place->done = MIN(place->done, next); /* or the next commit would undo it */
         struct hr_error cause;
         enum hr_status status = store_and_wait(consumer, place, next, false, &cause);
-        if (result == HR_OK && status != HR_OK && err != NULL)
-            *err = cause;
-        result = result == HR_OK ? status : result;
-        if (status == HR_NOT_CONNECTED || status == HR_TIMEOUT)
+        if (!goes_on_after(status, &cause, &result, err))
             break;
     }
     pthread_mutex_unlock(&consumer->lock);

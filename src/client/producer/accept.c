@@ -194,12 +194,6 @@ static bool pack(struct hr_producer *producer, const struct order *order, struct
                         first_id, out);
 }
 
-static void drop_parcels(struct list *parcels)
-{
-    for (struct list *link; (link = list_shift(parcels)) != NULL;)
-        parcel_free(parcel_of(link));
-}
-
 /* Queues a background send if that needs no waiting. */
 static enum hr_status try_queue(struct hr_producer *producer, const struct order *order,
                                 struct hr_error *err)
@@ -225,7 +219,7 @@ static enum hr_status try_queue(struct hr_producer *producer, const struct order
             producer_release_destination(producer, destination, 1);
     }
     pthread_mutex_unlock(&producer->lock);
-    drop_parcels(&parcels);
+    parcels_free(&parcels);
     return status;
 }
 
@@ -293,7 +287,7 @@ static enum hr_status start_send(struct hr_producer *producer, const struct orde
         status = error_no_memory(err);
     }
     if (status != HR_OK) {
-        drop_parcels(&call->parcels);
+        parcels_free(&call->parcels);
         hr_report_free(&call->report.view);
     }
     return status;

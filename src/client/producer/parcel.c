@@ -106,6 +106,12 @@ void parcel_free(struct parcel *parcel)
     free(parcel);
 }
 
+void parcels_free(struct list *parcels)
+{
+    for (struct list *link; (link = list_shift(parcels)) != NULL;)
+        parcel_free(parcel_of(link));
+}
+
 static struct run *last_run(const struct parcel *parcel)
 {
     return (struct run *)(void *)(parcel->runs.data + parcel->runs.size) - 1;
@@ -162,8 +168,7 @@ bool parcels_pack(const struct messages *messages, uint64_t count_max, struct u1
         if (parcel != NULL)
             list_append(out, &parcel->link);
         if (parcel == NULL || !parcel_add(parcel, &part, &next_id)) {
-            for (struct list *link; (link = list_shift(out)) != NULL;)
-                parcel_free(parcel_of(link));
+            parcels_free(out);
             return false;
         }
         first += part.count;

@@ -81,6 +81,7 @@ MUST_USE enum hr_status messages_read(const struct hr_message *given, size_t cou
 /* NULL if out of memory. */
 struct parcel *parcel_new(size_t capacity);
 void parcel_free(struct parcel *parcel);
+void parcels_free(struct list *parcels);
 
 /* Adds all the messages, or if memory runs out none. */
 MUST_USE bool parcel_add(struct parcel *parcel, const struct messages *messages,
