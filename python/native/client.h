@@ -41,4 +41,4 @@ PyObject *info_list(const void *first, converter *convert);
 /* Another reference to the call's connection. */
 struct connection *call_hold_connection(const struct call *call);
 
-extern PyMethodDef admin_functions[], user_functions[];
+extern PyMethodDef admin_functions[], system_functions[], user_functions[];

@@ -65,6 +65,7 @@ static bool fill(PyObject *module)
            PyModule_AddFunctions(module, cut_functions) == 0 &&
            PyModule_AddFunctions(module, change_functions) == 0 &&
            PyModule_AddFunctions(module, admin_functions) == 0 &&
+           PyModule_AddFunctions(module, system_functions) == 0 &&
            PyModule_AddFunctions(module, user_functions) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", hr_version()) == 0 && watch_process();
 }
