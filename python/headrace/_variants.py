@@ -143,7 +143,7 @@ class AutoCommitWhen(_Indexed, metaclass=Family):
 
     @dataclass(frozen=True)
     class PollingMessages(AutoCommitWhen):
-        """The server does so as it sends a batch."""
+        """Those of a whole batch, as its first message is handed out."""
 
     @dataclass(frozen=True)
     class ConsumingAllMessages(AutoCommitWhen):
