@@ -261,8 +261,13 @@ enum hr_status hr_partitions_grow_to(struct hr_client *client, struct hr_topic_r
                                      uint32_t total, struct hr_error *err)
 {
     struct admin_call call;
-    begin(&call, client, "add partitions to", EXTENSION_GROW, topic, err);
+    struct hr_error cause; /* a refusal that counts as success leaves `err` alone */
+    begin(&call, client, "add partitions to", EXTENSION_GROW, topic, &cause);
     buffer_put_u32(&call.body, total);
     enum hr_status status = admin_finish(&call);
-    return status == HR_INVALID_PARTITION_COUNT ? HR_OK : status;
+    if (status == HR_OK || status == HR_INVALID_PARTITION_COUNT)
+        return HR_OK;
+    if (err != NULL)
+        *err = cause;
+    return status;
 }

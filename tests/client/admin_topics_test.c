@@ -208,6 +208,21 @@ static void partitions_and_segments_come_and_go(void **state)
     assert_int_equal(orders_now(client).message_count, 0);
 }
 
+static void growing_to_no_more_partitions_succeeds_and_leaves_the_error_alone(void **state)
+{
+    struct hr_client *client = client_of(state);
+    struct hr_error err = {0};
+    create_orders(client, 1);
+    assert_ok(hr_partitions_grow_to(client, ORDERS, 3, &err));
+    assert_ok(hr_partitions_grow_to(client, ORDERS, 2, &err));
+    assert_int_equal(orders_now(client).partition_count, 3);
+    assert_int_equal(err.status, HR_OK);
+
+    assert_status(hr_partitions_grow_to(client, hr_topic_by_name("shop", "none"), 2, &err),
+                  HR_TOPIC_NOT_FOUND);
+    assert_string_prefix(err.message, "add partitions to 'shop'/'none': ");
+}
+
 static void members_share_a_groups_partitions(void **state)
 {
     struct hr_client *client = client_of(state);
@@ -331,6 +346,7 @@ int main(void)
         SERVER_TEST(a_topic_has_the_options_that_it_was_given),
         SERVER_TEST(an_update_changes_only_what_it_names),
         SERVER_TEST(partitions_and_segments_come_and_go),
+        SERVER_TEST(growing_to_no_more_partitions_succeeds_and_leaves_the_error_alone),
         SERVER_TEST(members_share_a_groups_partitions),
         SERVER_TEST(offsets_are_stored_for_each_consumer_and_partition),
         SERVER_TEST(what_is_missing_is_an_error_that_names_it),
