@@ -94,13 +94,18 @@ static int to_options(PyObject *object, void *consumer_options)
 }
 
 static bool start(struct consumer *self, struct call *call, struct hr_topic_ref topic,
-                  const struct hr_consumer_options *options)
+                  struct hr_consumer_options options)
 {
+    /* For a member, it is only what last_partition() says before the first message. */
+    self->last_partition = options.partition;
+    if (!options.one_partition)
+        options.partition = 0;
+
     struct core *core = malloc(sizeof *core);
     if (core == NULL)
         return PyErr_NoMemory() != NULL;
     *core = (struct core){.in_use = PTHREAD_RWLOCK_INITIALIZER, .waiters = WAITERS_INITIALIZER};
-    if (!call_end(call, hr_consumer_create(call_begin(call), topic, options, &core->consumer,
+    if (!call_end(call, hr_consumer_create(call_begin(call), topic, &options, &core->consumer,
                                            &call->error))) {
         free(core);
         return false;
@@ -108,7 +113,6 @@ static bool start(struct consumer *self, struct call *call, struct hr_topic_ref 
     core->connection = call_hold_connection(call);
     LIST_INSERT_HEAD(&open_cores, core, link);
     self->core = core;
-    self->last_partition = options->partition;
     self->generation = process_generation();
     return true;
 }
@@ -123,7 +127,7 @@ static PyObject *consumer_new(PyTypeObject *type, PyObject *args, PyObject *Py_U
                           &consumer, to_options, &options))
         return NULL;
     struct consumer *self = object_new(type);
-    if (self != NULL && !start(self, &call, topic, &options))
+    if (self != NULL && !start(self, &call, topic, options))
         Py_CLEAR(self);
     return (PyObject *)self;
 }

@@ -50,6 +50,13 @@ async def test_a_waiting_consumer_gets_each_new_message(iggy, client, topic):
     assert consumer.get_last_consumed_offset(0) == 2
 
 
+async def test_a_members_partition_id_lasts_only_until_its_first_message(iggy, filled):
+    consumer = await iggy.consumer_group("billing", *filled, partition_id=1)
+    assert consumer.partition_id() == 1
+    assert offsets(await take(consumer, 1)) == [0]
+    assert consumer.partition_id() == 0
+
+
 @pytest.mark.parametrize(
     ("strategy", "first"),
     [
