@@ -19,9 +19,10 @@
  * uint64_t option says so, HR_ZERO asks for a true zero, and HR_UNLIMITED for no limit.
  *
  * Structs that the library makes, such as hr_topic_info, may gain fields at their end too. So never
- * allocate one for the library to fill; lists of them are linked by `next`. A struct that a program
- * allocates without `struct_size`, or that lies in an array or in another struct, never changes:
- * hr_error, hr_receipt, hr_pair and the references, for example. An enum may gain values.
+ * allocate one for the library to fill; lists of them are linked by `next`. But a struct without
+ * `struct_size` never changes if a program has to allocate it, or if it lies in an array or in
+ * another struct: hr_error, hr_receipt, hr_pair and the references, for example. An enum may gain
+ * values.
  *
  * Callbacks. A function named *_async either fails and never calls back, or returns HR_OK and calls
  * back exactly once: on the runtime's thread, perhaps before the function has returned, but never
