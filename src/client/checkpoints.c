@@ -4,11 +4,11 @@
 
 #include "base/arena.h"
 #include "client/admin/call.h"
-#include "client/batch.h"
+#include "client/send.h"
 #include "wire/iggy/extensions.h"
 #include "wire/iggy/fields.h"
 
-#define UNSUPPORTED_TEXT "the server stores no checkpoints, or the client has not logged in"
+#define LACK "stores no checkpoints"
 
 enum { EXTENT_BYTES = 32 };
 
@@ -16,15 +16,8 @@ static void begin(struct admin_call *call, struct hr_client *client, const char 
                   enum extension_code code, struct hr_topic_ref topic, struct hr_error *err)
 {
     admin_read(call, client, action, code, err);
-    if (call->status == HR_OK && !session_has_feature(client->session, HR_FEATURE_CHECKPOINTS))
-        call->status = error_set(err, HR_UNSUPPORTED, UNSUPPORTED_TEXT);
+    admin_require_feature(call, HR_FEATURE_CHECKPOINTS, LACK);
     admin_put_topic(call, topic);
-}
-
-static void put_partition(struct admin_call *call, uint32_t partition)
-{
-    admin_mention_partition(call, partition);
-    buffer_put_u32(&call->body, partition);
 }
 
 static enum hr_status hand_over(struct request *request, const struct reader *body,
@@ -60,7 +53,7 @@ static enum hr_status decode_checkpoint(struct request *request, struct reader *
 static enum hr_status ask_for_checkpoint(struct admin_call *call, const struct hr_claim *claim,
                                          bool claims, const struct hr_checkpoint_info **out)
 {
-    put_partition(call, claim->partition);
+    admin_put_partition(call, claim->partition);
     admin_put_new_name(call, claim->source, "source");
     buffer_put_u8(&call->body, claims);
     buffer_put_u64(&call->body, claim->epoch);
@@ -135,12 +128,8 @@ static enum hr_status put_messages(struct append *append, const struct hr_append
     struct request *request = &append->request;
     request->tail = (struct bytes){given->kafka_batch, given->kafka_batch_size};
     if (given->batch != NULL && hr_batch_count(given->batch) > 0) {
-        struct iggy_batch_header header;
         append->batch = given->batch;
-        request->tail = batch_lend(given->batch, &header);
-        uint8_t *encoded = buffer_extend(&request->head, IGGY_BATCH_HEADER_BYTES);
-        if (encoded != NULL)
-            iggy_batch_header_encode(&header, encoded);
+        send_put_batch(request, given->batch);
     }
     if (request->tail.size <= IGGY_FRAME_BYTES_MAX - request->head.size)
         return HR_OK;
@@ -152,13 +141,14 @@ static enum hr_status build(struct append *append, struct hr_client *client,
                             struct hr_topic_ref ref, const struct hr_append_options *options,
                             struct hr_error *err)
 {
-    if (!session_has_feature(client->session, HR_FEATURE_CHECKPOINTS))
-        return error_set(err, HR_UNSUPPORTED, UNSUPPORTED_TEXT);
     struct hr_append_options given;
     struct reference stream;
     struct reference topic;
     struct reference source;
-    enum hr_status status = argument_read_struct(&given, sizeof given, options, err);
+    enum hr_status status =
+        session_check_feature(client->session, HR_FEATURE_CHECKPOINTS, LACK, err);
+    if (status == HR_OK)
+        status = argument_read_struct(&given, sizeof given, options, err);
     if (status == HR_OK)
         status = argument_read_topic(ref, &stream, &topic, err);
     if (status == HR_OK)
@@ -191,7 +181,7 @@ enum hr_status hr_append(struct hr_client *client, struct hr_topic_ref topic,
     struct append built = {0};
     enum hr_status status = build(&built, client, topic, append, err);
     if (status == HR_OK)
-        status = session_call(client->session, &built.request, 0, err);
+        status = session_call(client->session, &built.request, err);
     hr_batch_free(built.batch);
     return status;
 }
@@ -261,7 +251,7 @@ enum hr_status hr_partition_trim(struct hr_client *client, struct hr_topic_ref t
     struct admin_call call;
     begin(&call, client, "trim", EXTENSION_TRIM, topic, err);
     call.is_change = true;
-    put_partition(&call, partition);
+    admin_put_partition(&call, partition);
     admin_require(&call, offset <= INT64_MAX, "the offset is too large");
     buffer_put_u64(&call.body, offset);
     return admin_finish(&call);
@@ -271,8 +261,13 @@ enum hr_status hr_partitions_grow_to(struct hr_client *client, struct hr_topic_r
                                      uint32_t total, struct hr_error *err)
 {
     struct admin_call call;
-    begin(&call, client, "add partitions to", EXTENSION_GROW, topic, err);
+    struct hr_error cause; /* a refusal that counts as success leaves `err` alone */
+    begin(&call, client, "add partitions to", EXTENSION_GROW, topic, &cause);
     buffer_put_u32(&call.body, total);
     enum hr_status status = admin_finish(&call);
-    return status == HR_INVALID_PARTITION_COUNT ? HR_OK : status;
+    if (status == HR_OK || status == HR_INVALID_PARTITION_COUNT)
+        return HR_OK;
+    if (err != NULL)
+        *err = cause;
+    return status;
 }

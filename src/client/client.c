@@ -8,7 +8,10 @@
 _Static_assert((int)HR_FEATURE_IDEMPOTENCE == FEATURE_IDEMPOTENCE &&
                    (int)HR_FEATURE_LONG_POLLING == FEATURE_LONG_POLLING &&
                    (int)HR_FEATURE_EXPLANATIONS == FEATURE_EXPLANATIONS &&
-                   (int)HR_FEATURE_KAFKA_GROUPS == FEATURE_KAFKA_GROUPS,
+                   (int)HR_FEATURE_CHANGE_LOG == FEATURE_CHANGE_LOG &&
+                   (int)HR_FEATURE_KAFKA_GROUPS == FEATURE_KAFKA_GROUPS &&
+                   (int)HR_FEATURE_CUTS == FEATURE_CUTS &&
+                   (int)HR_FEATURE_CHECKPOINTS == FEATURE_CHECKPOINTS,
                "the public features are those of the wire");
 
 static enum hr_status create_session(struct hr_runtime *runtime, const struct client_config *config,
@@ -126,7 +129,7 @@ static enum hr_status call_plainly(struct hr_client *client, const struct reques
         return error_null_argument(err);
     struct request request;
     request_init(&request, kind);
-    return session_call(client->session, &request, 0, err);
+    return session_call(client->session, &request, err);
 }
 
 enum hr_status hr_logout(struct hr_client *client, struct hr_error *err)

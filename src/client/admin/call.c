@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "client/pairs.h"
 #include "model/pairs.h"
-#include "wire/iggy/codes.h"
 #include "wire/iggy/fields.h"
 
 /* Of a name in an error: three whole ones would leave no room for the cause. */
@@ -37,6 +36,12 @@ void admin_change(struct admin_call *call, struct hr_client *client, const char 
 }
 
 /* Arguments. */
+
+void admin_require_feature(struct admin_call *call, enum hr_feature feature, const char *lack)
+{
+    if (call->status == HR_OK)
+        call->status = session_check_feature(call->client->session, feature, lack, call->err);
+}
 
 void admin_read_struct(struct admin_call *call, void *out, size_t size, const void *given)
 {
@@ -99,6 +104,12 @@ void admin_put_topic(struct admin_call *call, struct hr_topic_ref topic)
     admin_put_ref(call, topic.topic, "topic");
 }
 
+void admin_put_partition(struct admin_call *call, uint32_t partition)
+{
+    admin_mention_partition(call, partition);
+    buffer_put_u32(&call->body, partition);
+}
+
 void admin_put_name(struct admin_call *call, const char *name, const char *kind)
 {
     struct reference reference = checked(call, hr_by_name(name), kind);
@@ -147,17 +158,6 @@ void admin_put_options(struct admin_call *call, struct bytes typed, const struct
 
 /* Results. */
 
-enum hr_status admin_report_missing(const struct admin_call *call, struct hr_error *err)
-{
-    if (err == NULL)
-        return call->missing;
-    error_format(err, call->missing, "%s", hr_status_name(call->missing));
-    for (char *at = err->message; (at = strchr(at, '_')) != NULL;)
-        *at = ' ';
-    err->code = iggy_code_of_status(call->missing);
-    return call->missing;
-}
-
 static enum hr_status send_and_wait(struct admin_call *call)
 {
     request_init(&call->request, &call->kind);
@@ -167,7 +167,7 @@ static enum hr_status send_and_wait(struct admin_call *call)
     if (call->wait_us > 0)
         call->request.answer_us =
             clock_after(session_timeout_us(call->client->session), call->wait_us);
-    enum hr_status status = session_call(call->client->session, &call->request, 0, call->err);
+    enum hr_status status = session_call(call->client->session, &call->request, call->err);
     if (status != HR_NOT_FOUND || call->missing == HR_OK)
         return status;
     status = admin_report_missing(call, call->err);

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "client/arguments.h"
+#include "client/errors.h"
 #include "client/producer/internal.h"
 #include "model/iggy_batch.h"
-#include "wire/iggy/codes.h"
 
 enum {
     MESSAGE_COST = 64,
@@ -104,8 +104,8 @@ bool producer_has_room(const struct hr_producer *producer, uint64_t cost)
 static enum hr_status refuse(struct hr_error *err, enum hr_status status, const char *reason)
 {
     error_format(err, status, "send: %s", reason);
-    if (err != NULL && status != HR_WOULD_BLOCK)
-        err->code = iggy_code_of_status(status);
+    if (status != HR_WOULD_BLOCK)
+        error_add_code(err, status);
     return status;
 }
 
@@ -194,12 +194,6 @@ static bool pack(struct hr_producer *producer, const struct order *order, struct
                         first_id, out);
 }
 
-static void drop_parcels(struct list *parcels)
-{
-    for (struct list *link; (link = list_shift(parcels)) != NULL;)
-        parcel_free(parcel_of(link));
-}
-
 /* Queues a background send if that needs no waiting. */
 static enum hr_status try_queue(struct hr_producer *producer, const struct order *order,
                                 struct hr_error *err)
@@ -225,7 +219,7 @@ static enum hr_status try_queue(struct hr_producer *producer, const struct order
             producer_release_destination(producer, destination, 1);
     }
     pthread_mutex_unlock(&producer->lock);
-    drop_parcels(&parcels);
+    parcels_free(&parcels);
     return status;
 }
 
@@ -293,7 +287,7 @@ static enum hr_status start_send(struct hr_producer *producer, const struct orde
         status = error_no_memory(err);
     }
     if (status != HR_OK) {
-        drop_parcels(&call->parcels);
+        parcels_free(&call->parcels);
         hr_report_free(&call->report.view);
     }
     return status;

@@ -5,7 +5,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "client/session_internal.h"
+#include "client/errors.h"
+#include "client/session/internal.h"
 #include "wire/iggy/client_codec.h"
 #include "wire/iggy/codes.h"
 #include "wire/iggy/extensions.h"
@@ -209,6 +210,30 @@ void session_withdraw(struct request *request)
     session_wake_by(request->session, 0);
 }
 
+static void free_request(struct request *request, const struct hr_error *error)
+{
+    (void)error;
+    free(request);
+}
+
+void session_recall(struct request *waiting)
+{
+    static const struct request_kind kind = {.action = "end a wait",
+                                             .operation = IGGY_OP_READ,
+                                             .code = EXTENSION_CANCEL,
+                                             .finish = free_request};
+    struct request *request = waiting->is_unanswered ? malloc(sizeof *request) : NULL;
+    if (request == NULL) {
+        session_withdraw(waiting);
+        return;
+    }
+    request_init(request, &kind);
+    request->may_repeat = false;
+    request->is_impatient = true;
+    buffer_put_u64(&request->head, waiting->number);
+    session_submit(waiting->session, request);
+}
+
 void request_init(struct request *request, const struct request_kind *kind)
 {
     *request = (struct request){.kind = kind, .may_repeat = kind->operation == IGGY_OP_READ};
@@ -233,16 +258,13 @@ static enum hr_status turn_away(struct request *request, enum hr_status status,
     return status;
 }
 
-enum hr_status session_call(struct session *session, struct request *request, uint64_t timeout_us,
-                            struct hr_error *err)
+enum hr_status session_call(struct session *session, struct request *request, struct hr_error *err)
 {
     enum hr_status status = runtime_check_may_wait(session->runtime, err);
     if (status != HR_OK)
         return turn_away(request, status, err);
     struct latch latch = LATCH_INIT(err);
     request->latch = &latch;
-    if (timeout_us != 0)
-        request->deadline_us = clock_after(clock_steady_us(), timeout_us);
     session_submit(session, request);
     status = latch_wait(&latch);
     request->latch = NULL;
@@ -267,14 +289,6 @@ enum hr_status session_start(struct session *session, struct request *request, s
 
 /* Receiving. */
 
-/* "topic not found". */
-static void describe(struct hr_error *err, enum hr_status status)
-{
-    error_format(err, status, "%s", hr_status_name(status));
-    for (char *at = err->message; (at = strchr(at, '_')) != NULL;)
-        *at = ' ';
-}
-
 /* Replies may come out of order, but the oldest request is the likeliest. */
 static struct request *find_request(struct session *session, uint64_t number)
 {
@@ -298,7 +312,7 @@ size_t session_measure(void *context, const uint8_t *header)
     uint8_t kind = iggy_frame_kind(header);
     if (kind == IGGY_FRAME_EVICTION) {
         struct hr_error cause;
-        describe(&cause, iggy_status_of_eviction(iggy_eviction_reason(header)));
+        error_of_status(&cause, iggy_status_of_eviction(iggy_eviction_reason(header)));
         link_drop(session, cause.status, cause.message);
         session->cause.code = iggy_code_of_status(session->cause.status);
         return 0;
@@ -324,7 +338,7 @@ static void handle_refusal(struct request *request, uint32_t code, struct bytes 
     if (status == HR_SERVER_ERROR)
         error_format(&error, status, "refused with Iggy's error %" PRIu32, code);
     else
-        describe(&error, status);
+        error_of_status(&error, status);
     if (explanation.size > 0 && session_has_feature(session, HR_FEATURE_EXPLANATIONS))
         text_escape(error.message, sizeof error.message, explanation);
     error.code = code;
@@ -450,6 +464,14 @@ uint64_t session_timeout_us(const struct session *session)
 uint64_t session_features(const struct session *session)
 {
     return atomic_load(&session->features);
+}
+
+enum hr_status session_check_feature(const struct session *session, enum hr_feature feature,
+                                     const char *lack, struct hr_error *err)
+{
+    if (session_has_feature(session, feature))
+        return HR_OK;
+    return error_set(err, HR_UNSUPPORTED, "the server %s, or the client has not logged in", lack);
 }
 
 struct session_facts session_facts(const struct session *session)
