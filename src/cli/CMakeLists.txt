@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(headrace ${sources})
 headrace_room_include_dir(cli dir)
 target_include_directories(headrace PRIVATE ${dir})

@@ -1,9 +1,9 @@
 /* The flags and the help of `headrace bench`. */
-#include "cli/bench_settings.h"
+#include "cli/bench/settings.h"
 
 #include "base/clock.h"
-#include "cli/bench.h"
-#include "cli/bench_sample.h"
+#include "cli/bench/bench.h"
+#include "cli/bench/sample.h"
 #include "cli/commands.h"
 #include "command/advice.h"
 #include "support/nearest.h"

@@ -1,7 +1,7 @@
 /* The run that measures the background producer, as an application would use it. */
 #pragma once
 
-#include "cli/bench_run.h"
+#include "cli/bench/run.h"
 
 /* One thread makes one call a message. The time runs until the shutdown has returned, and then the
  * topic has to hold every message. A stop signal makes it fail. */

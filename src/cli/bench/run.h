@@ -1,9 +1,9 @@
 /* One timed run of a benchmark. */
 #pragma once
 
-#include "cli/bench_histogram.h"
-#include "cli/bench_sample.h"
-#include "cli/bench_settings.h"
+#include "cli/bench/histogram.h"
+#include "cli/bench/sample.h"
+#include "cli/bench/settings.h"
 #include "command/stop_signal.h"
 
 /* What the runs of a benchmark share. All clients belong to one runtime. */

@@ -1,4 +1,4 @@
-#include "cli/bench_histogram.h"
+#include "cli/bench/histogram.h"
 
 #include "base/compiler.h"
 

@@ -1,6 +1,6 @@
 /* Each slot carries one batch at a time, and its callback starts the next, so a run at full speed
  * stays on the client's one thread. The main thread only keeps the rate and watches for the end. */
-#include "cli/bench_run.h"
+#include "cli/bench/run.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "cli/bench.h"
+#include "cli/bench/bench.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "cli/bench_background.h"
-#include "cli/bench_report.h"
+#include "cli/bench/background.h"
+#include "cli/bench/report.h"
 #include "command/connection.h"
 
 #define DEFAULT_DURATION_US (3 * SECOND_US)

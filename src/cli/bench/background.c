@@ -1,4 +1,4 @@
-#include "cli/bench_background.h"
+#include "cli/bench/background.h"
 
 #include <inttypes.h>
 
