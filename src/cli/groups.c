@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/kafka_groups.h"
 #include "cli/offsets.h"
+#include "cli/partitions.h"
 
 /* clang-format off */
 #define GROUP_FIELDS \

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/offsets.h"
-#include "cli/topics.h"
+#include "cli/partitions.h"
 
 static enum hr_status refuse_id(const struct call *call, struct hr_error *err)
 {

@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/kafka_groups.h"
-#include "cli/topics.h"
+#include "cli/partitions.h"
 
 enum hr_status offsets_parse_owner(struct call *call, const char *group, const char *consumer,
                                    struct hr_consumer_ref *out, struct hr_error *err)

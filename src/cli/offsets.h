@@ -63,9 +63,6 @@ MUST_USE enum hr_status offsets_parse_next(struct call *call, const char *next,
 #define NEXT_FLAG(offset) \
     {"next", offset, .type = SETTING_TEXT, .value_name = "POSITION", \
      SYNONYMS("to", "from", "offset"), .help = "The next message to read: " POSITION_HELP}
-#define ONE_PARTITION_FLAG(offset) \
-    {"partition", offset, .type = SETTING_COUNT, .letter = 'p', .max = UINT32_MAX, \
-     .optional = true, .help = "This partition alone, and not all."}
 /* clang-format on */
 
 #define OFFSET_COLUMNS_HELP                                                               \

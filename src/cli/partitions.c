@@ -1,9 +1,10 @@
 /* `headrace partition`. */
+#include "cli/partitions.h"
+
 #include <inttypes.h>
 
 #include "cli/commands.h"
 #include "cli/offsets.h"
-#include "cli/topics.h"
 
 const struct field partition_columns[] = {
     {"partition", "id", AS_NUMBER},
@@ -86,10 +87,6 @@ struct partition_flags {
 #define FIELD(name) offsetof(struct partition_flags, name)
 
 /* clang-format off */
-#define PARTITION_FLAG \
-    {"partition", FIELD(partition), .type = SETTING_COUNT, .letter = 'p', .max = UINT32_MAX, \
-     .optional = true, .help = "This partition alone, and not all."}
-
 static const struct setting count_flags[] = {
     {"count", FIELD(count), "1", .type = SETTING_COUNT, .letter = 'n', .min = 1, .max = 1000,
      .help = "How many partitions."},
@@ -98,10 +95,10 @@ static const struct setting count_flags[] = {
 static const struct setting trim_flags[] = {
     {"segments", FIELD(count), "1", .type = SETTING_COUNT, .min = 1, .max = UINT32_MAX,
      .help = "The most segments to delete from each partition."},
-    PARTITION_FLAG,
+    ONE_PARTITION_FLAG(FIELD(partition)),
 };
 
-static const struct setting sync_flags[] = {PARTITION_FLAG};
+static const struct setting sync_flags[] = {ONE_PARTITION_FLAG(FIELD(partition))};
 /* clang-format on */
 
 static enum hr_status add(struct call *call, struct hr_error *err)

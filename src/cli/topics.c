@@ -5,7 +5,7 @@
 
 #include "cli/assignments.h"
 #include "cli/commands.h"
-#include <headrace/kafka_groups.h>
+#include "cli/partitions.h"
 
 const struct field topic_columns[] = {
     {"id", "id", AS_NUMBER},

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "cli/bench/background.h"
 #include "cli/bench/report.h"
+#include "cli/partitions.h"
 #include "command/connection.h"
 
 #define DEFAULT_DURATION_US (3 * SECOND_US)
@@ -83,7 +84,7 @@ static enum hr_status note_stored(struct bench_stage *stage, const struct hr_top
         return error_no_memory(err);
     for (const struct hr_partition_info *each = topic->partitions; each != NULL;
          each = each->next) {
-        uint64_t end = each->newest_offset + (each->message_count > 0 || each->newest_offset > 0);
+        uint64_t end = partition_end(each);
         if (each->id >= topic->partition_count || end % stage->sample.count != 0)
             return error_set(err, HR_INVALID_ARGUMENT,
                              "partition %" PRIu32 " does not hold whole batches of %" PRIu32,
