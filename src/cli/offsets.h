@@ -38,13 +38,17 @@ MUST_USE enum hr_status offsets_locate(const struct call *call, struct hr_topic_
 MUST_USE enum hr_status offsets_find(const struct call *call, const struct offset_range *range,
                                      struct position position, uint64_t *out, struct hr_error *err);
 
-/* Moves a consumer, or `call->item` as an Iggy or Kafka group, and shows where it is then. A NULL
- * `position` deletes its offsets. */
+/* A consumer, or `call->item` as an Iggy or Kafka group. */
 struct offset_choice {
     struct hr_consumer_ref owner;
     uint64_t partition; /* or SETTING_NO_NUMBER */
     bool kafka;
 };
+
+MUST_USE enum hr_status offsets_show(struct call *call, const struct offset_choice *choice,
+                                     struct hr_error *err);
+
+/* Moves it, and shows where it is then. A NULL `position` deletes its offsets. */
 MUST_USE enum hr_status offsets_move(struct call *call, const struct offset_choice *choice,
                                      const struct position *position, struct hr_error *err);
 
