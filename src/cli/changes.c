@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/position.h"
 #include "command/show.h"
+#include "command/standard_output.h"
 #include "command/stop_signal.h"
 #include "model/change_pages.h"
 #include "support/nearest.h"
@@ -153,7 +154,7 @@ static enum hr_status take(struct changes *changes, const struct hr_changes_info
     query->start = HR_CHANGES_AFTER;
     query->wait_us = changes->follow ? IDLE_WAKE_US : 0;
     changes->cursor = *page->next;
-    if (printer_is_unread())
+    if (standard_output_is_unread())
         return HR_CANCELLED;
     return page->has_more || changes->follow ? HR_OK : HR_END_REACHED;
 }
@@ -220,7 +221,7 @@ static enum hr_status run(struct call *call, struct hr_error *err)
     if (status != HR_END_REACHED && status != HR_CANCELLED)
         return status;
     /* What a closed pipe still held was not read, so the cursor would be too far on. */
-    if (status == HR_END_REACHED || !printer_is_unread())
+    if (status == HR_END_REACHED || !standard_output_is_unread())
         tell_cursor(call, wants_cursor && status == HR_END_REACHED);
     return HR_OK;
 }

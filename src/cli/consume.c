@@ -7,6 +7,7 @@
 #include "cli/offsets.h"
 #include "cli/position.h"
 #include "cli/printer.h"
+#include "command/standard_output.h"
 #include "command/stop_signal.h"
 
 /* How soon a signal or a closed pipe is noticed while no message comes. */
@@ -113,7 +114,8 @@ static enum hr_status follow(struct consume *consume, struct hr_error *err)
             status = print(consume, message, err);
             left--;
         } else if (status == HR_NO_MESSAGE || outlasts(consume, err)) {
-            status = printer_is_unread() ? HR_CANCELLED : printer_flush(&consume->printer, err);
+            status =
+                standard_output_is_unread() ? HR_CANCELLED : printer_flush(&consume->printer, err);
         }
     }
     return status;

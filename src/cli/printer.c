@@ -1,8 +1,5 @@
 #include "cli/printer.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include "base/text.h"
 #include "cli/keys.h"
 #include "command/show.h"
@@ -95,9 +92,4 @@ enum hr_status printer_flush(struct printer *printer, struct hr_error *err)
     struct bytes rest = buffer_bytes(&printer->pending);
     printer->pending.size = 0;
     return standard_output_write(rest, err);
-}
-
-bool printer_is_unread(void)
-{
-    return poll(&(struct pollfd){STDOUT_FILENO, 0, 0}, 1, 0) > 0;
 }

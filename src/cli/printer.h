@@ -17,6 +17,3 @@ void printer_add(struct printer *printer, const struct hr_polled_message *messag
 
 /* HR_CANCELLED if the reader has gone, or a signal has interrupted the wait for it. */
 MUST_USE enum hr_status printer_flush(struct printer *printer, struct hr_error *err);
-
-/* Whether standard output is a pipe or socket that has been closed at the other end. */
-bool printer_is_unread(void);

@@ -3,21 +3,19 @@
 #include <errno.h>
 #include <malloc.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "command/command.h"
 #include "command/connection.h"
+#include "command/process.h"
 #include "command/stop_signal.h"
 #include "server/server.h"
 
 static void prepare_process(void)
 {
-    /* Both then come as errors of the write that caused them. */
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGXFSZ, SIG_IGN);
+    process_ignore_write_signals();
     umask(S_IRWXG | S_IRWXO);
 #ifdef M_TRIM_THRESHOLD
     /* Or glibc returns each large reply's pages to the kernel, and to fault them in again for the
@@ -26,12 +24,8 @@ static void prepare_process(void)
     (void)mallopt(M_TRIM_THRESHOLD, 32 << 20);
 #endif
 
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
     /* The server makes do with the limit that it finds, and logs what a low one costs. */
-    limit.rlim_cur = limit.rlim_max;
-    (void)setrlimit(RLIMIT_NOFILE, &limit);
+    process_raise_file_limit();
 }
 
 /* Quotes `word` if a shell would not take it as it is. */

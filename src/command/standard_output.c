@@ -18,3 +18,8 @@ enum hr_status standard_output_write(struct bytes bytes, struct hr_error *err)
     }
     return HR_OK;
 }
+
+bool standard_output_is_unread(void)
+{
+    return poll(&(struct pollfd){STDOUT_FILENO, 0, 0}, 1, 0) > 0;
+}

@@ -1,7 +1,6 @@
 #include "connect/host.h"
 
-#include <sys/resource.h>
-
+#include "command/process.h"
 #include "command/stop_signal.h"
 #include "connect/status.h"
 
@@ -20,19 +19,6 @@ enum hr_status host_check_server(const struct server_access *server, struct hr_e
     if (status == HR_OK)
         hr_client_close(client);
     return status;
-}
-
-static void prepare_process(void)
-{
-    /* Both then come as errors of the write that caused them. */
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGXFSZ, SIG_IGN);
-    /* Each connector has descriptors of its own. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        (void)setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 /* Leaves `*out` NULL where there is to be none. */
@@ -87,7 +73,8 @@ static enum hr_status run(const struct runtime_config *config, struct status_lis
 enum hr_status host_run(struct runtime_config config, const char *status_listen,
                         struct hr_error *err)
 {
-    prepare_process();
+    process_ignore_write_signals();
+    process_raise_file_limit(); /* each connector has descriptors of its own */
     struct stop_signal stop;
     enum hr_status status = stop_signal_open(&stop, err);
     if (status != HR_OK)

@@ -1,7 +1,5 @@
 /* `headrace kafka-sync --stdout`. */
 #include <inttypes.h>
-#include <poll.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -127,8 +125,7 @@ static enum hr_status print_all(struct printer *printer, const struct stop_signa
                                 struct hr_error *err)
 {
     enum hr_status status = HR_OK;
-    struct pollfd output = {.fd = STDOUT_FILENO}; /* has an event once nobody reads it */
-    while (status == HR_OK && !stop->requested && poll(&output, 1, 0) <= 0) {
+    while (status == HR_OK && !stop->requested && !standard_output_is_unread()) {
         status = hr_kafka_sync_poll(printer->sync, WAIT_US, err);
         if (!flush(printer))
             status = error_set(err, printer->failure.status, "%s", printer->failure.message);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/random.h"
@@ -10,6 +9,7 @@
 #include "cli/bench/report.h"
 #include "cli/partitions.h"
 #include "command/connection.h"
+#include "command/process.h"
 
 #define DEFAULT_DURATION_US (3 * SECOND_US)
 #define DEFAULT_BYTES_WRITTEN UINT64_C(2000000000)
@@ -27,9 +27,7 @@ static enum hr_status connect_all(struct bench *bench, struct hr_error *err)
 {
     struct bench_stage *stage = &bench->stage;
     const struct bench_settings *settings = stage->settings;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    process_raise_file_limit();
 
     if (settings->mode == BENCH_END_TO_END)
         stage->reader_count = (size_t)MIN(settings->connections, settings->partitions);
