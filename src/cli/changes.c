@@ -8,6 +8,7 @@
 #include "command/stop_signal.h"
 #include "model/change_pages.h"
 #include "support/nearest.h"
+#include "support/workers.h"
 
 /* How soon a closed pipe is noticed while nothing changes. */
 #define IDLE_WAKE_US SECOND_US
@@ -211,11 +212,12 @@ static enum hr_status run(struct call *call, struct hr_error *err)
     stop_signal_interrupt_calls(&changes->stop); /* or a reader that stalls would hold it up */
     (void)signal(SIGPIPE, SIG_IGN);
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, disconnect_on_signal, call);
-    status = failure == 0 ? read_pages(call, err) : error_system(err, failure, "start a thread");
-    sem_post(&changes->stop.arrived);
-    if (failure == 0)
+    status = workers_start_thread("disconnect", disconnect_on_signal, call, &thread, err);
+    if (status == HR_OK) {
+        status = read_pages(call, err);
+        stop_signal_wake(&changes->stop);
         pthread_join(thread, NULL);
+    }
     stop_signal_close(&changes->stop);
     buffer_free(&changes->printer.pending);
     if (status != HR_END_REACHED && status != HR_CANCELLED)

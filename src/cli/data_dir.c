@@ -154,7 +154,7 @@ static void report_reset(const struct call *call, const struct root_reset *reset
     if (call->json) {
         struct json_object *result = document_object();
         put(result, "username", document_text(name));
-        put(result, "password", generated != NULL ? document_text(bytes_of_text(generated)) : NULL);
+        put_text(result, "password", generated);
         put_number(result, "tokens", reset->token_count);
         document_print(result);
         return;

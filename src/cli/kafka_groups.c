@@ -43,7 +43,7 @@ bool kafka_group_is_meant(struct call *call, bool is_forced)
 
 static void put_text_or_null(struct json_object *out, const char *key, const char *text)
 {
-    put(out, key, text[0] != '\0' ? document_text(bytes_of_text(text)) : NULL);
+    put_text(out, key, text[0] != '\0' ? text : NULL);
 }
 
 static void describe(struct json_object *out, const struct hr_kafka_group_info *group)

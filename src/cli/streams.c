@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/topics.h"
 #include "command/secret.h"
@@ -37,11 +38,8 @@ static void describe(struct json_object *out, const struct hr_stream_info *strea
     put_text(out, "encryption_key_source", stream->encryption_key_source);
     put_text(out, "encryption_key_fingerprint", stream->encryption_key_fingerprint);
     struct json_object *keks = put_array(out, "encryption_kek_fingerprints");
-    for (const char *rest = stream->encryption_kek_fingerprints; *rest != '\0';) {
-        size_t size = strcspn(rest, ",");
-        append(keks, document_text((struct bytes){(const uint8_t *)rest, size}));
-        rest += size + (rest[size] == ',');
-    }
+    for (struct bytes rest = bytes_of_text(stream->encryption_kek_fingerprints); rest.size > 0;)
+        append(keks, document_text(text_cut(&rest, ',')));
 }
 
 static enum hr_status list(struct call *call, struct hr_error *err)

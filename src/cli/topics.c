@@ -121,7 +121,7 @@ static enum hr_status get(struct call *call, struct hr_error *err)
         return status;
     struct json_object *record = document_object();
     describe(record, call->stream.text, topic);
-    put(record, "kafka_name", kafka_name[0] != '\0' ? json_object_new_string(kafka_name) : NULL);
+    put_text(record, "kafka_name", kafka_name[0] != '\0' ? kafka_name : NULL);
     partitions_append(call, put_array(record, "partitions"), topic);
     hr_info_free(topic);
 

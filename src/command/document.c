@@ -1,10 +1,10 @@
 #include "command/document.h"
 
 #include <math.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/text.h"
 #include "command/command.h"
 
@@ -72,9 +72,8 @@ struct json_object *document_text(struct bytes text)
 
 struct json_object *document_base64(struct bytes data)
 {
-    uint8_t *text = document_checked(malloc((data.size + 2) / 3 * 4 + 1));
-    int size = EVP_EncodeBlock(text, data.data, (int)data.size);
-    struct json_object *value = new_string(text, (size_t)size);
+    char *text = document_checked(malloc(BASE64_CAPACITY(data.size)));
+    struct json_object *value = new_string(text, base64_encode(data, BASE64_STANDARD, text));
     free(text);
     return value;
 }

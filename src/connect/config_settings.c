@@ -80,8 +80,7 @@ static enum hr_status append_pair(struct config_tree *tree, const struct config_
         return config_refuse(tree, &blamed, err,
                              "a name has no value; write \"\" for an empty one, and quote a value "
                              "that has commas");
-    buffer_put(out, pair->key, strlen(pair->key));
-    buffer_put_u8(out, '=');
+    BUFFER_PUT_TEXTS(out, pair->key, "=");
     return append_value(tree, *pair, row, out, err);
 }
 
