@@ -3,7 +3,8 @@
  *
  * When one of them fails, the runtime closes the connector, waits, and opens it again. Only these
  * statuses end it for good: HR_INVALID_ARGUMENT, HR_UNSUPPORTED, HR_INVALID_RECORD and HR_FENCED;
- * and HR_DENIED and HR_BAD_CREDENTIALS unless it has run before. No error may hold a secret. */
+ * and HR_DENIED, HR_BAD_CREDENTIALS and HR_BAD_TOKEN unless it has run before. No error may hold a
+ * secret. */
 #pragma once
 
 #include <headrace/headrace.h>

@@ -185,7 +185,6 @@ static enum hr_status tell_of_failures(struct feed *feed, void *state, struct hr
         pthread_mutex_lock(&feed->lock);
         if (!list_is_empty(&feed->failed)) {
             split = CONTAINER_OF(list_shift(&feed->failed), struct split, failed_link);
-            list_init(&split->failed_link);
             status = failure_of(split, err);
         }
         pthread_mutex_unlock(&feed->lock);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/units.h"
 
 enum {
     API_FETCH = 1,

@@ -289,8 +289,6 @@ static enum hr_status check_rights(const struct kafka_source *source, struct hr_
 static enum hr_status open_kafka(struct connector *connector, const void *settings,
                                  void **out_state, struct hr_error *err)
 {
-    if ((hr_client_features(connector_client(connector)) & HR_FEATURE_CHECKPOINTS) == 0)
-        return error_set(err, HR_UNSUPPORTED, "the server cannot store copies of Kafka's topics");
     struct kafka_source *source = calloc(1, sizeof *source);
     if (source == NULL)
         return error_no_memory(err);
@@ -324,7 +322,7 @@ static enum hr_status open_kafka(struct connector *connector, const void *settin
 static const struct setting rows[] = {KAFKA_SOURCE_ROWS};
 
 static const struct settings_table table = {
-    .summary = "Copies Kafka's topics, with their partitions, offsets and consumer groups",
+    .summary = "Copies Kafka's topics, with their partitions, offsets and consumer groups.",
     .rows = rows,
     .row_count = ARRAY_LENGTH(rows),
     .flags_only = true,
