@@ -6,7 +6,6 @@ server, and is timed from the start of `headrace connect` until the server has s
 
 import argparse
 import json
-import re
 import sys
 import tempfile
 import time
@@ -19,7 +18,7 @@ from harness.connect import Connect, ConnectError
 from harness.fluss_source import TOPIC, source
 from harness.server import Server, ServerError
 from harness.waiting import wait_until
-from rig import BUILD, BenchError, cpu_clock, print_table, spread, until_stopped
+from rig import BUILD, BenchError, cpu_clock, memory_mb, print_table, spread, until_stopped
 
 TABLE = "orders"
 COLUMNS = {
@@ -44,13 +43,6 @@ FORMS = {
 }
 
 
-def peak_bytes(pid: int) -> int:
-    found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-    if not found:
-        raise BenchError("the connector has exited")
-    return int(found[1]) * 1024
-
-
 def copy_table(directory: Path, bootstrap: str, rows: int) -> dict[str, float]:
     with closing(Server(directory)) as server:
         server.start()
@@ -62,7 +54,7 @@ def copy_table(directory: Path, bootstrap: str, rows: int) -> dict[str, float]:
             seconds = time.monotonic() - began
             figures = {
                 "rows_per_second": rows / seconds,
-                "peak_mb": peak_bytes(connect.pid) / 1e6,
+                "peak_mb": memory_mb(connect.pid, "VmHWM"),
                 "cpu_us_per_row": time.clock_gettime(cpu_clock(connect.pid)) / rows * 1e6,
             }
             framed_bytes = connect.status()["bytes"]

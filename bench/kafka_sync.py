@@ -9,7 +9,6 @@ The copiers take turns, and share the machine with both ends, so trust a ratio m
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -43,6 +42,7 @@ from rig import (
     BenchError,
     Figures,
     cpu_clock,
+    memory_mb,
     print_table,
     size_on_disk,
     spread,
@@ -216,12 +216,6 @@ def preload(directory: Path, source: Any, records: Mapping[str, int]) -> None:
             tools.produce(source, case.name, case, records[case.name])
 
 
-def peak_megabytes(pid: int) -> float:
-    found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-    assert found
-    return int(found[1]) * 1024 / 1e6
-
-
 def watch(copying: Copying, records: int, record_bytes: int) -> dict[str, float]:
     """Waits for all records, and gives the figures for those that came after the first sight."""
     clocks = (
@@ -251,7 +245,7 @@ def watch(copying: Copying, records: int, record_bytes: int) -> dict[str, float]
         "mb_per_second": gigabytes * 1000 / seconds,
         "cpu_seconds_per_gb": copier_cpu / gigabytes,
         "destination_cpu_seconds_per_gb": destination_cpu / gigabytes,
-        "peak_mb": peak_megabytes(copying.process.pid),
+        "peak_mb": memory_mb(copying.process.pid, "VmHWM"),
     }
 
 

@@ -31,9 +31,9 @@ class Setup:
     def scaled(self, amount: float) -> int:
         return max(round(amount * self.scale), 1)
 
-    def duration(self, times: float = 1) -> tuple[str, str]:
+    def duration(self) -> tuple[str, str]:
         """As flags of `headrace bench`."""
-        return "--duration", f"{round(self.seconds * times * 1000)}ms"
+        return "--duration", f"{round(self.seconds * 1000)}ms"
 
 
 @dataclass
