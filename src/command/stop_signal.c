@@ -97,7 +97,7 @@ bool stop_signal_has_come(struct stop_signal *stop)
     sigset_t pending;
     sigpending(&pending);
     return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1 ||
-           atomic_load(&stop->requested);
+           (sigismember(&pending, SIGHUP) == 1 && !stop->reloads) || atomic_load(&stop->requested);
 }
 
 static void on_alarm(int number)

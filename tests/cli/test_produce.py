@@ -1,5 +1,6 @@
 """`headrace produce`, checked by reading back with the harness's client."""
 
+import ctypes
 import json
 import os
 import re
@@ -178,6 +179,17 @@ def test_slow_lines_go_at_once_and_a_signal_sends_no_half_line(headrace, client,
         process.wait()
         assert "interrupted after line 2 of standard input; stored 2" in finish(process, 1).errors
     assert client.payloads(topic) == [b"a", b"b"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_that_also_ends_the_writer_sends_no_half_line(headrace, client, topic, number):
+    with headrace.start("produce shop/events") as process:
+        process.stdin.write(b"a\nhalf")
+        wait_until(lambda: client.payloads(topic) == [b"a"], "the line")
+        # Sent to the main thread it stays pending, as if the thread that takes it were slow.
+        assert ctypes.CDLL(None).tgkill(process.pid, process.pid, number) == 0
+        assert "interrupted after line 1 of standard input" in finish(process, 1).errors
+    assert client.payloads(topic) == [b"a"]
 
 
 def test_a_signal_flushes_all_that_was_read(headrace, client, topic):
