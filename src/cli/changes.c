@@ -4,9 +4,11 @@
 #include "cli/commands.h"
 #include "cli/position.h"
 #include "command/show.h"
+#include "command/standard_output.h"
 #include "command/stop_signal.h"
 #include "model/change_pages.h"
 #include "support/nearest.h"
+#include "support/workers.h"
 
 /* How soon a closed pipe is noticed while nothing changes. */
 #define IDLE_WAKE_US SECOND_US
@@ -153,7 +155,7 @@ static enum hr_status take(struct changes *changes, const struct hr_changes_info
     query->start = HR_CHANGES_AFTER;
     query->wait_us = changes->follow ? IDLE_WAKE_US : 0;
     changes->cursor = *page->next;
-    if (printer_is_unread())
+    if (standard_output_is_unread())
         return HR_CANCELLED;
     return page->has_more || changes->follow ? HR_OK : HR_END_REACHED;
 }
@@ -210,17 +212,18 @@ static enum hr_status run(struct call *call, struct hr_error *err)
     stop_signal_interrupt_calls(&changes->stop); /* or a reader that stalls would hold it up */
     (void)signal(SIGPIPE, SIG_IGN);
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, disconnect_on_signal, call);
-    status = failure == 0 ? read_pages(call, err) : error_system(err, failure, "start a thread");
-    sem_post(&changes->stop.arrived);
-    if (failure == 0)
+    status = workers_start_thread("disconnect", disconnect_on_signal, call, &thread, err);
+    if (status == HR_OK) {
+        status = read_pages(call, err);
+        stop_signal_wake(&changes->stop);
         pthread_join(thread, NULL);
+    }
     stop_signal_close(&changes->stop);
     buffer_free(&changes->printer.pending);
     if (status != HR_END_REACHED && status != HR_CANCELLED)
         return status;
     /* What a closed pipe still held was not read, so the cursor would be too far on. */
-    if (status == HR_END_REACHED || !printer_is_unread())
+    if (status == HR_END_REACHED || !standard_output_is_unread())
         tell_cursor(call, wants_cursor && status == HR_END_REACHED);
     return HR_OK;
 }

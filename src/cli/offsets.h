@@ -38,13 +38,17 @@ MUST_USE enum hr_status offsets_locate(const struct call *call, struct hr_topic_
 MUST_USE enum hr_status offsets_find(const struct call *call, const struct offset_range *range,
                                      struct position position, uint64_t *out, struct hr_error *err);
 
-/* Moves a consumer, or `call->item` as an Iggy or Kafka group, and shows where it is then. A NULL
- * `position` deletes its offsets. */
+/* A consumer, or `call->item` as an Iggy or Kafka group. */
 struct offset_choice {
     struct hr_consumer_ref owner;
     uint64_t partition; /* or SETTING_NO_NUMBER */
     bool kafka;
 };
+
+MUST_USE enum hr_status offsets_show(struct call *call, const struct offset_choice *choice,
+                                     struct hr_error *err);
+
+/* Moves it, and shows where it is then. A NULL `position` deletes its offsets. */
 MUST_USE enum hr_status offsets_move(struct call *call, const struct offset_choice *choice,
                                      const struct position *position, struct hr_error *err);
 
@@ -63,9 +67,6 @@ MUST_USE enum hr_status offsets_parse_next(struct call *call, const char *next,
 #define NEXT_FLAG(offset) \
     {"next", offset, .type = SETTING_TEXT, .value_name = "POSITION", \
      SYNONYMS("to", "from", "offset"), .help = "The next message to read: " POSITION_HELP}
-#define ONE_PARTITION_FLAG(offset) \
-    {"partition", offset, .type = SETTING_COUNT, .letter = 'p', .max = UINT32_MAX, \
-     .optional = true, .help = "This partition alone, and not all."}
 /* clang-format on */
 
 #define OFFSET_COLUMNS_HELP                                                               \

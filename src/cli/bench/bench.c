@@ -1,14 +1,15 @@
-#include "cli/bench.h"
+#include "cli/bench/bench.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "cli/bench_background.h"
-#include "cli/bench_report.h"
+#include "cli/bench/background.h"
+#include "cli/bench/report.h"
+#include "cli/partitions.h"
 #include "command/connection.h"
+#include "command/process.h"
 
 #define DEFAULT_DURATION_US (3 * SECOND_US)
 #define DEFAULT_BYTES_WRITTEN UINT64_C(2000000000)
@@ -26,9 +27,7 @@ static enum hr_status connect_all(struct bench *bench, struct hr_error *err)
 {
     struct bench_stage *stage = &bench->stage;
     const struct bench_settings *settings = stage->settings;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    process_raise_file_limit();
 
     if (settings->mode == BENCH_END_TO_END)
         stage->reader_count = (size_t)MIN(settings->connections, settings->partitions);
@@ -83,7 +82,7 @@ static enum hr_status note_stored(struct bench_stage *stage, const struct hr_top
         return error_no_memory(err);
     for (const struct hr_partition_info *each = topic->partitions; each != NULL;
          each = each->next) {
-        uint64_t end = each->newest_offset + (each->message_count > 0 || each->newest_offset > 0);
+        uint64_t end = partition_end(each);
         if (each->id >= topic->partition_count || end % stage->sample.count != 0)
             return error_set(err, HR_INVALID_ARGUMENT,
                              "partition %" PRIu32 " does not hold whole batches of %" PRIu32,
