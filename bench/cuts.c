@@ -78,7 +78,7 @@ static void send_to(const struct writer *writer, size_t turn)
 {
     struct hr_error err;
     struct hr_send_options options = {.struct_size = sizeof options,
-                                      .partitioning = HR_PARTITION_BY_ID,
+                                      .partitioning = HR_PARTITIONING_BY_ID,
                                       .partition = (uint32_t)(turn % writer->partitions)};
     require(
         hr_send(writer->client, hr_topic_by_name(NAME, NAME), &options, writer->batch, NULL, &err),
@@ -261,7 +261,7 @@ int main(int argc, char **argv)
     struct hr_error err;
     struct hr_topic_ref topic = hr_topic_by_name(NAME, NAME);
     struct hr_topic_options options = {.struct_size = sizeof options,
-                                       .partitions = plan.partitions};
+                                       .partition_count = plan.partitions};
     require(hr_client_connect(plan.url, NULL, &plan.client, &err), &err);
     require(hr_stream_create(plan.client, NAME, NULL, NULL, &err), &err);
     require(hr_topic_create(plan.client, topic.stream, NAME, &options, NULL, &err), &err);

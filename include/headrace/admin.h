@@ -98,7 +98,7 @@ enum hr_durability {
 /* What is left zero gets the server's default, or in an update stays as it is. */
 struct hr_topic_options {
     size_t struct_size;
-    uint64_t partitions; /* numbered from 0; one by default; HR_ZERO; not in an update */
+    uint64_t partition_count; /* numbered from 0; one by default; HR_ZERO; not in an update */
     enum hr_durability durability;
     enum hr_durability offset_durability; /* the same, for stored offsets */
     uint64_t message_expiry_us;           /* or HR_UNLIMITED */
@@ -129,7 +129,7 @@ struct hr_topic_info {
     const char *compression;              /* "none", "gzip" or "unknown" */
     uint32_t partition_count;
     const struct hr_partition_info *partitions; /* from hr_topic_get() alone */
-    struct hr_pairs options, default_options;   /* those that were set, and the rest */
+    struct hr_pairs options, derived_options;   /* those that were set, and the rest */
 };
 
 HR_API enum hr_status hr_topic_create(struct hr_client *client, struct hr_ref stream,

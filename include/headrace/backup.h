@@ -23,7 +23,7 @@ struct hr_backup_log_info {
     uint32_t partition;
     uint64_t start_offset, end_offset; /* the end is the cut: the first offset outside it */
     uint64_t rewritten_end_offset;     /* compaction has changed nothing from here on */
-    uint64_t bytes;                    /* about as many as it has from its start */
+    uint64_t size;                     /* about as many as it has from its start */
     const void *sources; /* their positions, where the batches may no longer hold them all */
     size_t sources_size;
 };

@@ -51,15 +51,15 @@ enum hr_change_kind {
 
 /* Each kind that has a reason numbers its own. */
 enum hr_change_reason {
-    HR_MEMBER_LEFT = 0,
-    HR_MEMBER_SESSION_ENDED = 1,
-    HR_PERMISSIONS_UPDATED = 0,
-    HR_PERMISSIONS_RESOURCE_DELETED = 1,
-    HR_TOKEN_DELETED = 0,
-    HR_TOKEN_EXPIRED = 1,
-    HR_SESSION_LOGOUT = 0,
-    HR_SESSION_EXPIRED = 1, /* also when its connection was lost, or the server restarted */
-    HR_SESSION_REVOKED = 2,
+    HR_REASON_MEMBER_LEFT = 0,
+    HR_REASON_MEMBER_SESSION_ENDED = 1,
+    HR_REASON_PERMISSIONS_UPDATED = 0,
+    HR_REASON_PERMISSIONS_RESOURCE_DELETED = 1,
+    HR_REASON_TOKEN_DELETED = 0,
+    HR_REASON_TOKEN_EXPIRED = 1,
+    HR_REASON_SESSION_LOGOUT = 0,
+    HR_REASON_SESSION_EXPIRED = 1, /* also when its connection was lost, or the server restarted */
+    HR_REASON_SESSION_REVOKED = 2,
 };
 
 /* Static strings such as "topic_created", or NULL for a code that is unknown here. Any thread. */
@@ -111,14 +111,14 @@ struct hr_metadata {
      * Ids are used again, so a stream or topic is its id together with the operation that created
      * it, and a user its id together with its time. */
     uint32_t stream_id, topic_id, group_id, member_id, partition_id, user_id;
-    uint64_t stream_created_op, topic_created_op, user_created_at, created_at;
+    uint64_t stream_created_op, topic_created_op, user_created_us, created_us;
     const char *name; /* also a user's */
-    uint32_t partitions_count, consumer_groups_count, members_count;
+    uint32_t partition_count, group_count, member_count;
     const uint32_t *partition_ids; /* ascending: a member's, or those that were removed */
     size_t partition_id_count;
     struct hr_u128 client_id;
     uint64_t session;
-    uint64_t expiry; /* 0: never */
+    uint64_t expires_us; /* 0: never */
     uint64_t requested_op;
     bool has_requested_op, has_member_id;
     uint32_t reason;
@@ -131,7 +131,7 @@ struct hr_metadata {
     uint64_t op;
     uint32_t ordinal;
     struct hr_u128 checksum;
-    uint64_t timestamp;
+    uint64_t time_us;
     bool has_actor;
     uint32_t actor_user_id;
 };
@@ -151,9 +151,9 @@ struct hr_changes_query {
     const uint8_t *groups;                  /* all by default */
     size_t group_count;
     bool has_since, has_until;
-    uint64_t since, until; /* both inclusive */
-    uint64_t limit;        /* 1 to 1000; 100 by default */
-    uint64_t wait_us;      /* how long the server may hold a page that would bring nothing new */
+    uint64_t since_us, until_us; /* both inclusive */
+    uint64_t limit;              /* 1 to 1000; 100 by default */
+    uint64_t wait_us; /* how long the server may hold a page that would bring nothing new */
 };
 
 enum hr_changes_status {
@@ -170,7 +170,7 @@ struct hr_changes_info {
     enum hr_changes_phase phase;
     const struct hr_u128 *log_id; /* this, `next` and the token may be NULL */
     uint64_t oldest_op;
-    uint64_t retained_since; /* the history is whole after this time */
+    uint64_t retained_since_us; /* the history is whole after this time */
     uint64_t head_op;
     const struct hr_change_cursor *next;
     bool has_more;

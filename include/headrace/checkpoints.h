@@ -25,7 +25,7 @@ struct hr_checkpoint_info {
     size_t position_size;
 };
 
-struct hr_claim {
+struct hr_claim_options {
     size_t struct_size;
     const char *source; /* 1 to 255 bytes of UTF-8 */
     uint32_t partition;
@@ -39,7 +39,7 @@ struct hr_claim {
 /* Ends every earlier claim. It takes the right to send. HR_DAMAGED says that the position may have
  * been lost with a damaged batch. */
 HR_API enum hr_status hr_checkpoint_claim(struct hr_client *client, struct hr_topic_ref topic,
-                                          const struct hr_claim *claim,
+                                          const struct hr_claim_options *claim,
                                           const struct hr_checkpoint_info **out,
                                           struct hr_error *err);
 
@@ -87,9 +87,9 @@ HR_API enum hr_status hr_append_async(struct hr_client *client, struct hr_topic_
 /* The offsets of a partition. Each end is the offset after the last. */
 struct hr_extent {
     uint64_t identity; /* new when it is purged or created again; never used twice by a server */
-    uint64_t start;
-    uint64_t durable_end; /* what is below survives a loss of power */
-    uint64_t end;         /* of what can be read */
+    uint64_t start_offset;
+    uint64_t durable_end_offset; /* what is below survives a loss of power */
+    uint64_t end_offset;         /* of what can be read */
 };
 
 struct hr_topic_extents_info {

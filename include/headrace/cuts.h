@@ -80,7 +80,7 @@ struct hr_barrier_info {
     const char *name;
     uint64_t interval_us; /* 0 for none */
     uint32_t retained_cuts;
-    bool pins;
+    bool pin;
     int64_t last_epoch, last_complete_epoch; /* 0 for none */
     uint32_t cut_count;                      /* that it holds now, with the partial ones */
     uint32_t topic_count;
@@ -89,7 +89,7 @@ struct hr_barrier_info {
 
 struct hr_barrier_options {
     size_t struct_size;
-    bool pins;              /* retention and compaction spare what its retained cuts need */
+    bool pin;               /* retention and compaction spare what its retained cuts need */
     uint32_t retained_cuts; /* up to 100, which is the default */
     uint64_t interval_us;   /* from a second to 365 days; by default cuts are only triggered */
 };

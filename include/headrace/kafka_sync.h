@@ -32,8 +32,8 @@ struct hr_kafka_sync_partition {
     uint32_t id;
     uint32_t topic_partitions; /* how many its topic has, on all brokers */
     enum hr_kafka_sync_state state;
-    uint64_t position;    /* the next offset to hand over */
-    uint64_t oldest, end; /* at Kafka, as last heard */
+    uint64_t position;                 /* the next offset to hand over */
+    uint64_t start_offset, end_offset; /* at Kafka, as last heard */
     /* Up to when it is known not to have been recreated, by CLOCK_MONOTONIC; or 0. */
     uint64_t verified_us;
     void *context; /* from `start` */

@@ -53,23 +53,23 @@ HR_API enum hr_status hr_batch_clear(struct hr_batch *batch, struct hr_error *er
 HR_API uint32_t hr_batch_count(const struct hr_batch *batch);
 
 enum hr_partitioning {
-    HR_PARTITION_BALANCED = 0, /* requests take the partitions in turn */
-    HR_PARTITION_BY_ID = 1,
-    HR_PARTITION_BY_KEY = 2, /* equal keys share a partition */
+    HR_PARTITIONING_BALANCED = 0, /* requests take the partitions in turn */
+    HR_PARTITIONING_BY_ID = 1,
+    HR_PARTITIONING_BY_KEY = 2, /* equal keys share a partition */
 };
 
 struct hr_send_options {
     size_t struct_size;
     enum hr_partitioning partitioning;
-    uint32_t partition; /* for HR_PARTITION_BY_ID */
-    const void *key;    /* for HR_PARTITION_BY_KEY: 1 to 255 bytes */
+    uint32_t partition; /* for HR_PARTITIONING_BY_ID */
+    const void *key;    /* for HR_PARTITIONING_BY_KEY: 1 to 255 bytes */
     size_t key_size;
 };
 
 /* Where a batch was appended. */
 struct hr_receipt {
     uint32_t count; /* of messages */
-    bool known;     /* false if the server acknowledged the batch without saying the rest */
+    bool is_known;  /* false if the server acknowledged the batch without saying the rest */
     uint32_t stream_id, topic_id, partition;
     uint64_t first_offset;
 };

@@ -115,7 +115,7 @@ HR_API enum hr_status hr_producer_create(struct hr_client *client, struct hr_top
  * be using the producer. Fails only inside a callback, with HR_WOULD_BLOCK. */
 HR_API enum hr_status hr_producer_free(struct hr_producer *producer);
 
-struct hr_produce_options {
+struct hr_producer_send_options {
     size_t struct_size;
     const struct hr_topic_ref *topic;           /* in place of the producer's; never created */
     const struct hr_send_options *partitioning; /* in place of the producer's */
@@ -131,14 +131,14 @@ struct hr_produce_options {
  * that the caller frees, or with NULL if there is no more to say than the status. */
 HR_API enum hr_status hr_producer_send(struct hr_producer *producer,
                                        const struct hr_message *messages, size_t count,
-                                       const struct hr_produce_options *options,
+                                       const struct hr_producer_send_options *options,
                                        struct hr_report **out_report, struct hr_error *err);
 
 /* For a background producer: as hr_producer_send(), but where that would wait, gives HR_WOULD_BLOCK
  * and queues nothing. Callbacks may call it. */
 HR_API enum hr_status hr_producer_try_send(struct hr_producer *producer,
                                            const struct hr_message *messages, size_t count,
-                                           const struct hr_produce_options *options,
+                                           const struct hr_producer_send_options *options,
                                            struct hr_error *err);
 
 /* The callback owns `report`, which is never NULL. */
@@ -147,7 +147,7 @@ typedef void hr_report_callback(void *context, struct hr_report *report);
 /* As hr_producer_send(), without waiting. The caller bounds how many of these are under way. */
 HR_API enum hr_status hr_producer_send_async(struct hr_producer *producer,
                                              const struct hr_message *messages, size_t count,
-                                             const struct hr_produce_options *options,
+                                             const struct hr_producer_send_options *options,
                                              hr_report_callback *callback, void *context,
                                              struct hr_error *err);
 

@@ -20,7 +20,7 @@ static PyObject *from_topic(const void *value)
         info->message_count, "message_expiry", info->message_expiry_us, "max_topic_size",
         info->max_size, "compression_algorithm", from_text, info->compression, "partitions_count",
         info->partition_count, "options", from_pairs, &info->options, "derived_options", from_pairs,
-        &info->default_options, "partitions", info_list(info->partitions, from_partition));
+        &info->derived_options, "partitions", info_list(info->partitions, from_partition));
 }
 
 static PyObject *from_stream(const void *value)

@@ -52,17 +52,17 @@ PyObject *from_metadata(const void *metadata)
         m->is_known ? Py_NewRef(Py_None)
                     : PyBytes_FromStringAndSize(m->body, (Py_ssize_t)m->body_size),
         "op", m->op, "ordinal", m->ordinal, "checksum", from_u128, &m->checksum, "timestamp",
-        m->timestamp, "actor_user_id", from_optional(m->has_actor, m->actor_user_id), "stream_id",
+        m->time_us, "actor_user_id", from_optional(m->has_actor, m->actor_user_id), "stream_id",
         m->stream_id, "topic_id", m->topic_id, "group_id", m->group_id, "member_id",
         from_optional(m->has_member_id || m->kind != HR_CHANGE_CONSUMER_GROUP_PARTITION_HANDED_OVER,
                       m->member_id),
         "partition_id", m->partition_id, "user_id", m->user_id, "stream_created_op",
         m->stream_created_op, "topic_created_op", m->topic_created_op, "user_created_at",
-        m->user_created_at, "created_at", m->created_at, "name", from_text,
-        m->name != NULL ? m->name : "", "partitions_count", m->partitions_count,
-        "consumer_groups_count", m->consumer_groups_count, "members_count", m->members_count,
-        "partition_ids", from_ids(m->partition_ids, m->partition_id_count), "client_id", from_u128,
-        &m->client_id, "session", m->session, "expiry", from_optional(m->expiry != 0, m->expiry),
+        m->user_created_us, "created_at", m->created_us, "name", from_text,
+        m->name != NULL ? m->name : "", "partitions_count", m->partition_count,
+        "consumer_groups_count", m->group_count, "members_count", m->member_count, "partition_ids",
+        from_ids(m->partition_ids, m->partition_id_count), "client_id", from_u128, &m->client_id,
+        "session", m->session, "expiry", from_optional(m->expires_us != 0, m->expires_us),
         "requested_op", from_optional(m->has_requested_op, m->requested_op), "reason", m->reason,
         "status", m->status, "permissions", from_permissions, m->permissions, "options", from_pairs,
         &m->options, "derived_options", from_pairs, &m->derived_options, "options_unreadable",
@@ -75,7 +75,7 @@ static PyObject *from_page(const void *value)
     return Py_BuildValue(
         "{s:I,s:I,s:O&,s:K,s:K,s:K,s:O&,s:N,s:N,s:N,s:O&}", "status", info->status, "phase",
         info->phase, "log_id", from_u128, info->log_id, "oldest_op", info->oldest_op,
-        "retained_since", info->retained_since, "head_op", info->head_op, "next", from_cursor,
+        "retained_since", info->retained_since_us, "head_op", info->head_op, "next", from_cursor,
         info->next, "has_more", PyBool_FromLong(info->has_more), "records",
         info_list(info->records, from_metadata), "items", info_list(info->items, from_metadata),
         "current_page_token", from_page_token, info->current_page_token);
@@ -98,8 +98,8 @@ static int to_query(PyObject *object, void *query)
     *value = (struct hr_changes_query){.struct_size = sizeof *value};
     if (!PyArg_ParseTuple(object, "IOzy#(O&K)(O&K)KK", &value->start, &after, &token,
                           &value->groups, &value->group_count, to_bool, &value->has_since,
-                          &value->since, to_bool, &value->has_until, &value->until, &value->limit,
-                          &value->wait_us) ||
+                          &value->since_us, to_bool, &value->has_until, &value->until_us,
+                          &value->limit, &value->wait_us) ||
         (after != Py_None && !to_cursor(after, &out->after)))
         return 0;
     if (token != NULL && hr_page_token_parse(token, &out->token, &error) != HR_OK)

@@ -69,7 +69,7 @@ bool topic_options_fill(struct hr_topic_options *out, struct pair_array *extra, 
 {
     PyObject *pairs;
     *out = (struct hr_topic_options){.struct_size = sizeof *out};
-    if (!PyArg_ParseTuple(tuple, "KIIKKKO", &out->partitions, &out->durability,
+    if (!PyArg_ParseTuple(tuple, "KIIKKKO", &out->partition_count, &out->durability,
                           &out->offset_durability, &out->message_expiry_us, &out->max_size,
                           &out->segment_size, &pairs) ||
         !pair_array_fill(extra, pairs))
@@ -137,7 +137,7 @@ PyObject *from_receipts(const struct hr_receipt *receipts, size_t count)
 {
     PyObject *list = PyList_New(0);
     for (size_t i = 0; i < count && list != NULL; i++)
-        if (receipts[i].known)
+        if (receipts[i].is_known)
             list_take(&list, Py_BuildValue("IIIK", receipts[i].stream_id, receipts[i].topic_id,
                                            receipts[i].partition, receipts[i].first_offset));
     return list;

@@ -62,7 +62,7 @@ static PyObject *from_barrier(const void *value)
     return Py_BuildValue(
         "{s:O&,s:N,s:K,s:I,s:N,s:L,s:L,s:I}", "name", from_text, info->name, "topics",
         info_list(info->topics, from_barrier_topic), "interval", info->interval_us, "retained_cuts",
-        info->retained_cuts, "pin", PyBool_FromLong(info->pins), "last_epoch", info->last_epoch,
+        info->retained_cuts, "pin", PyBool_FromLong(info->pin), "last_epoch", info->last_epoch,
         "last_complete_epoch", info->last_complete_epoch, "cuts_count", info->cut_count);
 }
 
@@ -104,7 +104,7 @@ static PyObject *barrier_define(PyObject *Py_UNUSED(module), PyObject *args)
     struct hr_barrier_options options = {.struct_size = sizeof options};
     const struct hr_barrier_info *info;
     if (!PyArg_ParseTuple(args, "O&sO!KIO&", to_call, &call, &group, &PyTuple_Type, &tuple,
-                          &options.interval_us, &options.retained_cuts, to_bool, &options.pins))
+                          &options.interval_us, &options.retained_cuts, to_bool, &options.pin))
         return NULL;
     size_t count = (size_t)PyTuple_Size(tuple);
     struct hr_topic_ref *topics = topics_of(tuple);

@@ -136,14 +136,14 @@ static PyObject *producer_new(PyTypeObject *type, PyObject *args, PyObject *Py_U
 struct send {
     struct hr_message *messages; /* for PyMem_Free() */
     size_t count;
-    struct hr_produce_options options;
+    struct hr_producer_send_options options;
     struct hr_topic_ref topic;
     struct hr_send_options partitioning;
 };
 
 static bool send_fill(struct send *out, PyObject *messages, PyObject *topic, PyObject *partitioning)
 {
-    out->options = (struct hr_produce_options){
+    out->options = (struct hr_producer_send_options){
         .struct_size = sizeof out->options,
         .topic = topic != Py_None ? &out->topic : NULL,
         .partitioning = partitioning != Py_None ? &out->partitioning : NULL};
@@ -156,7 +156,7 @@ static bool send_fill(struct send *out, PyObject *messages, PyObject *topic, PyO
 
 /* None leaves it to send(), which waits or says why not. */
 static PyObject *try_queueing(struct producer *self, const struct hr_message *messages,
-                              size_t count, const struct hr_produce_options *options)
+                              size_t count, const struct hr_producer_send_options *options)
 {
     if (!is_usable(self) ||
         hr_producer_try_send(self->core->producer, messages, count, options, NULL) != HR_OK)

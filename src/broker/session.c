@@ -25,7 +25,8 @@ static enum hr_status plan_ending(struct catalog_job *job, struct txn *txn, stru
     if (session == NULL)
         return HR_OK;
     txn->actor = ending->is_logout ? session->user : NULL;
-    edit_close_session(txn, session, ending->is_logout ? HR_SESSION_LOGOUT : HR_SESSION_EXPIRED);
+    edit_close_session(txn, session,
+                       ending->is_logout ? HR_REASON_SESSION_LOGOUT : HR_REASON_SESSION_EXPIRED);
     return HR_OK;
 }
 

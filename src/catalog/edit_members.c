@@ -170,7 +170,7 @@ static void remove_members_everywhere(struct txn *txn, struct leavers leavers)
     }
     pile_sort(&groups, compare_groups);
     for (size_t i = 0; i < groups.count; i++)
-        remove_members(txn, groups.items[i], leavers, HR_MEMBER_SESSION_ENDED);
+        remove_members(txn, groups.items[i], leavers, HR_REASON_MEMBER_SESSION_ENDED);
     free((void *)groups.items);
 }
 
@@ -180,7 +180,7 @@ enum hr_status edit_leave_group(struct txn *txn, const struct group *group, uint
     if (state_member(group, session) == NULL)
         return error_set(err, HR_NOT_A_MEMBER, "this client is not in group '%.*s'",
                          BYTES_TEXT(group->item.name));
-    remove_members(txn, group, (struct leavers){.session = session}, HR_MEMBER_LEFT);
+    remove_members(txn, group, (struct leavers){.session = session}, HR_REASON_MEMBER_LEFT);
     return HR_OK;
 }
 
@@ -194,7 +194,7 @@ void edit_expel_members(struct txn *txn, const struct group *group, member_test 
     }
     pile_sort(&sessions, compare_sessions);
     if (sessions.count > 0)
-        remove_members(txn, group, (struct leavers){.sessions = &sessions}, HR_MEMBER_LEFT);
+        remove_members(txn, group, (struct leavers){.sessions = &sessions}, HR_REASON_MEMBER_LEFT);
     free((void *)sessions.items);
 }
 
@@ -294,7 +294,7 @@ void edit_close_sessions_of(struct txn *txn, const struct user *user)
     MAP_EACH (entry, &txn->state->sessions)
         if (session_of(entry)->user == user)
             pile_add(txn, &sessions, session_of(entry));
-    close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+    close_sessions(txn, &sessions, HR_REASON_SESSION_REVOKED);
 }
 
 void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const struct session *spared)
@@ -306,7 +306,7 @@ void edit_revoke_secrets_of(struct txn *txn, const struct user *user, const stru
             session != spared)
             pile_add(txn, &sessions, session);
     }
-    close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+    close_sessions(txn, &sessions, HR_REASON_SESSION_REVOKED);
 }
 
 void edit_close_sessions_of_token(struct txn *txn, const struct token *token,
@@ -316,7 +316,7 @@ void edit_close_sessions_of_token(struct txn *txn, const struct token *token,
     MAP_EACH (entry, &txn->state->sessions)
         if (session_of(entry)->token_op == token->created_op && session_of(entry) != spared)
             pile_add(txn, &sessions, session_of(entry));
-    close_sessions(txn, &sessions, HR_SESSION_REVOKED);
+    close_sessions(txn, &sessions, HR_REASON_SESSION_REVOKED);
 }
 
 static bool has_expired_token(const struct txn *txn, const struct session *session)
@@ -335,7 +335,7 @@ void edit_close_sessions_of_expired_tokens(struct txn *txn)
     MAP_EACH (entry, &txn->state->sessions)
         if (session_of(entry)->token_op != 0 && has_expired_token(txn, session_of(entry)))
             pile_add(txn, &sessions, session_of(entry));
-    close_sessions(txn, &sessions, HR_SESSION_EXPIRED);
+    close_sessions(txn, &sessions, HR_REASON_SESSION_EXPIRED);
 }
 
 void edit_expire_sessions(struct txn *txn, uint64_t since_us)
@@ -346,7 +346,7 @@ void edit_expire_sessions(struct txn *txn, uint64_t since_us)
         if (session->has_secret && session->connections == 0 && session->heard_us < since_us)
             pile_add(txn, &sessions, session);
     }
-    close_sessions(txn, &sessions, HR_SESSION_EXPIRED);
+    close_sessions(txn, &sessions, HR_REASON_SESSION_EXPIRED);
 }
 
 void edit_restart(struct txn *txn)
@@ -357,5 +357,5 @@ void edit_restart(struct txn *txn)
     MAP_EACH (entry, &txn->state->sessions)
         if (!session_of(entry)->has_secret)
             pile_add(txn, &sessions, session_of(entry));
-    close_sessions(txn, &sessions, HR_SESSION_EXPIRED);
+    close_sessions(txn, &sessions, HR_REASON_SESSION_EXPIRED);
 }

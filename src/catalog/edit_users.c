@@ -183,7 +183,7 @@ void edit_forget_grants(struct txn *txn, uint32_t stream, uint32_t topic)
             txn_put_user(txn, &changed);
             describe_user(&txn->about, &changed);
             txn_note_reason(txn, HR_CHANGE_USER_PERMISSIONS_UPDATED,
-                            HR_PERMISSIONS_RESOURCE_DELETED);
+                            HR_REASON_PERMISSIONS_RESOURCE_DELETED);
         }
         permissions_free(&changed.permissions);
     }
@@ -199,7 +199,7 @@ enum hr_status edit_create_token(struct txn *txn, struct user *user, struct byte
     if (holder != NULL && !token_has_expired(holder, txn->head.op_time_us))
         return error_set(err, HR_TOKEN_EXISTS, "token '%.*s' exists", BYTES_TEXT(name));
     if (holder != NULL) {
-        delete_token(txn, holder, HR_TOKEN_EXPIRED);
+        delete_token(txn, holder, HR_REASON_TOKEN_EXPIRED);
         edit_close_sessions_of_expired_tokens(txn);
     } else if (map_count(&user->tokens) >= TOKENS_PER_USER_MAX) {
         return error_set(err, HR_TOO_MANY_TOKENS, "a user has %d tokens at most",
@@ -223,7 +223,7 @@ enum hr_status edit_delete_token(struct txn *txn, const struct session *by, stru
     const struct token *token = state_token_by_name(by->user, name);
     if (token == NULL)
         return error_set(err, HR_TOKEN_NOT_FOUND, "there is no token '%.*s'", BYTES_TEXT(name));
-    delete_token(txn, token, HR_TOKEN_DELETED);
+    delete_token(txn, token, HR_REASON_TOKEN_DELETED);
     edit_close_sessions_of_token(txn, token, by);
     return HR_OK;
 }
@@ -234,7 +234,7 @@ void edit_delete_expired_tokens(struct txn *txn)
     MAP_EACH (entry, &txn->state->tokens) {
         const struct token *token = CONTAINER_OF(entry, struct token, by_hash);
         if (token_has_expired(token, txn->head.op_time_us))
-            delete_token(txn, token, HR_TOKEN_EXPIRED);
+            delete_token(txn, token, HR_REASON_TOKEN_EXPIRED);
     }
     if (txn->rows.size != size_before)
         edit_close_sessions_of_expired_tokens(txn);

@@ -26,8 +26,8 @@ static struct json_object *describe(const struct manifest *manifest, bool needs_
         put(row, "stream", document_text(log->stream));
         put(row, "topic", document_text(log->topic));
         put_number(row, "partition", log->partition);
-        put_number(row, "start", log->start);
-        put_number(row, "offset", log->end);
+        put_number(row, "start_offset", log->start);
+        put_number(row, "end_offset", log->end);
     }
     return result;
 }

@@ -42,7 +42,7 @@ static const struct setting list_flags[] = {
     {"name", "name", AS_TEXT}, \
     {"interval", "interval_us", AS_INTERVAL}, \
     {"retains", "retained_cuts", AS_NUMBER}, \
-    {"pins", "pins", AS_TEXT}, \
+    {"pins", "pin", AS_TEXT}, \
     {"cuts", "cut_count", AS_NUMBER}, \
     {"last epoch", "last_epoch", AS_NUMBER}, \
     {"last complete", "last_complete_epoch", AS_NUMBER}
@@ -66,7 +66,7 @@ static struct json_object *describe_one(const struct hr_barrier_info *barrier)
     put_text(out, "name", barrier->name);
     put_number(out, "interval_us", none_for_zero(barrier->interval_us));
     put_number(out, "retained_cuts", barrier->retained_cuts);
-    put_bool(out, "pins", barrier->pins);
+    put_bool(out, "pin", barrier->pin);
     put_number(out, "cut_count", barrier->cut_count);
     put_number(out, "last_epoch", none_for_zero((uint64_t)barrier->last_epoch));
     put_number(out, "last_complete_epoch", none_for_zero((uint64_t)barrier->last_complete_epoch));
@@ -173,7 +173,7 @@ static enum hr_status define(struct call *call, struct hr_error *err)
     }
     struct hr_barrier_options options = {
         .struct_size = sizeof options,
-        .pins = flags->pins,
+        .pin = flags->pins,
         .retained_cuts = (uint32_t)flags->retained_cuts,
         .interval_us = flags->interval_us != SETTING_NO_NUMBER ? flags->interval_us : 0};
     const struct hr_barrier_info *barrier = NULL;

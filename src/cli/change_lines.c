@@ -9,7 +9,7 @@ static struct json_object *object_of(const struct hr_metadata *entry, bool is_it
     struct change change = {.op = entry->op,
                             .ordinal = entry->ordinal,
                             .checksum = u128_of_public(entry->checksum),
-                            .timestamp = entry->timestamp,
+                            .timestamp = entry->time_us,
                             .has_actor = entry->has_actor,
                             .actor_user_id = entry->actor_user_id,
                             .group = (uint8_t)entry->group,
@@ -76,7 +76,7 @@ void change_lines_add(struct printer *printer, const struct hr_metadata *entry,
         document_add(out, object);
     } else {
         if (!is_item)
-            add_word(out, "", bytes_of_text(show_time(entry->timestamp).text));
+            add_word(out, "", bytes_of_text(show_time(entry->time_us).text));
         add_word(out, is_item ? "" : " ", json_get_text(object, is_item ? "group" : "kind"));
         add_fields(out, object);
     }

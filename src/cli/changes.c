@@ -102,9 +102,9 @@ static enum hr_status check(struct call *call, struct hr_error *err)
     if (status == HR_OK && changes->groups != NULL)
         status = parse_groups(changes->groups, &changes->shown, err);
     if (status == HR_OK && query->has_since)
-        status = position_parse_time(changes->since, "--since", &query->since, err);
+        status = position_parse_time(changes->since, "--since", &query->since_us, err);
     if (status == HR_OK && query->has_until)
-        status = position_parse_time(changes->until, "--until", &query->until, err);
+        status = position_parse_time(changes->until, "--until", &query->until_us, err);
     unsigned read = query->start == HR_CHANGES_CURRENT ? change_groups_with_parents(changes->shown)
                                                        : changes->shown;
     for (unsigned group = 1; group <= CHANGE_GROUP_COUNT; group++)
@@ -136,9 +136,9 @@ static enum hr_status take(struct changes *changes, const struct hr_changes_info
     if (page->next == NULL)
         return error_set(err, HR_MALFORMED, "the server's page has no cursor");
     if (query->start == HR_CHANGES_EARLIEST && page->oldest_op > 1 &&
-        query->since <= page->retained_since)
+        query->since_us <= page->retained_since_us)
         command_complain("changes up to %s are no longer kept",
-                         show_time(page->retained_since).text);
+                         show_time(page->retained_since_us).text);
     bool lists = page->phase == HR_PHASE_CURRENT;
     for (const struct hr_metadata *entry = lists ? page->items : page->records; entry != NULL;
          entry = entry->next)

@@ -49,7 +49,7 @@ static void append_consumer(struct json_object *rows, const struct hr_cut_consum
 {
     static const char *const kinds[] = {
         "unknown", [HR_CUT_CONSUMER_BY_ID] = "consumer", [HR_CUT_CONSUMER_BY_NAME] = "consumer",
-        [HR_CUT_IGGY_GROUP] = "iggy group", [HR_CUT_KAFKA_GROUP] = "kafka group"};
+        [HR_CUT_IGGY_GROUP] = "iggy_group", [HR_CUT_KAFKA_GROUP] = "kafka_group"};
     struct json_object *row = append_place(rows, consumer->topic, consumer->partition);
     bool has_id = consumer->kind == HR_CUT_CONSUMER_BY_ID || consumer->kind == HR_CUT_IGGY_GROUP;
     put_text(row, "kind", kinds[consumer->kind < ARRAY_LENGTH(kinds) ? consumer->kind : 0]);

@@ -79,8 +79,8 @@ static void print_summary(const struct call *call, struct report *report)
     if (call->json) {
         struct json_object *result = document_object();
         put_bool(result, "sound", report->left == 0);
-        put_number(result, "partitions", check->partitions);
-        put_number(result, "messages", check->records);
+        put_number(result, "partition_count", check->partitions);
+        put_number(result, "message_count", check->records);
         put_number(result, "bytes", check->bytes);
         put(result, "findings", json_object_get(report->findings));
         document_print(result);
@@ -160,7 +160,7 @@ static void report_reset(const struct call *call, const struct root_reset *reset
         struct json_object *result = document_object();
         put(result, "username", document_text(name));
         put_text(result, "password", generated);
-        put_number(result, "tokens", reset->token_count);
+        put_number(result, "token_count", reset->token_count);
         document_print(result);
         return;
     }

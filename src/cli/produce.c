@@ -137,15 +137,15 @@ static enum hr_status open_sender(struct call *call, struct key_headers *headers
 
     struct hr_send_options route = {.struct_size = sizeof route};
     if (produce->partition != SETTING_NO_NUMBER) {
-        route.partitioning = HR_PARTITION_BY_ID;
+        route.partitioning = HR_PARTITIONING_BY_ID;
         route.partition = (uint32_t)produce->partition;
     } else if (produce->key != NULL) {
-        route.partitioning = HR_PARTITION_BY_KEY;
+        route.partitioning = HR_PARTITIONING_BY_KEY;
         route.key = produce->key;
         route.key_size = strlen(produce->key);
     }
     struct hr_topic_options topic = {.struct_size = sizeof topic,
-                                     .partitions = MAX(produce->partitions, 1U)};
+                                     .partition_count = MAX(produce->partitions, 1U)};
     struct hr_producer_options options = {.partitioning = &route,
                                           .no_create_stream = made == NULL,
                                           .no_create_topic = made == NULL,
@@ -154,7 +154,7 @@ static enum hr_status open_sender(struct call *call, struct key_headers *headers
                          produce->key, err);
     if (status == HR_OK && made != NULL)
         command_complain("created the %s %s, with %" PRIu64 " partition%s", made, call->operands[0],
-                         topic.partitions, plural(topic.partitions));
+                         topic.partition_count, plural(topic.partition_count));
     return status;
 }
 

@@ -48,7 +48,7 @@ enum hr_status sender_open(struct sender *sender, struct hr_client *client,
 }
 
 static void submit(struct sender *sender, const struct hr_message *messages, size_t count,
-                   const struct hr_produce_options *options)
+                   const struct hr_producer_send_options *options)
 {
     struct hr_error error;
     if (atomic_load(&sender->has_failed)) {
@@ -94,10 +94,11 @@ void sender_add_keyed(struct sender *sender, struct bytes key, bool routes, stru
     key_headers_set(sender->headers, key);
     message.header_count = sender->headers->keyed_count;
     struct hr_send_options route = {.struct_size = sizeof route,
-                                    .partitioning = HR_PARTITION_BY_KEY,
+                                    .partitioning = HR_PARTITIONING_BY_KEY,
                                     .key = key.data,
                                     .key_size = key.size};
-    struct hr_produce_options options = {.struct_size = sizeof options, .partitioning = &route};
+    struct hr_producer_send_options options = {.struct_size = sizeof options,
+                                               .partitioning = &route};
     submit(sender, &message, 1, routes ? &options : NULL);
 }
 

@@ -38,7 +38,7 @@ static void describe(struct json_object *out, const char *stream, const struct h
     put_text(out, "durability", durability_names[topic->durability == HR_DURABILITY_PERSISTED]);
     put_number(out, "created_us", topic->created_us);
     put_options(put_object(out, "options"), topic->options);
-    put_options(put_object(out, "default_options"), topic->default_options);
+    put_options(put_object(out, "default_options"), topic->derived_options);
 }
 
 void topics_append(struct json_object *array, const char *stream,
@@ -191,7 +191,7 @@ static struct hr_topic_options options_of(const struct topic_flags *flags,
                                           const struct hr_pair *extra)
 {
     return (struct hr_topic_options){.struct_size = sizeof(struct hr_topic_options),
-                                     .partitions = flags->partitions,
+                                     .partition_count = flags->partitions,
                                      .message_expiry_us = flags->expiry_us,
                                      .max_size = flags->max_size,
                                      .segment_size = flags->segment_size,

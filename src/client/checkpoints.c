@@ -50,8 +50,9 @@ static enum hr_status decode_checkpoint(struct request *request, struct reader *
     return hand_over(request, body, info, &arena, err);
 }
 
-static enum hr_status ask_for_checkpoint(struct admin_call *call, const struct hr_claim *claim,
-                                         bool claims, const struct hr_checkpoint_info **out)
+static enum hr_status ask_for_checkpoint(struct admin_call *call,
+                                         const struct hr_claim_options *claim, bool claims,
+                                         const struct hr_checkpoint_info **out)
 {
     admin_put_partition(call, claim->partition);
     admin_put_new_name(call, claim->source, "source");
@@ -65,11 +66,11 @@ static enum hr_status ask_for_checkpoint(struct admin_call *call, const struct h
 }
 
 enum hr_status hr_checkpoint_claim(struct hr_client *client, struct hr_topic_ref topic,
-                                   const struct hr_claim *claim,
+                                   const struct hr_claim_options *claim,
                                    const struct hr_checkpoint_info **out, struct hr_error *err)
 {
     struct admin_call call;
-    struct hr_claim chosen;
+    struct hr_claim_options chosen;
     begin(&call, client, "claim a source in", EXTENSION_CLAIM, topic, err);
     admin_read_struct(&call, &chosen, sizeof chosen, claim);
     return ask_for_checkpoint(&call, &chosen, true, out);
@@ -81,8 +82,8 @@ enum hr_status hr_checkpoint_get(struct hr_client *client, struct hr_topic_ref t
 {
     struct admin_call call;
     begin(&call, client, "get a checkpoint of", EXTENSION_CLAIM, topic, err);
-    return ask_for_checkpoint(&call, &(struct hr_claim){.source = source, .partition = partition},
-                              false, out);
+    return ask_for_checkpoint(
+        &call, &(struct hr_claim_options){.source = source, .partition = partition}, false, out);
 }
 
 /* Appends. */
@@ -223,9 +224,9 @@ static enum hr_status decode_extents(struct request *request, struct reader *bod
         (const struct hr_extent **)arena_allocate(&arena, count * sizeof(struct hr_extent *));
     for (size_t i = 0; i < count && !arena.failed; i++) {
         extents[i].identity = reader_u64(body);
-        extents[i].start = reader_u64(body);
-        extents[i].durable_end = reader_u64(body);
-        extents[i].end = reader_u64(body);
+        extents[i].start_offset = reader_u64(body);
+        extents[i].durable_end_offset = reader_u64(body);
+        extents[i].end_offset = reader_u64(body);
         partitions[i] = extents[i].identity != 0 ? &extents[i] : NULL;
     }
     if (!arena.failed)

@@ -53,18 +53,18 @@ static enum hr_status convert_partitioning(const struct hr_send_options *options
                                            struct partitioning *out, struct hr_error *err)
 {
     /* Ignoring either would send the batch where the caller did not mean it to go. */
-    if ((options->partition != 0 && options->partitioning != HR_PARTITION_BY_ID) ||
-        (options->key_size != 0 && options->partitioning != HR_PARTITION_BY_KEY))
+    if ((options->partition != 0 && options->partitioning != HR_PARTITIONING_BY_ID) ||
+        (options->key_size != 0 && options->partitioning != HR_PARTITIONING_BY_KEY))
         return error_set(err, HR_INVALID_ARGUMENT,
                          "a partition or key is given that `partitioning` does not use");
     switch (options->partitioning) {
-    case HR_PARTITION_BALANCED:
+    case HR_PARTITIONING_BALANCED:
         *out = (struct partitioning){.kind = PARTITIONING_BALANCED};
         return HR_OK;
-    case HR_PARTITION_BY_ID:
+    case HR_PARTITIONING_BY_ID:
         *out = (struct partitioning){.kind = PARTITIONING_ID, .id = options->partition};
         return HR_OK;
-    case HR_PARTITION_BY_KEY:
+    case HR_PARTITIONING_BY_KEY:
         if (options->key == NULL || options->key_size == 0 || options->key_size > UINT8_MAX)
             return error_set(err, HR_INVALID_ARGUMENT, "a key must have 1 to 255 bytes");
         *out = (struct partitioning){.kind = PARTITIONING_KEY,

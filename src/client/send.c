@@ -39,7 +39,7 @@ struct hr_receipt send_hear_receipt(struct reader *body, const struct hr_batch *
     if (confirmation.present && asked.kind == PARTITIONING_ID)
         reader_require(body, confirmation.partition == asked.id);
     return (struct hr_receipt){.count = hr_batch_count(batch),
-                               .known = confirmation.present,
+                               .is_known = confirmation.present,
                                .stream_id = confirmation.stream_id,
                                .topic_id = confirmation.topic_id,
                                .partition = confirmation.partition,

@@ -77,7 +77,8 @@ static void add_value(struct buffer *cell, struct json_object *value)
     if (json_object_is_type(value, json_type_array)) {
         for (size_t i = 0; i < json_object_array_length(value); i++) {
             add_escaped(cell, i > 0 ? "," : "");
-            add_escaped(cell, json_object_get_string(json_object_array_get_idx(value, i)));
+            const char *item = json_object_get_string(json_object_array_get_idx(value, i));
+            add_escaped(cell, item != NULL ? item : "-");
         }
     } else if (json_object_is_type(value, json_type_object)) {
         struct json_object_iterator at = json_object_iter_begin(value);

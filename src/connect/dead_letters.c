@@ -91,7 +91,8 @@ static enum hr_status post(struct connector *connector, const struct dead_letter
     hr_info_free(extents);
     if (status == HR_OK)
         status = topic_claim(connector, topic,
-                             (struct hr_claim){.source = source, .peer = letter->peer}, &last, err);
+                             (struct hr_claim_options){.source = source, .peer = letter->peer},
+                             &last, err);
     if (status != HR_OK)
         return status;
     if (is_posted(letter, last)) { /* but perhaps not synced */

@@ -79,7 +79,7 @@ enum hr_status delivery_find_position(struct delivery *delivery, struct lane *la
     struct connector *connector = delivery->connector;
     const struct sink_kind *sink = connector->config->sink;
     struct sink_position here = {
-        .server_id = server_id, .identity = extent->identity, .offset = extent->start};
+        .server_id = server_id, .identity = extent->identity, .offset = extent->start_offset};
     enum hr_status status =
         sink->find_position != NULL
             ? sink->find_position(delivery->state, lane->partition, &lane->stored, err)
@@ -88,14 +88,15 @@ enum hr_status delivery_find_position(struct delivery *delivery, struct lane *la
         return status;
     /* What was removed since an earlier try is a gap even if no position is stored, and is one
      * once. */
-    uint64_t passed = lane_is_of(lane, here) ? MIN(lane->next.offset, extent->start) : 0;
+    uint64_t passed = lane_is_of(lane, here) ? MIN(lane->next.offset, extent->start_offset) : 0;
     if (lane_is_of(lane, here))
         here.offset = passed;
     if (lane->stored.server_id == server_id && lane->stored.identity == extent->identity) {
         here.offset = MAX(lane->stored.offset, passed);
         here.appended_us = lane->stored.appended_us;
         if (sink->find_position != NULL)
-            status = check_not_restored(connector, lane->partition, lane->stored, extent->end, err);
+            status = check_not_restored(connector, lane->partition, lane->stored,
+                                        extent->end_offset, err);
     } else if (lane->stored.identity != 0 && !lane_is_of(lane, here)) {
         connector_log(connector, LOGGER_WARN,
                       "partition %" PRIu32

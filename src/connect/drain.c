@@ -70,10 +70,10 @@ static void note_lag(struct drain *drain)
         const struct hr_extent *extent = drain->extents->partitions[id];
         if (extent == NULL)
             continue;
-        uint64_t next = extent->start;
+        uint64_t next = extent->start_offset;
         if (id < connector->lane_capacity && connector->lanes[id].next.identity == extent->identity)
             next = MAX(next, connector->lanes[id].next.offset);
-        lag += extent->end - MIN(extent->end, next);
+        lag += extent->end_offset - MIN(extent->end_offset, next);
     }
     connector_set_lag(connector, drain->extents->partition_count, lag);
 }
@@ -99,7 +99,7 @@ static enum hr_status update_lanes(struct drain *drain, struct hr_error *err)
             if (status != HR_OK)
                 return status;
         }
-        note_gap(drain, lane, extent->start);
+        note_gap(drain, lane, extent->start_offset);
     }
     note_offline(drain, has_offline);
     note_lag(drain);
@@ -128,10 +128,12 @@ static enum hr_status poll_in_turn(struct drain *drain, struct reading *readings
         drain->turn = (drain->turn + 1) % partition_count;
         const struct hr_extent *extent = drain->extents->partitions[drain->turn];
         struct lane *lane = &drain->delivery.connector->lanes[drain->turn];
-        if (extent == NULL || MIN(extent->durable_end, extent->end) <= lane->next.offset)
+        if (extent == NULL ||
+            MIN(extent->durable_end_offset, extent->end_offset) <= lane->next.offset)
             continue;
         struct reading *reading = &readings[*out_count];
-        *reading = (struct reading){.lane = lane, .end = MIN(extent->durable_end, extent->end)};
+        *reading = (struct reading){.lane = lane,
+                                    .end = MIN(extent->durable_end_offset, extent->end_offset)};
         uint64_t count =
             MIN(drain->delivery.connector->config->batch_length, reading->end - lane->next.offset);
         enum hr_status status =
@@ -152,7 +154,7 @@ static bool still_holds(const struct drain *drain, const struct lane *lane)
                                          ? drain->extents->partitions[lane->partition]
                                          : NULL;
     return extent != NULL && extent->identity == lane->next.identity &&
-           extent->start <= lane->next.offset;
+           extent->start_offset <= lane->next.offset;
 }
 
 static enum hr_status run_round(struct drain *drain, bool *out_is_idle, struct hr_error *err)

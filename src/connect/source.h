@@ -36,7 +36,8 @@ struct split_spec {
     uint32_t partition, partitions;
 
     /* Makes it the copy of a Kafka partition, in exactly `partition` of this topic of the stream,
-     * which must exist. Its position is shared by all connectors, and `peer` is as in hr_claim. */
+     * which must exist. Its position is shared by all connectors, and `peer` is as in
+     * hr_claim_options. */
     const char *copy_stream, *copy_topic;
     uint64_t peer;
 };

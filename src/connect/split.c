@@ -40,7 +40,8 @@ static enum hr_status choose_partition(struct split *split, const struct split_s
     split->partition = spec->partition % count;
     for (bool found = false; status == HR_OK && !found && count > 0; count--) {
         uint32_t partition = spec->partition % count;
-        if (extents->partitions[partition] == NULL || extents->partitions[partition]->end > 0)
+        if (extents->partitions[partition] == NULL ||
+            extents->partitions[partition]->end_offset > 0)
             status = has_position(split, partition, &found, err);
         if (found)
             split->partition = partition;
@@ -90,7 +91,7 @@ enum hr_status split_open(struct connector *connector, const struct split_spec *
     if (split == NULL)
         return error_no_memory(err);
     enum hr_status status = split->is_copy ? HR_OK : choose_partition(split, spec, err);
-    struct hr_claim claim = {
+    struct hr_claim_options claim = {
         .source = split->source, .partition = split->partition, .peer = split->peer};
     const struct hr_checkpoint_info *info = NULL;
     if (status == HR_OK)

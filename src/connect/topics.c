@@ -25,7 +25,8 @@ static enum hr_status create(struct connector *connector, struct connector_topic
 {
     struct hr_client *client = connector->client;
     struct hr_topic_options options = {.struct_size = sizeof options,
-                                       .partitions = MIN(partitions, PARTITIONS_AT_CREATION_MAX)};
+                                       .partition_count =
+                                           MIN(partitions, PARTITIONS_AT_CREATION_MAX)};
     struct hr_ref stream = hr_by_name(topic.stream);
     enum hr_status status = hr_topic_create(client, stream, topic.topic, &options, NULL, err);
     if (status == HR_STREAM_NOT_FOUND) {
@@ -35,7 +36,7 @@ static enum hr_status create(struct connector *connector, struct connector_topic
     }
     if (status == HR_OK)
         connector_log(connector, LOGGER_INFO, "created the topic %s/%s", topic.stream, topic.topic);
-    if (status == HR_OK && partitions > options.partitions)
+    if (status == HR_OK && partitions > options.partition_count)
         status = hr_partitions_grow_to(client, topic_ref(topic), partitions, err);
     return status == HR_TOPIC_EXISTS ? HR_OK : status;
 }
@@ -59,7 +60,7 @@ enum hr_status topic_prepare(struct connector *connector, struct connector_topic
 }
 
 enum hr_status topic_claim(struct connector *connector, struct connector_topic topic,
-                           struct hr_claim claim, const struct hr_checkpoint_info **out,
+                           struct hr_claim_options claim, const struct hr_checkpoint_info **out,
                            struct hr_error *err)
 {
     claim.struct_size = sizeof claim;

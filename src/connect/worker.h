@@ -66,8 +66,8 @@ MUST_USE enum hr_status topic_prepare(struct connector *connector, struct connec
 
 /* With the connector's epoch. */
 MUST_USE enum hr_status topic_claim(struct connector *connector, struct connector_topic topic,
-                                    struct hr_claim claim, const struct hr_checkpoint_info **out,
-                                    struct hr_error *err);
+                                    struct hr_claim_options claim,
+                                    const struct hr_checkpoint_info **out, struct hr_error *err);
 
 /* dead_letters.c */
 

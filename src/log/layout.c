@@ -18,7 +18,6 @@ enum {
     MARK_AT = 32 + IDENTITY_BYTES,
     SLOT_BYTES = MARK_AT + MARK_BYTES,
     START_BYTES = 52,
-    ENDS_HEADER_BYTES = 20,
     SNAPSHOT_HEADER_BYTES = 32,
     SNAPSHOT_BYTES_MAX = 16 * MIB,
     FLAG_SEALED = 1,
@@ -185,11 +184,11 @@ enum hr_status layout_write_ends(struct disk *disk, struct cluster cluster, stru
                                  struct hr_error *err)
 {
     struct buffer record = {0};
-    buffer_put_zeros(&record, ENDS_HEADER_BYTES);
+    buffer_put_zeros(&record, PREAMBLE_BYTES);
     buffer_put(&record, rows.data, rows.size);
     enum hr_status status = record.failed ? error_no_memory(err) : HR_OK;
     if (status == HR_OK) {
-        close_record(record.data, record.size, ENDS_MAGIC, cluster.salt);
+        preamble_store(record.data, record.size, ENDS_MAGIC, VERSION, cluster.salt);
         status = disk_replace_file(disk, ".", LAYOUT_ENDS_NAME, buffer_bytes(&record), err);
     }
     buffer_free(&record);
@@ -202,14 +201,14 @@ enum hr_status layout_read_ends(struct disk *disk, struct cluster cluster, struc
     enum hr_status status = disk_read_file(disk, LAYOUT_ENDS_NAME, 2 * GIB, rows, err);
     if (status != HR_OK)
         return status;
-    status = rows->size >= ENDS_HEADER_BYTES
+    status = rows->size >= PREAMBLE_BYTES
                  ? check_record(rows->data, rows->size, ENDS_MAGIC, cluster.salt)
                  : HR_DAMAGED;
     if (status == HR_UNSUPPORTED)
         return error_set(err, status, LAYOUT_ENDS_NAME " has a newer format");
     if (status == HR_OK) {
-        rows->size -= ENDS_HEADER_BYTES;
-        memmove(rows->data, rows->data + ENDS_HEADER_BYTES, rows->size);
+        rows->size -= PREAMBLE_BYTES;
+        memmove(rows->data, rows->data + PREAMBLE_BYTES, rows->size);
     }
     return status;
 }

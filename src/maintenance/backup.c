@@ -125,7 +125,7 @@ static enum hr_status plan(struct update *update, struct hr_error *err)
             return error_set(err, HR_MALFORMED, "the server lists a log twice");
         if (log == NULL || !keep_files(backup, log, given->rewritten_end_offset))
             return error_no_memory(err);
-        uint64_t left = given->bytes;
+        uint64_t left = given->size;
         for (size_t i = 0; i < log->file_count; i++)
             left -= MIN(left, log->files[i].size);
         bytes += left;

@@ -38,14 +38,16 @@ void metrics_begin(struct metrics *metrics, const char *name, enum metric_type t
                      metrics->family, " ", types[type], "\n");
 }
 
-/* One byte that is not UTF-8 would fail the whole scrape, so it is spelled out, as in the log. */
+/* One byte that is not UTF-8 would fail the whole scrape, so it is spelled out, as in the log. So
+ * is a backslash that would look like such a spelling, or two names could get one label. */
 static void put_label(struct buffer *out, const char *lead, struct label label)
 {
     BUFFER_PUT_TEXTS(out, lead, label.name, "=\"");
     for (struct bytes rest = label.value; rest.size > 0;) {
         uint32_t character = 0;
         size_t length = text_decode(rest, &character);
-        if (length == 0 || text_is_control(character)) {
+        bool mimics = character == '\\' && rest.size > 1 && rest.data[1] == 'x';
+        if (length == 0 || text_is_control(character) || mimics) {
             char spelled[sizeof "\\\\x00"];
             (void)snprintf(spelled, sizeof spelled, "\\\\x%02x", rest.data[0]);
             BUFFER_PUT_TEXTS(out, spelled);

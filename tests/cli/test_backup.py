@@ -71,7 +71,7 @@ def batch_files(directory: Path) -> list[Path]:
 
 
 def offsets_of(report: dict) -> dict[tuple[str, int], int]:
-    return {(p["topic"], p["partition"]): p["offset"] for p in report["partitions"]}
+    return {(p["topic"], p["partition"]): p["end_offset"] for p in report["partitions"]}
 
 
 def catalog_of(client) -> dict:

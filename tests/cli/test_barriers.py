@@ -61,7 +61,7 @@ def test_a_group_is_defined_described_replaced_and_deleted(headrace, client):
         "name": "sales",
         "interval_us": 3600_000_000,
         "retained_cuts": 7,
-        "pins": True,
+        "pin": True,
         "cut_count": 0,
         "last_epoch": None,
         "last_complete_epoch": None,
@@ -81,7 +81,7 @@ def test_a_group_is_defined_described_replaced_and_deleted(headrace, client):
     assert headrace("barrier describe") == headrace("barrier list")
 
     again = headrace.json("barrier define sales --topic shop/payments")
-    assert (again["interval_us"], again["pins"], again["cut_count"]) == (None, False, 1)
+    assert (again["interval_us"], again["pin"], again["cut_count"]) == (None, False, 1)
     both = headrace.json("barrier define sales --topic shop/payments shop/orders --pin")
     assert [topic["topic"] for topic in both["topics"]] == ["shop/payments", "shop/orders"]
     headrace("barrier delete sales")
@@ -106,7 +106,7 @@ def test_cuts_are_listed_with_their_offsets_and_consumers(headrace, sales):
     assert headrace("barrier list sales --consumers").text.splitlines() == [
         "EPOCH  TOPIC          KAFKA NAME     PARTITION  KIND        ID  NAME     NEXT",
         "    3  shop/orders    shop.orders            2  consumer     5  -           3",
-        "    3  shop/payments  shop.payments          0  iggy group   0  mailers     1",
+        "    3  shop/payments  shop.payments          0  iggy_group   0  mailers     1",
     ]
 
 

@@ -43,7 +43,8 @@ def test_a_sound_directory_is_counted_and_left_as_it_is(headrace, server, client
     text = headrace("check").text
 
     assert re.fullmatch(r"Read 3 partitions, with 10 messages in .*\nNothing is damaged\.\n", text)
-    assert headrace.json("check --data-dir", server.data_dir)["messages"] == 10
+    assert headrace.json("check --data-dir", server.data_dir)["message_count"] == 10
+    assert "not both" in headrace.refusal("check one --data-dir other", code=2)
     assert files_under(server.data_dir) == before
 
 

@@ -7,7 +7,7 @@ static struct hr_client *client_with_orders(void **state)
 {
     struct hr_error err;
     struct hr_client *client = ((struct server_rig *)*state)->client;
-    struct hr_topic_options options = {.struct_size = sizeof options, .partitions = 2};
+    struct hr_topic_options options = {.struct_size = sizeof options, .partition_count = 2};
     assert_ok(hr_stream_create(client, "shop", NULL, NULL, &err));
     assert_ok(hr_topic_create(client, hr_by_name("shop"), "orders", &options, NULL, &err));
     return client;

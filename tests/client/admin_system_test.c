@@ -12,7 +12,7 @@
 static void create_orders(struct hr_client *client)
 {
     struct hr_error err;
-    struct hr_topic_options options = {.struct_size = sizeof options, .partitions = 5};
+    struct hr_topic_options options = {.struct_size = sizeof options, .partition_count = 5};
     assert_ok(hr_stream_create(client, "shop", NULL, NULL, &err));
     assert_ok(hr_topic_create(client, hr_by_id(0), "first", NULL, NULL, &err));
     assert_ok(hr_topic_create(client, hr_by_id(0), "orders", &options, NULL, &err));
@@ -182,8 +182,8 @@ static void bad_options_and_rights_are_refused_unsent(void **state)
     const struct hr_pair no_value = {hr_text("k"), hr_text("")};
     const size_t size = sizeof(struct hr_topic_options);
     const struct hr_topic_options topics[] = {
-        {.partitions = 1},
-        {.struct_size = size, .partitions = UINT32_MAX + UINT64_C(2)},
+        {.partition_count = 1},
+        {.struct_size = size, .partition_count = UINT32_MAX + UINT64_C(2)},
         {.struct_size = size, .extra_count = 1},
         {.struct_size = size, .extra = twice, .extra_count = 2},
         {.struct_size = size, .extra = &raw_key, .extra_count = 1},

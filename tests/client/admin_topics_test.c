@@ -14,8 +14,9 @@ static struct hr_client *client_of(void **state)
 static void create_orders(struct hr_client *client, uint64_t partitions)
 {
     struct hr_error err;
-    struct hr_topic_options options = {
-        .struct_size = sizeof options, .partitions = partitions, .segment_size = SMALL_SEGMENT};
+    struct hr_topic_options options = {.struct_size = sizeof options,
+                                       .partition_count = partitions,
+                                       .segment_size = SMALL_SEGMENT};
     assert_ok(hr_stream_create(client, "shop", NULL, NULL, &err));
     assert_ok(hr_topic_create(client, hr_by_name("shop"), "orders", &options, NULL, &err));
 }
@@ -29,7 +30,7 @@ static void send_orders(struct hr_client *client, uint32_t partition, int count,
     struct hr_message message = {
         .struct_size = sizeof message, .payload = zeros, .payload_size = size};
     struct hr_send_options to = {
-        .struct_size = sizeof to, .partitioning = HR_PARTITION_BY_ID, .partition = partition};
+        .struct_size = sizeof to, .partitioning = HR_PARTITIONING_BY_ID, .partition = partition};
     assert_ok(hr_batch_create(&batch, &err));
     assert_ok(hr_batch_add(batch, &message, &err));
     for (int i = 0; i < count; i++)
@@ -122,7 +123,7 @@ static void a_topic_has_the_options_that_it_was_given(void **state)
     struct hr_pair extra[] = {{hr_text("compression_algorithm"), hr_text("gzip")},
                               {hr_text("message_expiry"), hr_text("7 days")}};
     struct hr_topic_options options = {.struct_size = sizeof options,
-                                       .partitions = 3,
+                                       .partition_count = 3,
                                        .durability = HR_DURABILITY_PERSISTED,
                                        .offset_durability = HR_DURABILITY_REPLICATED,
                                        .message_expiry_us = 60 * SECOND_US,
@@ -144,7 +145,7 @@ static void a_topic_has_the_options_that_it_was_given(void **state)
     assert_true(bytes_equal(value_in(topic->options, "consumer_offset_durability"),
                             bytes_of_text("replicated")));
     assert_null(value_in(topic->options, "preallocate_segments").data);
-    assert_int_equal(value_in(topic->default_options, "preallocate_segments").size, 1);
+    assert_int_equal(value_in(topic->derived_options, "preallocate_segments").size, 1);
 
     const struct hr_partition_info *second = topic->partitions->next;
     assert_int_equal(second->id, 1);

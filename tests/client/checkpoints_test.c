@@ -6,7 +6,7 @@ static void an_append_stores_its_batch_and_its_position(void **state)
     struct scene *scene = *state;
     struct hr_error err;
     const struct hr_checkpoint_info *checkpoint = NULL;
-    struct hr_claim claim = {.struct_size = sizeof claim, .source = "till"};
+    struct hr_claim_options claim = {.struct_size = sizeof claim, .source = "till"};
     assert_ok(hr_checkpoint_claim(scene->client, ORDERS, &claim, &checkpoint, &err));
     assert_null(checkpoint->position);
 

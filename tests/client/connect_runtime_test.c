@@ -329,7 +329,7 @@ static void a_sink_gets_only_what_is_on_the_disk(void **state)
         await(keeper.count > sent);
         const struct hr_topic_extents_info *extents = NULL;
         assert_ok(hr_topic_extents(scene->admin, ORDERS, &extents, &err));
-        assert_int_equal(extents->partitions[0]->durable_end, sent + 1);
+        assert_int_equal(extents->partitions[0]->durable_end_offset, sent + 1);
         hr_info_free(extents);
     }
     assert_true(runtime_stop(instance.runtime));

@@ -311,7 +311,8 @@ static void a_cut_whose_sequel_is_gone_is_refused_and_moves_nothing(void **state
     struct scene *scene = *state;
     assert_ok(hr_topic_delete(scene->admin, ORDERS, &err));
     assert_ok(hr_topic_create(scene->admin, hr_by_name("shop"), "orders",
-                              OPTIONS(topic, .partitions = 2, .segment_size = MIB), NULL, &err));
+                              OPTIONS(topic, .partition_count = 2, .segment_size = MIB), NULL,
+                              &err));
     define(scene);
     trigger(scene);
     scene_append(scene, 0, 0, 1);

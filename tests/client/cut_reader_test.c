@@ -273,9 +273,9 @@ static void groups_are_defined_described_and_deleted(void **state)
     assert_ok(hr_barrier_define(client, "sales", twice, 1, NULL, NULL, &err));
     assert_ok(hr_barrier_define(
         client, "audit", twice, 1,
-        OPTIONS(barrier, .pins = true, .retained_cuts = 3, .interval_us = HOUR_US), NULL, &err));
+        OPTIONS(barrier, .pin = true, .retained_cuts = 3, .interval_us = HOUR_US), NULL, &err));
     assert_ok(hr_barrier_describe(client, NULL, &barrier, &err));
-    assert_true(barrier->pins && barrier->retained_cuts == 3 && barrier->interval_us == HOUR_US);
+    assert_true(barrier->pin && barrier->retained_cuts == 3 && barrier->interval_us == HOUR_US);
     assert_string_equal(barrier->topics->kafka_name, "shop.orders");
     assert_string_equal(barrier->next->name, "sales");
     assert_int_equal(barrier->next->retained_cuts, 100);

@@ -79,7 +79,7 @@ static struct change change_of(const struct hr_metadata *entry)
     return (struct change){.op = entry->op,
                            .ordinal = entry->ordinal,
                            .checksum = u128_of_public(entry->checksum),
-                           .timestamp = entry->timestamp,
+                           .timestamp = entry->time_us,
                            .group = (uint8_t)entry->group,
                            .kind = (uint8_t)entry->kind,
                            .encoded_body = {entry->body, entry->body_size}};
@@ -139,7 +139,7 @@ static void catch_up(struct world *world)
         assert_true(change_decode_body(&record, false) && replica_apply(replica, &record));
         replica->cursor = (struct hr_change_cursor){*now->log_id, r->op, r->checksum, r->ordinal};
         world->kinds[r->kind]++;
-        if (r->next == NULL || r->next->timestamp != r->timestamp)
+        if (r->next == NULL || r->next->time_us != r->time_us)
             digests_add(&world->states, digest_of_replica(replica));
     }
     struct digest listed = digest_of_items(now->items, *now->next);
@@ -208,7 +208,7 @@ static enum hr_status change_something(struct hr_client *client, struct dice *di
     if (roll < 9)
         return hr_stream_update(client, stream, name, NULL, NULL);
     if (roll < 21)
-        return hr_topic_create(client, stream, name, OPTIONS(topic, .partitions = count), NULL,
+        return hr_topic_create(client, stream, name, OPTIONS(topic, .partition_count = count), NULL,
                                NULL);
     if (roll < 24)
         return hr_topic_delete(client, topic, NULL);

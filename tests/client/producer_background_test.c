@@ -91,8 +91,8 @@ static void ordered_shards_keep_each_partitions_order(void **state)
         scene, BACKGROUND(.shards = 3, .max_in_flight = HR_UNLIMITED, .batch_length = 7));
     for (uint32_t i = 0; i < TOPICS * PARTITIONS * ROUNDS; i++) {
         struct hr_topic_ref topic = hr_topic_by_name("shop", names[i % TOPICS]);
-        struct hr_produce_options *where =
-            OPTIONS(produce, .topic = &topic, .partitioning = TO_PARTITION(i % PARTITIONS));
+        struct hr_producer_send_options *where =
+            OPTIONS(producer_send, .topic = &topic, .partitioning = TO_PARTITION(i % PARTITIONS));
         assert_ok(send_numbers(producer, i / (TOPICS * PARTITIONS), 1, where, NULL, &err));
     }
     finish_producer(producer);
@@ -193,7 +193,7 @@ static void a_send_larger_than_the_buffer_is_refused_in_every_mode(void **state)
     struct hr_error err;
     struct hr_pair header = {hr_text("key"), hr_text("value")};
     struct hr_topic_ref by_id = {hr_by_id(0), hr_by_id(0)};
-    struct hr_produce_options *to_id = OPTIONS(produce, .topic = &by_id);
+    struct hr_producer_send_options *to_id = OPTIONS(producer_send, .topic = &by_id);
     struct numbers numbers;
     const struct hr_message *messages = numbers_fill(&numbers, 0, 2);
     numbers.messages[1].headers = &header;
@@ -307,7 +307,8 @@ static void each_failure_among_many_topics_names_its_own(void **state)
         scene, BACKGROUND(.retries = HR_ZERO, .shards = 16, .max_in_flight = HR_UNLIMITED));
     for (uint32_t i = 0; i < TOPICS; i++) {
         struct hr_topic_ref topic = {hr_by_id(0), hr_by_id(i)};
-        assert_ok(send_numbers(producer, i, 1, OPTIONS(produce, .topic = &topic), NULL, &err));
+        assert_ok(
+            send_numbers(producer, i, 1, OPTIONS(producer_send, .topic = &topic), NULL, &err));
     }
     assert_status(hr_producer_flush(producer, &report, &err), HR_TOPIC_NOT_FOUND);
     assert_int_equal(report->failed_count, TOPICS - 1);

@@ -4,7 +4,7 @@
 #include "client/scene.h"
 
 #define BY_KEY(text) \
-    OPTIONS(send, .partitioning = HR_PARTITION_BY_KEY, .key = (text), .key_size = strlen(text))
+    OPTIONS(send, .partitioning = HR_PARTITIONING_BY_KEY, .key = (text), .key_size = strlen(text))
 
 static enum hr_status try_create(struct scene *scene, struct hr_topic_ref topic,
                                  const struct hr_producer_options *options)
@@ -24,10 +24,10 @@ static void a_missing_topic_is_created_as_asked_and_then_left_alone(void **state
     struct hr_error err;
     struct hr_topic_ref fresh = hr_topic_by_name("depot", "parcels");
     struct hr_topic_options *asked =
-        OPTIONS(topic, .partitions = 3, .message_expiry_us = HOUR_US, .max_size = 4 * GIB,
+        OPTIONS(topic, .partition_count = 3, .message_expiry_us = HOUR_US, .max_size = 4 * GIB,
                 .durability = HR_DURABILITY_PERSISTED);
     assert_int_equal(try_create(scene, fresh, OPTIONS(producer, .topic_options = asked)), HR_OK);
-    asked->partitions = 7;
+    asked->partition_count = 7;
     assert_int_equal(try_create(scene, fresh, OPTIONS(producer, .topic_options = asked)), HR_OK);
 
     const struct hr_topic_info *topic = NULL;
@@ -126,7 +126,7 @@ static void a_send_goes_in_chunks_with_a_receipt_for_each(void **state)
         assert_int_equal(report->receipt_count, cases[i].requests);
         assert_int_equal(report->receipts[0].count, cases[i].chunk);
         for (size_t k = 0; k < report->receipt_count; offset += report->receipts[k++].count) {
-            assert_true(report->receipts[k].known);
+            assert_true(report->receipts[k].is_known);
             assert_int_equal(report->receipts[k].first_offset, offset);
         }
         hr_report_free(report);
@@ -196,7 +196,8 @@ static uint32_t partition_of_send(struct hr_producer *producer, const struct hr_
 {
     struct hr_error err;
     struct hr_report *report = NULL;
-    assert_ok(send_numbers(producer, 0, 1, OPTIONS(produce, .partitioning = how), &report, &err));
+    assert_ok(
+        send_numbers(producer, 0, 1, OPTIONS(producer_send, .partitioning = how), &report, &err));
     uint32_t partition = report->receipts[0].partition;
     hr_report_free(report);
     return partition;
@@ -259,7 +260,7 @@ static void another_topic_is_sent_to_but_never_created(void **state)
     struct scene *scene = *state;
     struct hr_error err;
     struct hr_topic_ref refunds = REFUNDS;
-    struct hr_produce_options *elsewhere = OPTIONS(produce, .topic = &refunds);
+    struct hr_producer_send_options *elsewhere = OPTIONS(producer_send, .topic = &refunds);
     struct hr_producer *producer = scene_producer(scene, OPTIONS(producer, .retries = HR_ZERO));
     struct hr_report *report = NULL;
     assert_status(send_numbers(producer, 0, 4, elsewhere, &report, &err), HR_TOPIC_NOT_FOUND);
@@ -289,8 +290,8 @@ static void an_empty_send_does_nothing_until_the_shutdown(void **state)
         struct reply reply = {0};
         send_each(producer, i, 1);
         uint64_t before = proxy_counts(scene->proxy).all_requests;
-        assert_ok(
-            hr_producer_send(producer, NULL, 0, OPTIONS(produce, .topic = &missing), NULL, &err));
+        assert_ok(hr_producer_send(producer, NULL, 0, OPTIONS(producer_send, .topic = &missing),
+                                   NULL, &err));
         send_numbers_async(producer, 0, 0, &reply);
         assert_int_equal(assert_reply(&reply, HR_OK).receipt_count, 0);
         assert_int_equal(proxy_counts(scene->proxy).all_requests, before);

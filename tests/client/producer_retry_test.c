@@ -55,7 +55,7 @@ static void a_topic_that_appears_late_gets_its_messages(void **state)
     struct hr_producer *producer = scene_producer(
         scene, BACKGROUND(.retries = HR_UNLIMITED, .retry_interval_us = 5 * MILLISECOND_US));
     uint64_t before = proxy_counts(scene->proxy).all_requests;
-    assert_ok(send_numbers(producer, 0, 5, OPTIONS(produce, .topic = &late), NULL, &err));
+    assert_ok(send_numbers(producer, 0, 5, OPTIONS(producer_send, .topic = &late), NULL, &err));
     await(proxy_counts(scene->proxy).all_requests > before + 5);
     scene_add_topic(scene, "refunds", 1);
     finish_producer(producer);
@@ -95,8 +95,8 @@ static void a_server_that_stays_away_fails_the_whole_queue_in_one_timeout(void *
     assert_status(send_numbers(hasty, 0, 1, NULL, NULL, &err), HR_NOT_CONNECTED);
     uint64_t began_us = clock_steady_us();
     for (uint32_t i = 0; i < PARTITIONS; i++)
-        assert_ok(send_numbers(producer, i, 1, OPTIONS(produce, .partitioning = TO_PARTITION(i)),
-                               NULL, &err));
+        assert_ok(send_numbers(
+            producer, i, 1, OPTIONS(producer_send, .partitioning = TO_PARTITION(i)), NULL, &err));
     assert_status(hr_producer_flush(producer, &report, &err), HR_NOT_CONNECTED);
     assert_true(clock_steady_us() - began_us >= SHORT_TIMEOUT_US);
     assert_int_equal(report->failed_count, PARTITIONS);
@@ -193,8 +193,8 @@ static void *send_until_stopped(void *context)
         uint32_t sequence = dice_below(&load->dice, SEQUENCES);
         uint32_t count = 1 + dice_below(&load->dice, 8);
         struct hr_topic_ref topic = hr_topic_by_name("shop", names[sequence / 2]);
-        struct hr_produce_options *where =
-            OPTIONS(produce, .topic = &topic, .partitioning = TO_PARTITION(sequence % 2));
+        struct hr_producer_send_options *where =
+            OPTIONS(producer_send, .topic = &topic, .partitioning = TO_PARTITION(sequence % 2));
         if (send_numbers(load->producer, load->counts[sequence], count, where, NULL, &load->err) ==
             HR_OK)
             load->counts[sequence] += count;

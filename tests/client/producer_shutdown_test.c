@@ -5,7 +5,7 @@
 #include "rig/dice.h"
 #include "rig/seeds.h"
 
-#define TO_NOWHERE OPTIONS(produce, .partitioning = TO_PARTITION(9))
+#define TO_NOWHERE OPTIONS(producer_send, .partitioning = TO_PARTITION(9))
 
 static void flush_and_shutdown_do_not_linger(void **state)
 {
@@ -36,7 +36,7 @@ static void a_flush_waits_for_earlier_sends_and_no_later_ones(void **state)
     proxy_hold(scene->proxy, PROXY_SEND);
     send_each(producer, 0, 3);
     assert_ok(hr_producer_flush_async(producer, reply_take, &flush, &err));
-    assert_ok(send_numbers(producer, 3, 1, OPTIONS(produce, .topic = &missing), NULL, &err));
+    assert_ok(send_numbers(producer, 3, 1, OPTIONS(producer_send, .topic = &missing), NULL, &err));
     linger();
     assert_int_equal(flush.calls, 0);
     proxy_release(scene->proxy);
@@ -84,8 +84,8 @@ struct racer {
 static void *send_until_closed(void *context)
 {
     struct racer *racer = context;
-    struct hr_produce_options *own =
-        OPTIONS(produce, .partitioning = TO_PARTITION(racer->partition));
+    struct hr_producer_send_options *own =
+        OPTIONS(producer_send, .partitioning = TO_PARTITION(racer->partition));
     while (racer->status == HR_OK && racer->accepted < SENDS_MAX) {
         racer->status = send_numbers(racer->producer, racer->accepted, 1, own, NULL, NULL);
         racer->accepted += racer->status == HR_OK;
@@ -158,8 +158,8 @@ static void a_failure_is_reported_once_with_its_messages(void **state)
     assert_ok(hr_producer_flush(producer, NULL, &err));
 
     proxy_spoil(scene->proxy, PROXY_SEND, PROXY_LOSE_REQUEST, 1);
-    assert_ok(send_numbers(producer, 60, 2, OPTIONS(produce, .partitioning = TO_PARTITION(8)), NULL,
-                           &err));
+    assert_ok(send_numbers(producer, 60, 2, OPTIONS(producer_send, .partitioning = TO_PARTITION(8)),
+                           NULL, &err));
     assert_ok(send_numbers(producer, 62, 3, TO_NOWHERE, NULL, &err));
     send_each(producer, 0, 4);
     assert_status(hr_producer_shutdown(producer, &report, &err), HR_DISCONNECTED);
@@ -195,8 +195,8 @@ static void failures_beyond_32_mib_are_only_counted(void **state)
     struct hr_producer *producer =
         scene_producer(scene, BACKGROUND(.retries = HR_ZERO, .max_buffer_size = 6 * MIB));
     for (int i = 0; i < 9; i++)
-        assert_ok(hr_producer_send(producer, &message, 1, OPTIONS(produce, .topic = &missing), NULL,
-                                   &err));
+        assert_ok(hr_producer_send(producer, &message, 1, OPTIONS(producer_send, .topic = &missing),
+                                   NULL, &err));
     assert_status(hr_producer_flush(producer, &report, &err), HR_TOPIC_NOT_FOUND);
     assert_int_equal(report->failed_count, 9);
     size_t kept = 0;

@@ -73,7 +73,7 @@ void scene_add_topic(struct scene *scene, const char *name, uint32_t partitions)
 {
     struct hr_error err;
     assert_ok(hr_topic_create(scene->admin, hr_by_name("shop"), name,
-                              OPTIONS(topic, .partitions = partitions), NULL, &err));
+                              OPTIONS(topic, .partition_count = partitions), NULL, &err));
 }
 
 void scene_add_partitions(struct scene *scene, uint32_t count)
@@ -117,8 +117,8 @@ const struct hr_message *numbers_fill(struct numbers *numbers, uint64_t first, s
 }
 
 enum hr_status send_numbers(struct hr_producer *producer, uint64_t first, size_t count,
-                            const struct hr_produce_options *options, struct hr_report **out_report,
-                            struct hr_error *err)
+                            const struct hr_producer_send_options *options,
+                            struct hr_report **out_report, struct hr_error *err)
 {
     static _Thread_local struct numbers numbers;
     return hr_producer_send(producer, numbers_fill(&numbers, first, count), count, options,

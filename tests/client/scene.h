@@ -24,7 +24,7 @@
 #define OPTIONS(kind, ...) \
     (&(struct hr_##kind##_options){.struct_size = sizeof(struct hr_##kind##_options), __VA_ARGS__})
 #define BACKGROUND(...) OPTIONS(producer, .mode = HR_PRODUCER_BACKGROUND, __VA_ARGS__)
-#define TO_PARTITION(id) OPTIONS(send, .partitioning = HR_PARTITION_BY_ID, .partition = (id))
+#define TO_PARTITION(id) OPTIONS(send, .partitioning = HR_PARTITIONING_BY_ID, .partition = (id))
 
 struct scene {
     struct server_rig rig;
@@ -83,8 +83,8 @@ struct numbers {
 /* Any thread, for these three. */
 const struct hr_message *numbers_fill(struct numbers *numbers, uint64_t first, size_t count);
 enum hr_status send_numbers(struct hr_producer *producer, uint64_t first, size_t count,
-                            const struct hr_produce_options *options, struct hr_report **out_report,
-                            struct hr_error *err);
+                            const struct hr_producer_send_options *options,
+                            struct hr_report **out_report, struct hr_error *err);
 uint64_t number_of(const struct hr_polled_message *message);
 
 /* Appends to a partition of ORDERS, past the proxy. */

@@ -258,7 +258,7 @@ static enum hr_status make_call(enum call call, struct hr_client *client, union 
     struct hr_consumer_ref consumer = {hr_by_name("c"), false};
     struct hr_changes_query changes = {.struct_size = sizeof changes, .limit = 20};
     struct hr_cut_list_options cuts = {.struct_size = sizeof cuts, .with_consumers = true};
-    struct hr_claim claim = {.struct_size = sizeof claim, .source = "source"};
+    struct hr_claim_options claim = {.struct_size = sizeof claim, .source = "source"};
     struct hr_token token;
     switch (call) {
     case CALL_POLL:         return poll_topic(client, topic);

@@ -304,12 +304,14 @@ def test_any_name_stays_one_label_and_promtool_accepts_all(api, client, kafka):
     client.create_group(topic, name)
     client.send(topic, [b"one"])
     client.store_offset(topic, "\x00\u202e", 0)
+    client.store_offset(topic, "\\x00\u202e", 0)
 
     text = api.get("/metrics")
 
     spelled = 'a"b\\c\\x0a} 1\\x0d\u00e9'
     assert Metrics(text)("consumer_lag_messages", stream=spelled, topic=spelled, name=spelled) == 1
     assert Metrics(text)("consumer_lag_messages", name="\\x00\\xe2\\x80\\xae") == 0
+    assert Metrics(text)("consumer_lag_messages", name="\\x5cx00\\xe2\\x80\\xae") == 0
     promtool("check", "metrics", input=text)
 
 

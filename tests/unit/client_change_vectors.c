@@ -153,7 +153,8 @@ static void assert_permissions(struct json_object *expected, const struct hr_per
 
 static void assert_body(struct json_object *expected, const struct hr_metadata *entry)
 {
-#define SAME(field) assert_int_equal(entry->field, number_of(expected, #field))
+#define SAME_AS(field, key) assert_int_equal(entry->field, number_of(expected, key))
+#define SAME(field) SAME_AS(field, #field)
     SAME(stream_id);
     SAME(topic_id);
     SAME(group_id);
@@ -162,13 +163,13 @@ static void assert_body(struct json_object *expected, const struct hr_metadata *
     SAME(user_id);
     SAME(stream_created_op);
     SAME(topic_created_op);
-    SAME(user_created_at);
-    SAME(created_at);
-    SAME(partitions_count);
-    SAME(consumer_groups_count);
-    SAME(members_count);
+    SAME_AS(user_created_us, "user_created_at");
+    SAME_AS(created_us, "created_at");
+    SAME_AS(partition_count, "partitions_count");
+    SAME_AS(group_count, "consumer_groups_count");
+    SAME_AS(member_count, "members_count");
     SAME(session);
-    SAME(expiry);
+    SAME_AS(expires_us, "expiry");
     SAME(requested_op);
     SAME(options_unreadable);
     assert_int_equal(entry->has_requested_op, get(expected, "requested_op") != NULL);
@@ -195,7 +196,7 @@ static void assert_entry(struct json_object *expected, const struct hr_metadata 
 {
     SAME(op);
     SAME(ordinal);
-    SAME(timestamp);
+    SAME_AS(time_us, "timestamp");
     SAME(actor_user_id);
     assert_int_equal(entry->has_actor, get(expected, "actor_user_id") != NULL);
     assert_u128(expected, "checksum", entry->checksum);
@@ -322,8 +323,8 @@ static void large_values(void **state)
     const struct hr_metadata *entry = pass_through(*state, expected, false);
     SAME(op);
     SAME(ordinal);
-    SAME(timestamp);
-    SAME(user_created_at);
+    SAME_AS(time_us, "timestamp");
+    SAME_AS(user_created_us, "user_created_at");
     SAME(session);
     assert_u128(expected, "checksum", entry->checksum);
     assert_u128(expected, "client_id", entry->client_id);
@@ -360,7 +361,7 @@ static void responses(void **state)
                          number_of(CONSTANT("statuses"), text_of(expected, "status")));
         assert_int_equal(info->phase, number_of(CONSTANT("phases"), text_of(expected, "phase")));
         SAME(oldest_op);
-        SAME(retained_since);
+        SAME_AS(retained_since_us, "retained_since");
         SAME(head_op);
         SAME(has_more);
         assert_int_equal(info->log_id != NULL, get(expected, "log_id") != NULL);
@@ -394,8 +395,8 @@ static void set_query(struct json_object *input)
         .group_count = json_object_array_length(names),
         .has_since = get(input, "since") != NULL,
         .has_until = get(input, "until") != NULL,
-        .since = number_of(input, "since"),
-        .until = number_of(input, "until"),
+        .since_us = number_of(input, "since"),
+        .until_us = number_of(input, "until"),
         .limit = number_of(input, "limit") > 0 ? number_of(input, "limit") : HR_ZERO};
     if (query.after != NULL)
         assert_ok(hr_change_cursor_parse(text_of(input, "cursor"), &cursor, &err));

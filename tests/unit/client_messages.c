@@ -107,7 +107,7 @@ static enum hr_status call_send(struct mock *mock)
     struct hr_batch *batch = NULL;
     struct hr_message message = {
         .struct_size = sizeof message, .payload = "", .payload_size = 1, .id = {0}};
-    struct hr_send_options options = {sizeof options, HR_PARTITION_BY_KEY, 0, "k", 1};
+    struct hr_send_options options = {sizeof options, HR_PARTITIONING_BY_KEY, 0, "k", 1};
     struct hr_receipt receipt = {0};
     enum hr_status status = hr_batch_create(&batch, &mock->err);
     /* The second round must not reuse the first one's checksum. */
@@ -117,7 +117,8 @@ static enum hr_status call_send(struct mock *mock)
         status = hr_send(mock->client, TOPIC, &options, batch, &receipt, &mock->err);
     }
     hr_batch_free(batch);
-    return receipt.known && receipt.partition == 3 && receipt.first_offset == 41 ? status : HR_IO;
+    return receipt.is_known && receipt.partition == 3 && receipt.first_offset == 41 ? status
+                                                                                    : HR_IO;
 }
 
 static void a_send_waits_for_its_receipt(void **state)
@@ -156,7 +157,7 @@ static void sends_are_pipelined_bounded_and_matched_by_number(void **state)
     mock->request.number = 2;
     mock_reply(mock, 41, LITERAL(""));
     assert_int_equal(await(&sends[0]), HR_OK);
-    assert_false(sends[0].receipt.known);
+    assert_false(sends[0].receipt.is_known);
     assert_int_equal(await(&sends[1]), HR_DENIED);
     assert_int_equal(await(&sends[2]), HR_OK);
     assert_int_equal(sends[2].receipt.first_offset, 200);

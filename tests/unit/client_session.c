@@ -138,7 +138,7 @@ static enum hr_status call_create_stream(struct mock *mock)
 static enum hr_status call_create_topic(struct mock *mock)
 {
     struct hr_topic_options options = {
-        .struct_size = sizeof options, .partitions = 4, .durability = HR_DURABILITY_PERSISTED};
+        .struct_size = sizeof options, .partition_count = 4, .durability = HR_DURABILITY_PERSISTED};
     return hr_topic_create(mock->client, hr_by_id(9), "t", &options, NULL, &mock->err);
 }
 
@@ -226,7 +226,7 @@ static void bad_arguments_are_refused_before_anything_is_sent(void **state)
     assert_status(hr_ping(NULL, &err), HR_INVALID_ARGUMENT);
     assert_status(hr_stream_create(client, "\xff", NULL, NULL, &err), HR_INVALID_ARGUMENT);
     assert_status(hr_stream_delete(client, hr_by_name(NULL), &err), HR_INVALID_ARGUMENT);
-    struct hr_topic_options unsized = {.partitions = 2};
+    struct hr_topic_options unsized = {.partition_count = 2};
     assert_status(hr_topic_create(client, hr_by_id(0), "t", &unsized, NULL, &err),
                   HR_INVALID_ARGUMENT);
     struct {

@@ -64,7 +64,7 @@ static enum hr_status create_topic(struct bench *bench, struct hr_error *err)
         return status;
     bench->stream_exists = true;
     struct hr_topic_options options = {.struct_size = sizeof options,
-                                       .partitions = (uint32_t)settings->partitions,
+                                       .partition_count = (uint32_t)settings->partitions,
                                        .durability = settings->durability == BENCH_PERSISTED
                                                          ? HR_DURABILITY_PERSISTED
                                                          : HR_DURABILITY_DEFAULT};

@@ -202,7 +202,7 @@ static void take_receipt(struct slot *slot, const struct hr_receipt *receipt)
     struct run *run = slot->run;
     struct partition *partition = slot->partition;
     /* Only a batch that was sent again is acknowledged without its offset. */
-    uint64_t first = receipt->known ? receipt->first_offset : slot->next;
+    uint64_t first = receipt->is_known ? receipt->first_offset : slot->next;
     if (first % run->batch_size != 0 || first >= partition->sent) {
         fail_check(partition, first, "was acknowledged, but no batch can start there");
         return;
@@ -229,7 +229,7 @@ static void start_send(struct slot *slot)
 {
     struct run *run = slot->run;
     struct hr_send_options options = {.struct_size = sizeof options,
-                                      .partitioning = HR_PARTITION_BY_ID,
+                                      .partitioning = HR_PARTITIONING_BY_ID,
                                       .partition = slot->partition->id};
     struct hr_error error;
     slot->partition->sent += run->batch_size;

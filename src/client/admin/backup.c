@@ -82,7 +82,7 @@ static bool decode_description(struct hr_backup *backup, struct arena *arena)
         log->start_offset = reader_u64(&r);
         log->end_offset = reader_u64(&r);
         log->rewritten_end_offset = reader_u64(&r);
-        log->bytes = reader_u64(&r);
+        log->size = reader_u64(&r);
         *link = log;
         link = &log->next;
     }

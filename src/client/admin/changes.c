@@ -65,8 +65,8 @@ static enum hr_status read_query(const struct hr_changes_query *given, struct ch
                                  .has_since = query.has_since,
                                  .has_until = query.has_until,
                                  .has_token = query.page_token != NULL,
-                                 .since = query.since,
-                                 .until = query.until,
+                                 .since = query.since_us,
+                                 .until = query.until_us,
                                  .limit = argument_or(query.limit, CHANGES_LIMIT_DEFAULT),
                                  .groups = {query.groups, query.group_count}};
     if (query.after != NULL)

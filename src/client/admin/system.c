@@ -1,6 +1,7 @@
 #include <headrace/system.h>
 
 #include "client/admin/call.h"
+#include "wire/iggy/extensions.h"
 #include "wire/iggy/operations.h"
 
 enum hr_status hr_server_stats(struct hr_client *client, const struct hr_stats_info **out,
@@ -58,6 +59,7 @@ enum hr_status hr_command(struct hr_client *client, uint32_t code, const void *b
         admin_read(&call, client, "command", code, err);
     else
         admin_change(&call, client, "command", operation, err);
+    call.is_change = code >= EXTENSION_ROUTE; /* ours all travel as reads, whatever they do */
     admin_mention(&call, (struct reference){.id = code});
 
     /* The client would not know of such a change to its session. */

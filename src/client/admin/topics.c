@@ -38,7 +38,7 @@ enum hr_status hr_topic_create(struct hr_client *client, struct hr_ref stream, c
     admin_change(&call, client, "create topic", IGGY_OP_CREATE_TOPIC, err);
     struct hr_topic_options chosen;
     admin_read_struct(&call, &chosen, sizeof chosen, options);
-    uint64_t partitions = argument_or(chosen.partitions, 1);
+    uint64_t partitions = argument_or(chosen.partition_count, 1);
     admin_put_ref(&call, stream, "stream");
     buffer_put_u32(&call.body, (uint32_t)partitions);
     admin_put_name(&call, name, "topic");
@@ -75,7 +75,7 @@ enum hr_status hr_topic_update(struct hr_client *client, struct hr_topic_ref top
     admin_put_topic(&call, topic);
     struct hr_topic_options chosen;
     admin_read_struct(&call, &chosen, sizeof chosen, options);
-    admin_require(&call, chosen.partitions == 0,
+    admin_require(&call, chosen.partition_count == 0,
                   "hr_partitions_add() and hr_partitions_delete() change the partitions");
 
     /* Iggy's request always carries a name. */

@@ -41,7 +41,7 @@ static void read_barrier(struct answer *answer, struct reader *r)
     barrier->name = arena_copy(arena, reader_sized8(r));
     barrier->interval_us = reader_u64(r);
     barrier->retained_cuts = reader_u32(r);
-    barrier->pins = reader_flag(r);
+    barrier->pin = reader_flag(r);
     barrier->last_epoch = (int64_t)reader_u64(r);
     barrier->last_complete_epoch = (int64_t)reader_u64(r);
     barrier->cut_count = reader_u32(r);
@@ -150,7 +150,7 @@ enum hr_status hr_barrier_define(struct hr_client *client, const char *group,
     buffer_put_u64(&call.body, chosen.interval_us);
     buffer_put_u32(&call.body,
                    chosen.retained_cuts != 0 ? chosen.retained_cuts : RETAINED_CUTS_BY_DEFAULT);
-    buffer_put_u8(&call.body, chosen.pins);
+    buffer_put_u8(&call.body, chosen.pin);
     buffer_put_u32(&call.body, (uint32_t)topic_count);
     for (size_t i = 0; call.status == HR_OK && topics != NULL && i < topic_count; i++) {
         struct reference stream;

@@ -22,10 +22,10 @@ struct order {
     uint64_t cost;
 };
 
-static enum hr_status read_options(const struct hr_produce_options *given, struct order *order,
-                                   struct hr_error *err)
+static enum hr_status read_options(const struct hr_producer_send_options *given,
+                                   struct order *order, struct hr_error *err)
 {
-    struct hr_produce_options options;
+    struct hr_producer_send_options options;
     enum hr_status status = argument_read_struct(&options, sizeof options, given, err);
     if (status == HR_OK && options.partitioning != NULL) {
         struct partitioning partitioning;
@@ -44,7 +44,7 @@ static enum hr_status read_options(const struct hr_produce_options *given, struc
 }
 
 static enum hr_status read_order(const struct hr_producer *producer, const struct hr_message *given,
-                                 size_t count, const struct hr_produce_options *options,
+                                 size_t count, const struct hr_producer_send_options *options,
                                  struct order *out, struct hr_error *err)
 {
     if (producer == NULL)
@@ -358,7 +358,7 @@ static enum hr_status call_and_wait(struct hr_producer *producer, enum call_kind
 }
 
 enum hr_status hr_producer_send(struct hr_producer *producer, const struct hr_message *messages,
-                                size_t count, const struct hr_produce_options *options,
+                                size_t count, const struct hr_producer_send_options *options,
                                 struct hr_report **out_report, struct hr_error *err)
 {
     if (out_report != NULL)
@@ -379,7 +379,7 @@ enum hr_status hr_producer_send(struct hr_producer *producer, const struct hr_me
 }
 
 enum hr_status hr_producer_try_send(struct hr_producer *producer, const struct hr_message *messages,
-                                    size_t count, const struct hr_produce_options *options,
+                                    size_t count, const struct hr_producer_send_options *options,
                                     struct hr_error *err)
 {
     struct order order;
@@ -391,7 +391,7 @@ enum hr_status hr_producer_try_send(struct hr_producer *producer, const struct h
 
 enum hr_status hr_producer_send_async(struct hr_producer *producer,
                                       const struct hr_message *messages, size_t count,
-                                      const struct hr_produce_options *options,
+                                      const struct hr_producer_send_options *options,
                                       hr_report_callback *callback, void *context,
                                       struct hr_error *err)
 {

@@ -86,7 +86,7 @@ static bool take_record(struct hr_kafka_sync *sync, struct sync_partition *parti
     note_working(sync, partition);
     partition->is_at_end = false;
     partition->topic->sampled_by = sync->measurement;
-    partition->view.end = MAX(partition->view.end, after.offset);
+    partition->view.end_offset = MAX(partition->view.end_offset, after.offset);
     record.after = &after;
     if (!sync->options.record(sync->options.context, &partition->view, &record))
         return false;

@@ -67,7 +67,7 @@ void partition_advance(struct hr_kafka_sync *sync, struct sync_partition *partit
                        uint64_t offset)
 {
     partition->view.position = partition->position.offset = offset;
-    partition->view.end = MAX(partition->view.end, offset);
+    partition->view.end_offset = MAX(partition->view.end_offset, offset);
     if (offset > 0 && sync->options.progress != NULL)
         sync->options.progress(sync->options.context, &partition->view, &partition->position);
 }
@@ -88,7 +88,7 @@ static bool ask_caller(struct hr_kafka_sync *sync, struct sync_partition *partit
         position.offset = HR_KAFKA_SYNC_OLDEST;
     position.has_anchor &= position.offset <= INT64_MAX && position.anchor_offset < position.offset;
     partition->position = position;
-    partition->view.position = partition->view.end =
+    partition->view.position = partition->view.end_offset =
         position.offset <= INT64_MAX ? position.offset : 0;
     partition->view.state = HR_KAFKA_SYNC_READING;
     partition->retry_delay_us = 0;
@@ -132,8 +132,8 @@ static bool place(struct hr_kafka_sync *sync, struct sync_partition *partition, 
                   uint64_t end)
 {
     struct hr_kafka_sync_position *position = &partition->position;
-    partition->view.oldest = oldest;
-    partition->view.end = end;
+    partition->view.start_offset = oldest;
+    partition->view.end_offset = end;
     if (position->offset == HR_KAFKA_SYNC_OLDEST) {
         partition_advance(sync, partition, oldest);
         return true;
@@ -168,14 +168,15 @@ static void fetch(struct hr_kafka_sync *sync, struct sync_partition *partition)
     const struct hr_kafka_sync_position *position = &partition->position;
     struct sync_topic *topic = partition->topic;
     bool is_wide = fetcher_bytes(sync->fetcher) > FETCH_BYTES_MIN;
-    if (is_wide && topic->sampled_by == 0 && partition->view.end > position->offset) {
+    if (is_wide && topic->sampled_by == 0 && partition->view.end_offset > position->offset) {
         sync->needs_narrow_fetches = true;
         return;
     }
     if (topic->handle == NULL)
         topic->handle = rd_kafka_topic_new(fetcher_handle(sync->fetcher), topic->name, NULL);
     /* One wide reply could hold the last batches of all idle partitions, so theirs wait. */
-    bool checks_later = is_wide && position->has_anchor && partition->view.end <= position->offset;
+    bool checks_later =
+        is_wide && position->has_anchor && partition->view.end_offset <= position->offset;
     uint64_t from =
         position->has_anchor && !checks_later ? position->anchor_offset : position->offset;
     if (topic->handle == NULL ||

@@ -208,9 +208,9 @@ static enum hr_status keep_up(struct hr_kafka_sync *sync, struct hr_error *err)
         (void)rd_kafka_get_watermark_offsets(fetching, partition->view.topic,
                                              (int32_t)partition->view.id, &oldest, &end);
         if (oldest >= 0)
-            partition->view.oldest = (uint64_t)oldest;
+            partition->view.start_offset = (uint64_t)oldest;
         if (end >= 0)
-            partition->view.end = MAX((uint64_t)end, partition->view.position);
+            partition->view.end_offset = MAX((uint64_t)end, partition->view.position);
         partition_publish(sync, partition);
     }
     return adapt_fetches(sync, err);

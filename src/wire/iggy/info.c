@@ -115,7 +115,7 @@ static void apply_known_options(struct hr_pairs pairs, struct topic_options *opt
 static enum hr_durability durability_of(const struct hr_topic_info *topic)
 {
     struct topic_options options = {0};
-    apply_known_options(topic->default_options, &options);
+    apply_known_options(topic->derived_options, &options);
     apply_known_options(topic->options, &options);
     if (!options.is_set[TOPIC_DURABILITY])
         return HR_DURABILITY_DEFAULT;
@@ -139,7 +139,7 @@ static void read_topic(struct input *in, void *item)
     topic->message_count = reader_u64(&in->r);
     topic->name = read_name(in);
     topic->options = read_pairs(in);
-    topic->default_options = read_pairs(in);
+    topic->derived_options = read_pairs(in);
     topic->durability = durability_of(topic);
 }
 

@@ -48,7 +48,7 @@ static enum hr_status send_options(struct hr_client *client, struct hr_topic_ref
     topic_options_encode(options, OPTIONS_SET, &block);
     struct hr_pair extra[TOPIC_OPTION_COUNT];
     struct hr_topic_options request = {
-        .struct_size = sizeof request, .partitions = partitions, .extra = extra};
+        .struct_size = sizeof request, .partition_count = partitions, .extra = extra};
     struct hr_pairs pairs = {block.data, block.size};
     while (request.extra_count < TOPIC_OPTION_COUNT &&
            hr_pairs_next(&pairs, &extra[request.extra_count]))
@@ -98,7 +98,7 @@ static enum hr_status adopt(struct hr_client *client, struct hr_topic_ref topic,
     enum hr_status status = hr_topic_extents(client, topic, &extents, err);
     bool was_used = false;
     for (uint32_t i = 0; status == HR_OK && i < extents->partition_count; i++)
-        was_used |= extents->partitions[i] == NULL || extents->partitions[i]->end > 0;
+        was_used |= extents->partitions[i] == NULL || extents->partitions[i]->end_offset > 0;
     hr_info_free(extents);
     struct destination now;
     if (status == HR_OK)

@@ -155,8 +155,9 @@ static void restart_purged(const struct round *round, struct hr_topic_ref ref,
         return;
     for (uint32_t id = 0; id < MIN(topic->partition_count, extents->partition_count); id++) {
         const struct hr_kafka_sync_partition *partition = topic->partitions[id];
-        if (partition != NULL && partition->position > 0 && partition->position == partition->end &&
-            extents->partitions[id] != NULL && extents->partitions[id]->end == 0)
+        if (partition != NULL && partition->position > 0 &&
+            partition->position == partition->end_offset && extents->partitions[id] != NULL &&
+            extents->partitions[id]->end_offset == 0)
             (void)hr_kafka_sync_restart(round->follower->config.sync, topic->name, id, NULL);
     }
     hr_info_free(extents);
@@ -225,7 +226,7 @@ static size_t keep_changed(struct follower *follower, struct group_offset *items
         if (copied == NULL || item.partition >= extents->partition_count ||
             extents->partitions[item.partition] == NULL)
             continue;
-        item.offset = MIN(item.offset, extents->partitions[item.partition]->end);
+        item.offset = MIN(item.offset, extents->partitions[item.partition]->end_offset);
         /* With no memory of an earlier copy, a group that is further here is left so. */
         for (const struct hr_kafka_partition_info *one = committed;
              one != NULL && copied->offset == HR_KAFKA_NO_OFFSET; one = one->next)

@@ -242,11 +242,11 @@ static enum hr_status compare_ends(struct promotion *promotion, const struct pro
         if (ours == NULL)
             status =
                 error_set(err, HR_DAMAGED, "partition %" PRId32 " is offline", theirs->partition);
-        else if (ours->end != (uint64_t)theirs->offset)
+        else if (ours->end_offset != (uint64_t)theirs->offset)
             status =
                 error_set(err, HR_WOULD_BLOCK,
                           "partition %" PRId32 " ends at %" PRIu64 ", and on Kafka at %" PRId64,
-                          theirs->partition, ours->end, theirs->offset);
+                          theirs->partition, ours->end_offset, theirs->offset);
     }
     rd_kafka_topic_partition_list_destroy(ends);
     hr_info_free(extents);

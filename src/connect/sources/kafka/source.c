@@ -57,7 +57,7 @@ static bool on_record(void *context, const struct hr_kafka_sync_partition *parti
     }
     copy->is_first = false;
     copy->next = given->offset + 1;
-    split_set_lag(copy->split, partition->end - copy->next);
+    split_set_lag(copy->split, partition->end_offset - copy->next);
     return true;
 }
 
@@ -68,7 +68,7 @@ static void on_progress(void *context, const struct hr_kafka_sync_partition *par
     struct copy *copy = partition->context;
     if (copy->split == NULL || source->failure.status != HR_OK)
         return;
-    if (copy->is_first && position->offset == partition->oldest) {
+    if (copy->is_first && position->offset == partition->start_offset) {
         copy->origin = position->offset;
         copy->needs_trim = source->has_trims = true;
     }
@@ -79,7 +79,7 @@ static void on_progress(void *context, const struct hr_kafka_sync_partition *par
     if (split_advance(copy->split, buffer_bytes(&copy->position), position->offset, &error) !=
         HR_OK)
         source->failure = error;
-    split_set_lag(copy->split, partition->end - copy->next);
+    split_set_lag(copy->split, partition->end_offset - copy->next);
 }
 
 static void on_gap(void *context, const struct hr_kafka_sync_partition *partition, uint64_t first,
@@ -181,7 +181,8 @@ static enum hr_status keep_up(struct kafka_source *source, struct hr_error *err)
         struct copy *copy = one->context;
         if (copy == NULL || copy->split == NULL)
             continue;
-        split_set_lag(copy->split, one->end - MIN(one->end, MAX(copy->next, one->position)));
+        split_set_lag(copy->split,
+                      one->end_offset - MIN(one->end_offset, MAX(copy->next, one->position)));
         if (copy->was_refused && clock_steady_us() > copy->resume_us + 3 * REFUSED_PAUSE_US) {
             copy->was_refused = false;
             copy_report(source, one->topic, one->id, NULL);
