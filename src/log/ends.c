@@ -38,7 +38,8 @@ uint64_t ends_find(const struct store *store, uint64_t log_id)
     size_t count = store->ends.size / ROW_BYTES;
     const uint8_t *row =
         count > 0 ? bsearch(key, store->ends.data, count, ROW_BYTES, compare_ids) : NULL;
-    return row != NULL ? load_u64(row + sizeof log_id) : 0;
+    uint64_t end = row != NULL ? load_u64(row + sizeof log_id) : 0;
+    return end <= LOG_END_MAX ? end : 0;
 }
 
 void ends_add(struct buffer *rows, struct log *log)

@@ -172,6 +172,8 @@ enum hr_status layout_read_start(struct disk *disk, uint64_t log_id, struct log_
                                   .segment_base = load_u64(copy + 32),
                                   .skipped_records = load_u64(copy + 40),
                                   .segment_revision = load_u32(copy + 48)};
+        if (status == HR_OK && (out->offset > LOG_END_MAX || out->segment_base > out->offset))
+            status = HR_DAMAGED;
     }
     buffer_free(&file);
     if (status == HR_OK)

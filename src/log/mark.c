@@ -42,7 +42,7 @@ bool mark_is_possible(const struct mark *mark, uint64_t base)
 {
     if (mark->position <= SEGMENT_HEADER_BYTES)
         return mark->position == SEGMENT_HEADER_BYTES && mark->offset == base;
-    return mark->offset > base && mark->offset <= (uint64_t)INT64_MAX + UINT32_MAX;
+    return mark->offset > base && mark->offset <= LOG_END_MAX;
 }
 
 bool mark_is_past(const struct mark *mark, struct seek seek)

@@ -5,6 +5,9 @@
 #include "base/reader.h"
 #include "record/envelope.h"
 
+/* No batch begins above INT64_MAX. */
+#define LOG_END_MAX ((uint64_t)INT64_MAX + UINT32_MAX)
+
 enum { MARK_BYTES = 40, SEGMENT_HEADER_BYTES = 8192 };
 
 struct mark {

@@ -2,7 +2,8 @@
  * either damaged, or forged: the target then gives them right checksums, whatever they say.
  *
  * Each batch that is served has the body that was written, offsets rise, and every reading ends.
- * After damage, a batch that is acknowledged is also there after the next start.
+ * After damage, a batch that is acknowledged is also there after the next start, and after a repair
+ * no reading fails.
  *
  * The first byte has the salt. A part is a u8 kind, a u8 base offset, a u8 revision, and the file
  * in short: a segment is its two slots and its envelopes, and a journal has for each record a
@@ -13,6 +14,7 @@
 #include "base/checksum.h"
 #include "fuzz/files.h"
 #include "fuzz/samples.h"
+#include "log/check.h"
 #include "log/journal_format.h"
 #include "log/layout.h"
 #include "record/checkpoint.h"
@@ -197,6 +199,25 @@ static struct reading read_from(struct log_rig *rig, struct seek seek)
     return reading;
 }
 
+static void ignore_flaw(struct log_checker *checker, const struct flaw *flaw)
+{
+    (void)checker;
+    require(flaw->from_offset <= flaw->to_offset);
+}
+
+static void ignore_advance(struct log_checker *checker, uint64_t bytes, uint64_t records)
+{
+    (void)checker, (void)bytes, (void)records;
+}
+
+static void repair(struct log_rig *rig, bool is_forged)
+{
+    struct hr_error err;
+    struct log_checker checker = {true, ignore_flaw, ignore_advance};
+    if (log_check(rig->logs[0], &checker, &err) == HR_OK)
+        require(read_from(rig, (struct seek){SEEK_OFFSET, 0}).failures == 0 || is_forged);
+}
+
 static bool use_log(struct log_rig *rig, bool is_forged)
 {
     struct hr_error err;
@@ -217,6 +238,7 @@ static bool use_log(struct log_rig *rig, bool is_forged)
     require_ok(log_rig_open(rig, &err));
     require(read_from(rig, (struct seek){SEEK_OFFSET, state.end}).last_tag == LAST_TAG ||
             is_forged);
+    repair(rig, is_forged);
     return reading.batches > 0 && reading.failures == 0 && has_position;
 }
 
