@@ -18,6 +18,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
+include(cmake/Console.cmake)
 include(cmake/Rooms.cmake)
 
 # The client, and the rooms under it.
@@ -65,6 +66,7 @@ if(HEADRACE_SERVER)
     headrace_room(json USES model PkgConfig::json)
     headrace_room(server USES broker json wire net PRIVATE PkgConfig::microhttpd)
     headrace_room(command USES headrace::static support PkgConfig::json)
+    headrace_embed_console(server)
 
     add_subdirectory(src/cli)
     if(HEADRACE_CONNECT)

@@ -159,6 +159,8 @@ static const struct setting rows[] = {
      .min = 1, .max = 10000,
      .help = "The partitions of a topic that a Kafka client creates without saying how many."},
 
+    {"http.console", FIELD(http_console), "true", .type = SETTING_BOOL,
+     .help = "Serve the web console at `/` on the HTTP address."},
     {"http.origins", FIELD(http_origins), NULL, .type = SETTING_TEXT, .value_name = "LIST",
      .help = "The other origins whose web pages may use the HTTP API, such as "
              "`https://app.example.com`, separated by commas."},

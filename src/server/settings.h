@@ -58,6 +58,7 @@ struct server_settings {
     uint64_t connections_login_timeout_us;
     uint64_t connections_stall_timeout_us;
 
+    bool http_console;
     char *http_origins; /* these two are separated by commas, or NULL */
     char *http_hosts;
     uint64_t http_token_lifetime_us;

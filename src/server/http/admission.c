@@ -72,6 +72,8 @@ static bool check_sizes(struct http_request *request)
 
 static bool find_route(struct http_request *request, const char *method)
 {
+    if (http_console_find(request, method))
+        return true;
     struct url url;
     if (!url_split(request->url, &url)) {
         http_refuse(request, MHD_HTTP_BAD_REQUEST, "the path has a bad %%-escape");

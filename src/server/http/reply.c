@@ -23,6 +23,14 @@ static void add_cross_origin(struct reply *reply, const struct http_request *req
     }
 }
 
+/* A browser asks each time whether its copy is current, so an upgrade never mixes two consoles. */
+static void add_for_console(struct reply *reply, const struct console_file *file)
+{
+    add(reply, "Content-Type", file->media_type);
+    add(reply, "Cache-Control", "no-cache");
+    add(reply, "Content-Security-Policy", CONSOLE_POLICY);
+}
+
 enum MHD_Result http_reply_queue(struct http_request *request)
 {
     bool is_success = request->status < MHD_HTTP_BAD_REQUEST;
@@ -35,11 +43,15 @@ enum MHD_Result http_reply_queue(struct http_request *request)
         request->reply.bytes.failed};
     if (reply.response == NULL)
         return MHD_NO;
-    if (content.size > 0)
-        add(&reply, "Content-Type",
-            is_success ? http_route_media_type(request->route) : HTTP_JSON_TYPE);
+    if (is_success && request->file != NULL) {
+        add_for_console(&reply, request->file);
+    } else {
+        if (content.size > 0)
+            add(&reply, "Content-Type",
+                is_success ? http_route_media_type(request->route) : HTTP_JSON_TYPE);
+        add(&reply, "Cache-Control", "no-store");
+    }
     add(&reply, "X-Content-Type-Options", "nosniff");
-    add(&reply, "Cache-Control", "no-store");
     if (request->header_name != NULL)
         add(&reply, request->header_name, request->header_value);
     if (request->status == MHD_HTTP_UNAUTHORIZED)

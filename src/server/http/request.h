@@ -8,6 +8,7 @@
 #include "broker/send.h"
 #include "broker/session.h"
 #include "broker/view.h"
+#include "server/http/console.h"
 #include "server/http/peer.h"
 #include "server/http/session.h"
 #include "json/tree.h"
@@ -58,6 +59,7 @@ struct http_request {
     enum http_stage stage;
     bool is_suspended;
     const struct http_route *route;
+    const struct console_file *file;      /* if that is what it asks for */
     struct http_session *session;         /* holds a reference */
     uint8_t token_hash[TOKEN_HASH_BYTES]; /* of the bearer's token */
     uint64_t begun_us;                    /* or METER_WAITED */
