@@ -74,7 +74,7 @@ interface Message {
 interface GroupRow {
   protocol: "iggy" | "kafka";
   name: string;
-  group_id: number | null;
+  group_id: number;
   stream_id: number;
   stream: string;
   topic_id: number;

@@ -43,7 +43,7 @@ async function showPartitions(view, group) {
     .addEventListener("close", () => open.abort());
   view.signal.addEventListener("abort", () => open.abort(), { signal: open.signal });
 
-  const query = { stream_id: group.stream_id, topic_id: group.topic_id, partitions: true };
+  const query = { stream_id: group.stream_id, topic_id: group.topic_id, name: group.name, partitions: true };
   /** @param {GroupRow[]} groups */
   const draw = (groups) => {
     const now = groups.find((each) => keyOf(each) === keyOf(group));
