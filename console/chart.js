@@ -66,25 +66,50 @@ export function chart({ title, series, format, idle = "Measuring…", base = 100
     const pointedAt = end - width * (1 - (pointer ?? 1));
     const shown = samples.find(({ at }) => at >= pointedAt);
 
-    fill(plot,
+    fill(
+      plot,
       svg("path", { class: "grid", d: levels.map((level) => `M0 ${y(level)}H100`).join("") }),
-      lines.map((runs, i) => svg("g", { class: `series-${i}` }, runs.map((run) => {
-        const points = run.map(({ at, value }) => `${x(at)} ${y(value)}`).join("L");
-        return [
-          svg("path", { class: "area", d: `M${x(run[0].at)} 100L${points}V100Z` }),
-          svg("path", { class: "line", d: `M${points}h0` }),
-        ];
-      }))).reverse(),
-      pointer !== undefined && shown && svg("path", { class: "cursor", d: `M${x(shown.at)} 0V100` }));
-    patch(scale, levels.map((level) =>
-      h("span", {}, level === 0 ? "0" : values.length > 0 && format(level))));
-    patch(times, [1, 0.5, 0].map((ago) => h("span", {}, time((end - width * ago) * 1000).slice(11))));
+      lines
+        .map((runs, i) =>
+          svg(
+            "g",
+            { class: `series-${i}` },
+            runs.map((run) => {
+              const points = run.map(({ at, value }) => `${x(at)} ${y(value)}`).join("L");
+              return [
+                svg("path", { class: "area", d: `M${x(run[0].at)} 100L${points}V100Z` }),
+                svg("path", { class: "line", d: `M${points}h0` }),
+              ];
+            }),
+          ),
+        )
+        .reverse(),
+      pointer !== undefined &&
+        shown &&
+        svg("path", { class: "cursor", d: `M${x(shown.at)} 0V100` }),
+    );
+    patch(
+      scale,
+      levels.map((level) => h("span", {}, level === 0 ? "0" : values.length > 0 && format(level))),
+    );
+    patch(
+      times,
+      [1, 0.5, 0].map((ago) => h("span", {}, time((end - width * ago) * 1000).slice(11))),
+    );
     patch(note, values.length === 0 && idle);
-    patch(legend, Object.entries(series).map(([key, label], i) => {
-      const value = shown?.values[key];
-      return h("span", { class: `series-${i}` },
-        label, " ", h("strong", {}, value === undefined ? "–" : format(value)));
-    }));
+    patch(
+      legend,
+      Object.entries(series).map(([key, label], i) => {
+        const value = shown?.values[key];
+        return h(
+          "span",
+          { class: `series-${i}` },
+          label,
+          " ",
+          h("strong", {}, value === undefined ? "–" : format(value)),
+        );
+      }),
+    );
   }
 
   plot.addEventListener("pointermove", (event) => {
@@ -96,8 +121,13 @@ export function chart({ title, series, format, idle = "Measuring…", base = 100
     pointer = undefined;
     draw();
   });
-  const element = h("figure", { class: "chart card", "aria-label": title },
+  const element = h(
+    "figure",
+    { class: "chart card", "aria-label": title },
     h("figcaption", {}, h("h2", {}, title), legend),
-    scale, h("div", { class: "plot" }, plot, note), times);
+    scale,
+    h("div", { class: "plot" }, plot, note),
+    times,
+  );
   return { element, draw };
 }

@@ -3,12 +3,26 @@
 /** @typedef {[string, number][]} Units */
 
 /** @type {Units} */
-const SIZES = [["TiB", 2 ** 40], ["GiB", 2 ** 30], ["MiB", 2 ** 20], ["KiB", 2 ** 10], ["B", 1]];
+const SIZES = [
+  ["TiB", 2 ** 40],
+  ["GiB", 2 ** 30],
+  ["MiB", 2 ** 20],
+  ["KiB", 2 ** 10],
+  ["B", 1],
+];
 /** @type {Units} */
-const SPANS = [["d", 864e8], ["h", 36e8], ["min", 6e7], ["s", 1e6], ["ms", 1e3], ["µs", 1]];
+const SPANS = [
+  ["d", 864e8],
+  ["h", 36e8],
+  ["min", 6e7],
+  ["s", 1e6],
+  ["ms", 1e3],
+  ["µs", 1],
+];
 
 const UNLIMITED = 2n ** 64n - 1n;
 const grouped = new Intl.NumberFormat("en");
+const monthAndDay = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
 const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const shortened = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
@@ -65,7 +79,20 @@ export function time(microseconds, { milliseconds = false } = {}) {
   const date = new Date(Number(microseconds) / 1000);
   const local = new Date(date.getTime() - date.getTimezoneOffset() * 60_000);
   if (Number.isNaN(local.getTime())) return "far in the future";
-  return local.toISOString().replace("T", " ").slice(0, milliseconds ? -1 : -5);
+  return local
+    .toISOString()
+    .replace("T", " ")
+    .slice(0, milliseconds ? -1 : -5);
+}
+
+/**
+ * The time of day if that is today, and else the day and the minute.
+ * @param {U64} microseconds
+ */
+export function shortTime(microseconds) {
+  const [day, clock] = time(microseconds, { milliseconds: true }).split(" ");
+  if (time(Date.now() * 1000).startsWith(day)) return clock;
+  return `${monthAndDay.format(Number(microseconds) / 1000)}, ${clock.slice(0, 5)}`;
 }
 
 /**

@@ -14,8 +14,13 @@ export const input = (attributes = {}) =>
  * @param {string} [chosen]
  */
 export function select(choices, chosen) {
-  return h("select", {}, Object.entries(choices).map(([value, label]) =>
-    h("option", { value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    {},
+    Object.entries(choices).map(([value, label]) =>
+      h("option", { value, selected: value === chosen }, label),
+    ),
+  );
 }
 
 /**
@@ -26,10 +31,13 @@ export function select(choices, chosen) {
 export function field(label, control, hint) {
   control.id = `field-${++lastId}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
-  return h("div", { class: "field" },
+  return h(
+    "div",
+    { class: "field" },
     h("label", { for: control.id }, label),
     control,
-    hint && h("small", { id: `${control.id}-hint` }, hint));
+    hint && h("small", { id: `${control.id}-hint` }, hint),
+  );
 }
 
 /** @param {...Child} fields */
@@ -50,8 +58,13 @@ export const checkField = (label, box) => h("label", { class: "check" }, box, la
 export function form(fields, { label, isDangerous, beside }, act) {
   const problem = h("p", { class: "problem", role: "alert" });
   const kind = isDangerous ? "danger solid" : "primary";
-  const element = h("form", {},
-    fields, problem, actions(beside, h("button", { class: `button ${kind}` }, label)));
+  const element = h(
+    "form",
+    {},
+    fields,
+    problem,
+    actions(beside, h("button", { class: `button ${kind}` }, label)),
+  );
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (element.hasAttribute("aria-busy")) return;
@@ -76,8 +89,13 @@ export function openDialog(title, content, { isWide = false } = {}) {
   const id = `dialog-${++lastId}`;
   // The button comes last so that the first field gets the focus.
   /** @type {HTMLDialogElement} */
-  const dialog = h("dialog", { class: isWide && "wide", "aria-labelledby": id },
-    h("h2", { id }, title), content, iconButton("close", "Close", () => dialog.close()));
+  const dialog = h(
+    "dialog",
+    { class: isWide && "wide", "aria-labelledby": id },
+    h("h2", { id }, title),
+    content,
+    iconButton("close", "Close", () => dialog.close()),
+  );
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
@@ -95,6 +113,8 @@ export function closeDialogs() {
  * @param {() => Promise<unknown>} act
  */
 export function ask(look, fields, act) {
+  // A form that loads something first can be asked for twice.
+  if (document.querySelector("dialog[open] form")) return;
   const beside = button("Cancel", () => dialog.close());
   const content = form(fields, { ...look, beside }, async () => {
     await act();
@@ -110,7 +130,10 @@ export function ask(look, fields, act) {
  */
 export function confirm({ title, label, text, name }, act) {
   const typed = input({ required: true });
-  const fields = [h("p", {}, text), name !== undefined && field(`Type “${name}” to confirm`, typed)];
+  const fields = [
+    h("p", {}, text),
+    name !== undefined && field(`Type “${name}” to confirm`, typed),
+  ];
   ask({ title, label, isDangerous: true }, fields, async () => {
     // A name may hold what cannot be typed into one line.
     const visible = (text = "") => text.replace(/[\p{C}\s]/gu, "");

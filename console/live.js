@@ -33,7 +33,7 @@ export function rest(milliseconds, signal) {
  * @param {() => Promise<number>} step Gives the milliseconds to rest before the next.
  */
 export async function repeat(signal, step, firstRest = 0) {
-  for (await rest(firstRest, signal); !signal.aborted; ) {
+  for (await rest(firstRest, signal); !signal.aborted;) {
     let pause = RETRY_MS;
     try {
       pause = await step();

@@ -58,10 +58,13 @@ let stay;
 function drawSidebar(route) {
   const current = route.split("/")[0] || (may.readServer() ? "overview" : "streams");
   patch(who, me.username);
-  patch(links, SECTIONS.filter(([, , isAllowed]) => isAllowed()).map(([name, label]) => {
-    const href = name === "overview" ? "#/" : `#/${name}`;
-    return h("a", { href, "aria-current": name === current && "page" }, icon(name), label);
-  }));
+  patch(
+    links,
+    SECTIONS.filter(([, , isAllowed]) => isAllowed()).map(([name, label]) => {
+      const href = name === "overview" ? "#/" : `#/${name}`;
+      return h("a", { href, "aria-current": name === current && "page" }, icon(name), label);
+    }),
+  );
 }
 
 async function showPage() {
@@ -89,14 +92,23 @@ async function showPage() {
 
 function enter() {
   stay = new AbortController();
-  const skip = h("button", { class: "button skip", onclick: () => main.focus() }, "Skip to content");
+  const skip = h(
+    "button",
+    { class: "button skip", onclick: () => main.focus() },
+    "Skip to content",
+  );
   const exit = iconButton("logout", "Log out", async () => {
     stopRequests();
     await logOut();
     showLogin();
   });
-  const sidebar = h("aside", { class: "sidebar" },
-    brand(), links, h("footer", {}, who, themeButton(), exit));
+  const sidebar = h(
+    "aside",
+    { class: "sidebar" },
+    brand(),
+    links,
+    h("footer", {}, who, themeButton(), exit),
+  );
   for (const stale of [main, links, who]) fill(stale);
   fill(document.body, skip, h("div", { class: "shell" }, sidebar, main), outage, toasts);
   showPage();
@@ -126,10 +138,12 @@ function focusFilter(event) {
 addEventListener("hashchange", showPage);
 addEventListener("keydown", focusFilter);
 session.addEventListener("expired", () =>
-  showLogin("Your session has ended, or the server has restarted. Log in to go on."));
+  showLogin("Your session has ended, or the server has restarted. Log in to go on."),
+);
 connection.addEventListener("reached", () => fill(outage));
 connection.addEventListener("lost", () =>
-  patch(outage, icon("alert"), "The server is not answering. Trying again…"));
+  patch(outage, icon("alert"), "The server is not answering. Trying again…"),
+);
 
 restoreTheme();
 if (userId() === undefined) showLogin();

@@ -24,8 +24,12 @@ let recording;
 /** @param {string} text */
 function parse(text) {
   const lines = text.matchAll(/^headrace_(\w+)(?:\{(.*)\})? (\S+)$/gm);
-  return new Map([...lines].map(([, name, labels = "", value]) =>
-    [name + labels, { name, labels, value: Number(value) }]));
+  return new Map(
+    [...lines].map(([, name, labels = "", value]) => [
+      name + labels,
+      { name, labels, value: Number(value) },
+    ]),
+  );
 }
 
 /**
@@ -60,8 +64,9 @@ function summarize(growth, seconds) {
   const named = (/** @type {string} */ name) => growth.filter((each) => each.name === name);
   const rate = (/** @type {string} */ name) =>
     named(name).reduce((sum, { value }) => sum + value, 0) / seconds;
-  const sends = named("request_duration_seconds_bucket")
-    .filter(({ labels }) => labels.includes('kind="send"'));
+  const sends = named("request_duration_seconds_bucket").filter(({ labels }) =>
+    labels.includes('kind="send"'),
+  );
   const syncs = named("sync_duration_seconds_bucket");
   return {
     messagesIn: rate("messages_in_total"),
@@ -90,8 +95,10 @@ export function recordMetrics(signal) {
     const at = Date.now();
     if (last && at > last.at && at - last.at < GAP_MS) {
       const before = last.series;
-      const growth = [...series].map(([key, now]) =>
-        ({ ...now, value: Math.max(0, now.value - (before.get(key)?.value ?? 0)) }));
+      const growth = [...series].map(([key, now]) => ({
+        ...now,
+        value: Math.max(0, now.value - (before.get(key)?.value ?? 0)),
+      }));
       samples.push({ at, values: summarize(growth, (at - last.at) / 1000) });
       while (samples[0].at < at - HISTORY_MS) samples.shift();
       metrics.dispatchEvent(new Event("sample"));

@@ -22,7 +22,7 @@ const CHOICES = {
 /** @type {Record<string, string | undefined>} */
 const HINTS = {
   message_expiry: "How long a message is kept, such as 7 days",
-  max_topic_size: "The oldest data goes above it, such as 10 GiB",
+  max_topic_size: "How much is kept, such as 10 GiB",
 };
 
 /**
@@ -76,7 +76,9 @@ function valueOf({ key, kind }, text) {
   if (kind === "string" || !/^\d+$/.test(text)) return text;
   // The server would take 7 for microseconds or bytes, and soon delete everything.
   if ((SPAN.test(key) || SIZE.test(key)) && Number(text) > 0) {
-    throw new Error(`${sentence(key)} needs a unit, such as ${text} ${SPAN.test(key) ? "days" : "GiB"}.`);
+    throw new Error(
+      `${sentence(key)} needs a unit, such as ${text} ${SPAN.test(key) ? "days" : "GiB"}.`,
+    );
   }
   return Number(text);
 }
@@ -92,8 +94,10 @@ export function optionFields(specs, options = {}) {
     const element = field(sentence(spec.key), control, describeOption(spec));
     return { spec, control, element, initial: control.value };
   });
-  const grid = (/** @type {boolean} */ isCommon) => fieldGrid(
-    rows.filter(({ spec }) => COMMON.includes(spec.key) === isCommon).map((row) => row.element));
+  const grid = (/** @type {boolean} */ isCommon) =>
+    fieldGrid(
+      rows.filter(({ spec }) => COMMON.includes(spec.key) === isCommon).map((row) => row.element),
+    );
 
   return {
     element: [grid(true), h("details", {}, h("summary", {}, "More options"), grid(false))],

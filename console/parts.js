@@ -63,12 +63,18 @@ export const brand = () =>
  */
 export function pageHead({ title, about, trail }, ...buttons) {
   const links = trail?.map(([label, href]) => h("a", { href }, label));
-  return h("header", { class: "page-head" },
-    h("div", {},
+  return h(
+    "header",
+    { class: "page-head" },
+    h(
+      "div",
+      {},
       links && h("nav", { class: "trail", "aria-label": "Breadcrumbs" }, links),
       h("h1", {}, title),
-      about && h("p", { class: "muted" }, about)),
-    actions(buttons));
+      about && h("p", { class: "muted" }, about),
+    ),
+    actions(buttons),
+  );
 }
 
 /**
@@ -79,8 +85,14 @@ export function pageHead({ title, about, trail }, ...buttons) {
  * @param {...Child} buttons
  */
 export function empty(name, title, text, ...buttons) {
-  return h("div", { class: "empty" },
-    icon(name), h("h2", {}, title), h("p", {}, text), actions(buttons));
+  return h(
+    "div",
+    { class: "empty" },
+    icon(name),
+    h("h2", {}, title),
+    h("p", {}, text),
+    actions(buttons),
+  );
 }
 
 /** @param {[string, Child][]} pairs */
@@ -95,15 +107,19 @@ export function facts(pairs) {
  * @param {Element} source Is selected instead where there is no clipboard, as on plain HTTP.
  */
 export function copyButton(label, text, source) {
-  const element = button(label, async () => {
-    try {
-      await navigator.clipboard.writeText(text());
-      fill(element, icon("copy"), "Copied");
-    } catch {
-      getSelection()?.selectAllChildren(source);
-      fill(element, icon("copy"), "Selected: now copy it");
-    }
-  }, { icon: "copy" });
+  const element = button(
+    label,
+    async () => {
+      try {
+        await navigator.clipboard.writeText(text());
+        fill(element, icon("copy"), "Copied");
+      } catch {
+        getSelection()?.selectAllChildren(source);
+        fill(element, icon("copy"), "Selected: now copy it");
+      }
+    },
+    { icon: "copy" },
+  );
   return element;
 }
 

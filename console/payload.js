@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 const PREVIEW_BYTES = 240;
 const HEX_BYTES = 4096;
 const HEX_LINE_BYTES = 8;
+const ARGUMENTS_MAX = 8192;
 const INDENT_MAX = 32;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|[{[]\s*[\]}]|[{}[\],:]|[^\s{}[\],:]+/g;
 
@@ -18,7 +19,11 @@ export function fromBase64(base64) {
 /** @param {Uint8Array | string} data Text is taken as UTF-8. */
 export function toBase64(data) {
   const bytes = typeof data === "string" ? new TextEncoder().encode(data) : data;
-  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+  let text = "";
+  for (let at = 0; at < bytes.length; at += ARGUMENTS_MAX) {
+    text += String.fromCharCode(...bytes.subarray(at, at + ARGUMENTS_MAX));
+  }
+  return btoa(text);
 }
 
 /**

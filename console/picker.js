@@ -18,7 +18,10 @@ function nameField(label, load) {
     const wanted = control.value.toLowerCase();
     const all = await load().catch(() => []);
     const matches = all.filter(({ name }) => name.toLowerCase().includes(wanted));
-    fill(list, matches.slice(0, SUGGESTIONS).map(({ name }) => h("option", { value: name })));
+    fill(
+      list,
+      matches.slice(0, SUGGESTIONS).map(({ name }) => h("option", { value: name })),
+    );
   };
   control.addEventListener("focus", suggest);
   control.addEventListener("input", suggest);
@@ -55,7 +58,11 @@ export function picker({ isTopicOptional }, onPick) {
     topic.control.value = "";
     if (isWhole) stream.control.value = "";
   }
-  const add = () => pick().then(() => fill(problem), (error) => fill(problem, reasonOf(error)));
+  const add = () =>
+    pick().then(
+      () => fill(problem),
+      (error) => fill(problem, reasonOf(error)),
+    );
   const row = h("div", { class: "picker" }, stream.element, topic.element, button("Add", add));
   row.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || !(event.target instanceof HTMLInputElement)) return;

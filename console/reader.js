@@ -1,5 +1,6 @@
 // Reads partitions forwards, backwards and as they grow. It names an offset or a time in every
 // poll and never asks for a commit, so no consumer's offset is touched.
+import { contentOf } from "./kafka.js";
 import { mapFew } from "./live.js";
 import { get } from "./session.js";
 
@@ -18,7 +19,9 @@ export function endOf({ current_offset, messages_count }) {
  * @param {Message} b
  */
 const oldestFirst = (a, b) =>
-  a.partition === b.partition ? Number(a.offset - b.offset) : a.time - b.time || a.partition - b.partition;
+  a.partition === b.partition
+    ? Number(a.offset - b.offset)
+    : a.time - b.time || a.partition - b.partition;
 
 /**
  * How many messages to ask a partition for at once: fewer if they are large, or it is one of many.
@@ -50,19 +53,19 @@ export class Reader {
    */
   async poll(partition, query, { isWhole = false } = {}) {
     /** @type {{messages: PolledMessage[]}} */
-    const reply = await get(`${this.#route}/messages`, this.#signal, { partition_id: partition, ...query });
-    return reply.messages.map(({ header, payload, user_headers }) => ({
-      partition,
-      offset: BigInt(header.offset),
-      time: Number(header.timestamp),
-      id: header.id,
-      size: header.payload_length,
-      // A copy, because a slice would keep the whole string alive.
-      payload: isWhole || payload.length <= KEPT_CHARACTERS
-        ? payload
-        : structuredClone(payload.slice(0, KEPT_CHARACTERS)),
-      headers: user_headers,
-    }));
+    const reply = await get(`${this.#route}/messages`, this.#signal, {
+      partition_id: partition,
+      ...query,
+    });
+    return reply.messages.map((message) => {
+      const { id, offset, timestamp } = message.header;
+      const content = contentOf(message);
+      if (!isWhole && content.payload.length > KEPT_CHARACTERS) {
+        // A copy, because a slice would keep the whole string alive.
+        content.payload = structuredClone(content.payload.slice(0, KEPT_CHARACTERS));
+      }
+      return { partition, id, offset: BigInt(offset), time: Number(timestamp), ...content };
+    });
   }
 
   /**
@@ -137,13 +140,17 @@ export class Reader {
     return async () => {
       let bytes = 0;
       for (;;) {
-        await mapFew(lanes.filter((lane) => lane.ready.length === 0 && !lane.isDone), refill);
+        await mapFew(
+          lanes.filter((lane) => lane.ready.length === 0 && !lane.isDone),
+          refill,
+        );
         lanes = lanes.filter((lane) => lane.ready.length > 0);
         if (lanes.length === 0 || page.length >= PAGE || bytes > 8 * CHUNK_BYTES) {
           return { messages: page.splice(0), hasMore: lanes.length > 0 };
         }
         const { ready } = lanes.reduce((a, b) =>
-          (sign * oldestFirst(a.ready[0], b.ready[0]) <= 0 ? a : b));
+          sign * oldestFirst(a.ready[0], b.ready[0]) <= 0 ? a : b,
+        );
         bytes += ready[0].size;
         page.push(...ready.splice(0, 1));
       }

@@ -1,6 +1,6 @@
 // A table that has elements only for the rows in sight, so its length costs nothing.
 import { fill, h, patch } from "./dom.js";
-import { count } from "./format.js";
+import { count, counted } from "./format.js";
 import { input } from "./forms.js";
 import { empty } from "./parts.js";
 
@@ -21,7 +21,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 /**
  * @template T
  * @typedef {object} Layout
- * @property {string} label
+ * @property {string} label A plural, ending in "s".
  * @property {Column<T>[]} columns
  * @property {(item: T) => string | number} key
  * @property {() => Child} empty
@@ -71,12 +71,16 @@ export class Table {
 
   element = h("div", { class: "table card" }, this.#scroller);
   filter = input({ type: "search", placeholder: "Filter", "aria-keyshortcuts": "/" });
-  tally = h("span", { class: "muted tally" });
+  tally = h("span", { class: "muted" });
 
   /** @param {Layout<T>} layout */
   constructor(layout) {
     this.#layout = layout;
-    const head = h("tr", {}, layout.columns.map((column) => this.#heading(column)));
+    const head = h(
+      "tr",
+      {},
+      layout.columns.map((column) => this.#heading(column)),
+    );
     const attributes = { role: "grid", "aria-label": layout.label, class: layout.open && "opens" };
     this.#table = h("table", attributes, h("thead", {}, head), this.#body);
     const leastRem = layout.columns.reduce((sum, column) => sum + (column.width ?? 8), 0);
@@ -145,7 +149,9 @@ export class Table {
   #arrange() {
     const wanted = this.filter.value.trim().toLowerCase();
     const { text } = this.#layout;
-    const shown = this.#all.filter((item) => !wanted || text?.(item).toLowerCase().includes(wanted));
+    const shown = this.#all.filter(
+      (item) => !wanted || text?.(item).toLowerCase().includes(wanted),
+    );
     const order = this.#sorting?.column.order;
     const sign = this.#sorting?.sign ?? 1;
     if (order) {
@@ -160,7 +166,8 @@ export class Table {
     this.#sizer.hidden = shown.length === 0;
     this.#sizer.style.height = `${(shown.length + 1) * ROW_PX}px`;
     this.#table.setAttribute("aria-rowcount", String(shown.length + 1));
-    patch(this.tally, wanted ? `${count(shown.length)} of ${count(total)}` : total > 0 && count(total));
+    const whole = counted(total, this.#layout.label.toLowerCase().slice(0, -1));
+    patch(this.tally, wanted && `${count(shown.length)} of `, total > 0 && whole);
     if (shown.length > 0) fill(this.#notice);
     else if (total === 0) patch(this.#notice, this.#layout.empty());
     else patch(this.#notice, empty("search", "Nothing matches", "Try a shorter filter."));
@@ -183,7 +190,10 @@ export class Table {
       row.setAttribute("aria-rowindex", String(first + i + 2));
       row.setAttribute("aria-selected", String(key(item) === this.#selected));
       row.tabIndex = (hadFocus ? row.contains(focused) : first + i === top) ? 0 : -1;
-      patch(row, columns.map((column) => h("td", { class: column.kind }, column.cell(item))));
+      patch(
+        row,
+        columns.map((column) => h("td", { class: column.kind }, column.cell(item))),
+      );
     });
     for (const row of old.values()) row.remove();
     [...this.#rows.values()].forEach((row, i) => {
@@ -226,7 +236,12 @@ export class Table {
     const page = Math.floor(this.#scroller.clientHeight / ROW_PX) - 1;
     /** @type {Record<string, number>} */
     const steps = {
-      ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity,
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: page,
+      PageUp: -page,
+      End: Infinity,
+      Home: -Infinity,
     };
     if (event.key in steps) this.#focus(index + steps[event.key]);
     else if (event.key !== "Enter" || !(event.target instanceof HTMLTableRowElement)) return;

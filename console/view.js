@@ -6,6 +6,7 @@ import { button, empty, linkButton } from "./parts.js";
 import { MissingRight } from "./rights.js";
 
 const REFRESH_MS = 2000;
+const SLOWEST_REFRESH_MS = 20_000;
 
 /**
  * Unlike setting the location, this leaves the present page before it returns.
@@ -45,6 +46,7 @@ export class View {
     if (this.signal.aborted) return;
     document.title = `${title} · Headrace`;
     fill(this.root, children);
+    this.root.scrollTop = 0;
     this.root.removeAttribute("aria-busy");
     this.root.inert = false;
     if (document.activeElement === document.body) this.root.focus({ preventScroll: true });
@@ -82,7 +84,7 @@ export class View {
       const loaded = await load();
       if (turn === newest) draw(loaded);
       // A long list is fetched less often, so that watching it costs the server little.
-      return Math.max(REFRESH_MS, 20 * (performance.now() - began));
+      return Math.min(Math.max(REFRESH_MS, 20 * (performance.now() - began)), SLOWEST_REFRESH_MS);
     };
     // An open form may be about to delete what is watched.
     const step = async () => (document.querySelector("dialog form") ? REFRESH_MS : refresh());

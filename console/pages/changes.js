@@ -27,26 +27,32 @@ const PERIOD_MS = { hour: 3_600_000, day: 86_400_000 };
 /** @typedef {{record: Change, subject: string, details: string, actor: string}} Row */
 
 /**
- * Records give ids, and names only of what they change. This remembers those, by identities that
- * are never reused.
+ * Records give ids, and names only of what they change. This remembers those, as the
+ * log is read from old to new.
  */
 class Names {
   /** @type {Map<string, string>} */
   #names = new Map();
 
-  /**
-   * @param {string} identity
-   * @param {string | false | undefined} given
-   */
-  #name(identity, given) {
-    if (given) this.#names.set(identity, given);
-    return this.#names.get(identity);
+  /** @param {{id: number, created_at: number, username: string}} user */
+  meet({ id, created_at, username }) {
+    this.#names.set(`user ${id} ${created_at}`, username);
+    this.#names.set(`actor ${id}`, username);
   }
 
-  /** @param {User} user */
-  meet({ id, created_at, username }) {
-    this.#name(`user ${id}`, username);
-    this.#name(`user ${id} ${created_at}`, username);
+  /**
+   * The name of the record's stream, topic, group or user, if it has one.
+   * @param {Change} record
+   * @param {string} noun
+   * @param {unknown[]} identity
+   * @param {string} [group] Whose records give that name.
+   */
+  #name(record, noun, identity, group) {
+    const id = record[`${noun}_id`];
+    if (id === undefined) return undefined;
+    const key = [noun, id, ...identity].join(" ");
+    if (record.group === group && record.name) this.#names.set(key, record.name);
+    return this.#names.get(key) ?? `${noun} ${id}`;
   }
 
   /**
@@ -54,24 +60,24 @@ class Names {
    * @returns {Row}
    */
   describe(r) {
-    const own = (/** @type {string} */ group) => r.group === group && r.name;
-    if (r.username) this.meet(/** @type {User} */ ({ id: r.user_id, created_at: r.user_created_at, username: r.username }));
+    if (r.username)
+      this.meet({ id: r.user_id, created_at: r.user_created_at, username: r.username });
     const subject = [
-      "user_id" in r && (this.#name(`user ${r.user_id} ${r.user_created_at}`, false) ?? `user ${r.user_id}`),
-      own("personal_access_tokens"),
-      "stream_id" in r && (this.#name(`stream ${r.stream_created_op}`, own("streams")) ?? `stream ${r.stream_id}`),
-      "topic_id" in r && (this.#name(`topic ${r.topic_created_op} ${r.topic_id}`, own("topics")) ?? `topic ${r.topic_id}`),
-      "group_id" in r && (this.#name(`group ${r.topic_created_op} ${r.topic_id} ${r.group_id}`, own("consumer_groups")) ?? `group ${r.group_id}`),
+      this.#name(r, "user", [r.user_created_at]),
+      r.group === "personal_access_tokens" && r.name,
+      this.#name(r, "stream", [r.stream_created_op], "streams"),
+      this.#name(r, "topic", [r.topic_created_op], "topics"),
+      this.#name(r, "group", [r.topic_created_op], "consumer_groups"),
     ];
     const details = ["partitions_count", "partition_id", "member_id", "session", "status", "reason"]
       .filter((key) => key in r)
-      .map((key) => `${key.replace(/_(id|count)$/, "")} ${r[key]}`);
-    const actor = `user ${r.actor_user_id}`;
+      .map((key) => `${key.replace(/_(id|count)$/, "")}: ${r[key]}`);
+    const actor = this.#names.get(`actor ${r.actor_user_id}`) ?? `user ${r.actor_user_id}`;
     return {
       record: r,
       subject: subject.filter(Boolean).join(" / "),
       details: details.join(", "),
-      actor: typeof r.actor_user_id === "number" ? this.#name(actor, false) ?? actor : "the server",
+      actor: typeof r.actor_user_id === "number" ? actor : "the server",
     };
   }
 }
@@ -91,9 +97,14 @@ function changeTable() {
     growsAtTop: true,
     key: ({ record }) => `${record.op}/${record.ordinal}`,
     text: (row) => `${sentence(row.record.kind)} ${row.subject} ${row.details} ${row.actor}`,
-    open: ({ record }) => openDialog(sentence(record.kind),
-      h("pre", { class: "payload", tabindex: 0 }, prettyJson(JSON.stringify(record))), { isWide: true }),
-    empty: () => empty("changes", "No changes in this period", "New ones appear here as they happen."),
+    open: ({ record }) =>
+      openDialog(
+        sentence(record.kind),
+        h("pre", { class: "payload", tabindex: 0 }, prettyJson(JSON.stringify(record))),
+        { isWide: true },
+      ),
+    empty: () =>
+      empty("changes", "No changes in this period", "New ones appear here as they happen."),
     columns: [
       { title: "Time", width: 11.5, cell: ({ record }) => muted(time(record.timestamp)) },
       { title: "Change", width: 14, cell: ({ record }) => kindBadge(record.kind) },
@@ -114,7 +125,11 @@ export async function changesPage(view) {
   for (const user of may.readUsers() ? await get("/users", view.signal) : [me]) names.meet(user);
 
   const back = PERIOD_MS[period.value];
-  const scope = { groups: groups.value || undefined, since: back && (Date.now() - back) * 1000, limit: 1000 };
+  const scope = {
+    groups: groups.value || undefined,
+    since: back && (Date.now() - back) * 1000,
+    limit: 1000,
+  };
   /** @type {Row[]} */
   let rows = [];
   /** @type {string | undefined} */
@@ -135,10 +150,20 @@ export async function changesPage(view) {
   repeat(view.signal, step, await step()).catch((error) => view.fail(error));
 
   const onchange = () =>
-    navigate(`#/changes${queryString({ groups: groups.value || undefined, period: period.value })}`);
-  view.show("Change log",
-    pageHead({ title: "Change log", about: "What happens to streams, topics, groups, users and sessions, live" }),
-    toolbar(table.filter, table.tally,
-      actions(h("div", { class: "seek", onchange }, field("Show", groups), field("From", period)))),
-    table.element);
+    navigate(
+      `#/changes${queryString({ groups: groups.value || undefined, period: period.value })}`,
+    );
+  view.show(
+    "Change log",
+    pageHead({
+      title: "Change log",
+      about: "What happens to streams, topics, groups, users and sessions, live",
+    }),
+    toolbar(
+      table.filter,
+      table.tally,
+      actions(h("div", { class: "seek", onchange }, field("Show", groups), field("From", period))),
+    ),
+    table.element,
+  );
 }

@@ -3,7 +3,17 @@ import { h, patch } from "../dom.js";
 import { count, counted } from "../format.js";
 import { ask, confirm, field, input, openDialog } from "../forms.js";
 import { reasonOf } from "../http.js";
-import { actions, addButton, badge, empty, iconButton, muted, pageHead, toast, toolbar } from "../parts.js";
+import {
+  actions,
+  addButton,
+  badge,
+  empty,
+  iconButton,
+  muted,
+  pageHead,
+  toast,
+  toolbar,
+} from "../parts.js";
 import { call, get } from "../session.js";
 import { numbers, Table } from "../table.js";
 import { reload } from "../view.js";
@@ -26,12 +36,17 @@ const showLag = (lag) => (lag === 0 ? badge("Caught up", "good") : h("strong", {
 async function showPartitions(view, group) {
   /** @type {Table<GroupPartition>} */
   const table = new Table({
-    label: "Lag by partition",
+    label: "Partitions",
     key: (each) => each.partition_id,
     empty: () => empty("groups", "Nothing to show", "The group or its partitions are gone."),
     columns: [
       { title: "Partition", cell: (each) => each.partition_id, order: (each) => each.partition_id },
-      { title: "Next to read", width: 9, kind: "number", cell: (each) => each.next_offset ?? muted("none stored") },
+      {
+        title: "Next to read",
+        width: 9,
+        kind: "number",
+        cell: (each) => each.next_offset ?? muted("none stored"),
+      },
       numbers("End", (each) => each.end_offset, String),
       numbers("Lag", (each) => each.lag, showLag),
     ],
@@ -39,18 +54,28 @@ async function showPartitions(view, group) {
   const about = h("p", { class: "muted" });
   const topic = h("a", { href: `#${routeOf(group)}` }, `${group.stream} / ${group.topic}`);
   const open = new AbortController();
-  openDialog(group.name, [h("p", {}, "Reads ", topic), about, table.element], { isWide: true })
-    .addEventListener("close", () => open.abort());
+  openDialog(group.name, [h("p", {}, "Reads ", topic), about, table.element], {
+    isWide: true,
+  }).addEventListener("close", () => open.abort());
   view.signal.addEventListener("abort", () => open.abort(), { signal: open.signal });
 
-  const query = { stream_id: group.stream_id, topic_id: group.topic_id, name: group.name, partitions: true };
+  const query = {
+    stream_id: group.stream_id,
+    topic_id: group.topic_id,
+    name: group.name,
+    partitions: true,
+  };
   /** @param {GroupRow[]} groups */
   const draw = (groups) => {
     const now = groups.find((each) => keyOf(each) === keyOf(group));
-    patch(about, now && `${counted(now.members_count, "member")} · ${counted(now.lag, "message")} behind`);
+    patch(
+      about,
+      now && `${counted(now.members_count, "member")} · ${counted(now.lag, "message")} behind`,
+    );
     table.set(now?.partitions ?? []);
   };
-  await view.watch(() => get("/consumer-groups", open.signal, query), draw, open.signal)
+  await view
+    .watch(() => get("/consumer-groups", open.signal, query), draw, open.signal)
     .catch((error) => patch(about, reasonOf(error)));
 }
 
@@ -88,16 +113,25 @@ async function groupTable(view, query) {
     key: keyOf,
     text: (group) => `${group.name} ${place(group)} ${group.protocol}`,
     open: (group) => showPartitions(view, group),
-    empty: () => empty("groups", "No consumer groups",
-      "A group shares a topic’s partitions among its members, and remembers how far they have read. " +
-      "Those of Iggy and Kafka clients appear here, with their lag."),
+    empty: () =>
+      empty(
+        "groups",
+        "No consumer groups",
+        "A group shares a topic’s partitions among its members, and remembers how far they have read. " +
+          "Those of Iggy and Kafka clients appear here, with their lag.",
+      ),
     columns: [
-      { title: "Group", order: ({ name }) => name, cell: ({ name }) => h("strong", { title: name }, name) },
+      {
+        title: "Group",
+        order: ({ name }) => name,
+        cell: ({ name }) => h("strong", { title: name }, name),
+      },
       {
         title: "Protocol",
         width: 7,
         order: ({ protocol }) => protocol,
-        cell: ({ protocol }) => (protocol === "iggy" ? badge("Iggy", "accent") : badge("Kafka", "other")),
+        cell: ({ protocol }) =>
+          protocol === "iggy" ? badge("Iggy", "accent") : badge("Kafka", "other"),
       },
       ...(query ? [] : [{ title: "Topic", order: place, cell: place }]),
       numbers("Members", (group) => group.members_count),
@@ -106,12 +140,16 @@ async function groupTable(view, query) {
         title: "Actions",
         width: 4,
         kind: "buttons",
-        cell: (group) => group.protocol === "iggy" &&
+        cell: (group) =>
+          group.protocol === "iggy" &&
           iconButton("trash", `Delete ${group.name}`, () => deleteGroup(group)),
       },
     ],
   });
-  await view.watch(() => get("/consumer-groups", view.signal, query), (groups) => table.set(groups));
+  await view.watch(
+    () => get("/consumer-groups", view.signal, query),
+    (groups) => table.set(groups),
+  );
   return table;
 }
 
@@ -125,7 +163,13 @@ export async function groupsTab({ view, route, streamId, topic }) {
 /** @param {View} view */
 export async function groupsPage(view) {
   const table = await groupTable(view);
-  view.show("Consumer groups",
-    pageHead({ title: "Consumer groups", about: "Lag is how many messages a group has yet to read" }),
-    toolbar(table.filter, table.tally), table.element);
+  view.show(
+    "Consumer groups",
+    pageHead({
+      title: "Consumer groups",
+      about: "Lag is how many messages a group has yet to read",
+    }),
+    toolbar(table.filter, table.tally),
+    table.element,
+  );
 }

@@ -20,20 +20,37 @@ export function loginPage(notice, onLogin, withToken = false) {
   const other = withToken ? "Use a password instead" : "Use a token instead";
 
   document.title = "Log in · Headrace";
-  fill(document.body, h("main", { class: "login" },
-    h("div", { class: "card" },
-      h("header", {}, brand(), themeButton()),
-      h("h1", {}, "Log in"),
-      notice && h("p", { class: "notice", role: "status" }, notice),
-      form(fields, { label: "Log in" }, async () => {
-        await logIn(withToken
-          ? { token: secret.value.trim() }
-          : { username: username.value, password: secret.value });
-        onLogin();
-      }),
-      h("button", { type: "button", class: "link", onclick }, other)),
-    h("p", { class: "muted" },
-      "A new server prints its login when it first starts. With ", h("code", {}, "--dev"),
-      " the username and the password are both ", h("code", {}, "iggy"), ".")));
+  fill(
+    document.body,
+    h(
+      "main",
+      { class: "login" },
+      h(
+        "div",
+        { class: "card" },
+        h("header", {}, brand(), themeButton()),
+        h("h1", {}, "Log in"),
+        notice && h("p", { class: "notice", role: "status" }, notice),
+        form(fields, { label: "Log in" }, async () => {
+          await logIn(
+            withToken
+              ? { token: secret.value.trim() }
+              : { username: username.value, password: secret.value },
+          );
+          onLogin();
+        }),
+        h("button", { type: "button", class: "link", onclick }, other),
+      ),
+      h(
+        "p",
+        { class: "muted" },
+        "A new server prints its login when it first starts. With ",
+        h("code", {}, "--dev"),
+        " the username and the password are both ",
+        h("code", {}, "iggy"),
+        ".",
+      ),
+    ),
+  );
   (withToken ? secret : username).focus();
 }

@@ -3,8 +3,17 @@ import { fill, h } from "../dom.js";
 import { size, time } from "../format.js";
 import { select } from "../forms.js";
 import { reasonOf } from "../http.js";
+import { findHeader } from "../kafka.js";
 import { actions, badge, button, copyButton, facts, muted, toast } from "../parts.js";
-import { fromBase64, headerText, hexDump, isJson, prettyJson, textOf } from "../payload.js";
+import {
+  fromBase64,
+  headerText,
+  hexDump,
+  isJson,
+  prettyJson,
+  preview,
+  textOf,
+} from "../payload.js";
 
 const DOWNLOAD_MS = 60_000;
 
@@ -17,10 +26,15 @@ function headersOf({ headers }) {
   return headers.map(({ key, value }) => [headerText(key), headerText(value)]);
 }
 
-/** @param {Message} message */
-export function kafkaKey(message) {
-  const key = headersOf(message).find(([name]) => name === "kafka.key");
-  return key && badge(key[1]);
+/**
+ * One line for a list.
+ * @param {Message} message
+ */
+export function messageSummary(message) {
+  const key = findHeader(message.headers, "kafka.key");
+  const isTombstone = findHeader(message.headers, "kafka.value") === "null";
+  const value = message.size > 0 ? preview(message) : muted(isTombstone ? "(null)" : "(empty)");
+  return [key !== undefined && badge(key), value];
 }
 
 /**
@@ -56,7 +70,12 @@ export function messageDetails(message, reader) {
     Hex: () => hexDump(bytes),
   };
   const format = select(Object.fromEntries(Object.keys(views).map((name) => [name, name])));
-  const content = h("pre", { class: "payload", tabindex: 0, role: "region", "aria-label": "Payload" });
+  const content = h("pre", {
+    class: "payload",
+    tabindex: 0,
+    role: "region",
+    "aria-label": "Payload",
+  });
   const draw = () => fill(content, views[format.value]());
   format.setAttribute("aria-label", "Show as");
   format.addEventListener("change", draw);
@@ -64,9 +83,11 @@ export function messageDetails(message, reader) {
 
   const headers = headersOf(message);
   return [
-    actions(format,
+    actions(
+      format,
       !isClipped && text !== undefined && copyButton("Copy", () => text, content),
-      button("Download", () => download(message, reader), { icon: "download" })),
+      button("Download", () => download(message, reader), { icon: "download" }),
+    ),
     isClipped && muted(`This is the start of ${size(message.size)}. Download it for the rest.`),
     content,
     facts([

@@ -1,15 +1,14 @@
 // The message browser: a list that seeks and follows, beside one message or the send form.
 import { fill, h, patch } from "../dom.js";
-import { count, counted, size, time } from "../format.js";
+import { count, counted, shortTime, size, time } from "../format.js";
 import { field, input, select } from "../forms.js";
 import { queryString, reasonOf } from "../http.js";
 import { repeat } from "../live.js";
 import { actions, button, empty, iconButton, muted, toolbar } from "../parts.js";
-import { preview } from "../payload.js";
 import { endOf, Reader } from "../reader.js";
 import { may } from "../rights.js";
 import { Table } from "../table.js";
-import { kafkaKey, messageDetails } from "./message.js";
+import { messageDetails, messageSummary } from "./message.js";
 import { sendForm } from "./send.js";
 
 /** @typedef {import("./topic.js").TopicView} TopicView */
@@ -37,8 +36,15 @@ function seekForm({ view: { query }, route, topic }, onSeek) {
 
   const [offsetField, timeField] = [field("Offset", offset), field("Time", moment)];
   const go = h("button", { class: "button" }, "Go");
-  const element = h("form", { class: "seek", "aria-label": "Seek" },
-    field("Partition", partition), field("From", from), offsetField, timeField, go);
+  const element = h(
+    "form",
+    { class: "seek", "aria-label": "Seek" },
+    field("Partition", partition),
+    field("From", from),
+    offsetField,
+    timeField,
+    go,
+  );
   const arrange = () => {
     offsetField.hidden = offset.disabled = from.value !== "offset";
     timeField.hidden = moment.disabled = from.value !== "time";
@@ -50,12 +56,16 @@ function seekForm({ view: { query }, route, topic }, onSeek) {
   });
   element.addEventListener("submit", (event) => {
     event.preventDefault();
-    history.replaceState(null, "", `#${route}${queryString({
-      partition: partition.value === usual ? undefined : partition.value,
-      from: from.value === "newest" ? undefined : from.value,
-      offset: offset.disabled ? undefined : offset.value,
-      time: moment.disabled ? undefined : moment.value,
-    })}`);
+    history.replaceState(
+      null,
+      "",
+      `#${route}${queryString({
+        partition: partition.value === usual ? undefined : partition.value,
+        from: from.value === "newest" ? undefined : from.value,
+        offset: offset.disabled ? undefined : offset.value,
+        time: moment.disabled ? undefined : moment.value,
+      })}`,
+    );
     onSeek();
   });
 
@@ -66,7 +76,10 @@ function seekForm({ view: { query }, route, topic }, onSeek) {
       offset: { kind: "offset", value: offset.value.replace(/^0+(?=\d)/, "") },
       time: { kind: "timestamp", value: Math.max(0, new Date(moment.value).getTime() * 1000) },
     };
-    return { start: starts[from.value], only: partition.value === "" ? undefined : +partition.value };
+    return {
+      start: starts[from.value],
+      only: partition.value === "" ? undefined : +partition.value,
+    };
   };
   return { element, read };
 }
@@ -88,7 +101,11 @@ class Browser {
   #status = muted();
   #more = h("span");
   #side = h("aside", { class: "side card", hidden: true });
-  #live = h("button", { type: "button", class: "button live", onclick: () => this.#toggleLive() }, "Live");
+  #live = h(
+    "button",
+    { type: "button", class: "button live", onclick: () => this.#toggleLive() },
+    "Live",
+  );
   #page;
   #seek;
   /** @type {HTMLElement | undefined} Kept, so that a draft outlives a look at a message. */
@@ -102,10 +119,10 @@ class Browser {
     open: (message) => this.#showMessage(message),
     empty: () => this.#whenEmpty(),
     columns: [
-      { title: "Time", width: 12.5, cell: (each) => muted(time(each.time, { milliseconds: true })) },
+      { title: "Time", width: 8.5, cell: (each) => muted(shortTime(each.time)) },
       { title: "Partition", width: 5, kind: "number", cell: (each) => each.partition },
-      { title: "Offset", width: 7, kind: "number", cell: (each) => String(each.offset) },
-      { title: "Payload", kind: "mono", cell: (each) => [kafkaKey(each), preview(each)] },
+      { title: "Offset", width: 7.5, kind: "number", cell: (each) => String(each.offset) },
+      { title: "Payload", kind: "mono", cell: messageSummary },
       { title: "Size", width: 5.5, kind: "number", cell: (each) => muted(size(each.size)) },
     ],
   });
@@ -118,15 +135,24 @@ class Browser {
     this.#side.addEventListener("keydown", (event) => event.key === "Escape" && this.#closeSide());
     const maySend = may.send(page.streamId, page.topic.id) && page.topic.partitions_count > 0;
     if (maySend && page.topic.messages_count === 0) this.#showSendForm();
-    const send = maySend && button("Send a message", () => {
-      this.#showSendForm();
-      this.#side.querySelector("textarea")?.focus();
-    }, { icon: "send", kind: "primary" });
+    const send =
+      maySend &&
+      button(
+        "Send a message",
+        () => {
+          this.#showSendForm();
+          this.#side.querySelector("textarea")?.focus();
+        },
+        { icon: "send", kind: "primary" },
+      );
     this.element = [
       toolbar(this.#seek.element, actions(this.#live, send)),
-      h("div", { class: "split" },
+      h(
+        "div",
+        { class: "split" },
         h("div", { class: "list" }, this.#table.element, h("footer", {}, this.#status, this.#more)),
-        this.#side),
+        this.#side,
+      ),
     ];
   }
 
@@ -208,27 +234,33 @@ class Browser {
    */
   #offerMore(nextPage, label, signal) {
     let isLoading = false;
-    fill(this.#more, button(label, async () => {
-      if (isLoading) return;
-      isLoading = true;
-      try {
-        const { messages, hasMore } = await nextPage();
-        if (signal.aborted) return;
-        this.#show([...this.#messages, ...messages]);
-        if (!hasMore) fill(this.#more);
-      } catch (error) {
-        if (!signal.aborted) patch(this.#status, reasonOf(error));
-      }
-      isLoading = false;
-    }));
+    fill(
+      this.#more,
+      button(label, async () => {
+        if (isLoading) return;
+        isLoading = true;
+        try {
+          const { messages, hasMore } = await nextPage();
+          if (signal.aborted) return;
+          this.#show([...this.#messages, ...messages]);
+          if (!hasMore) fill(this.#more);
+        } catch (error) {
+          if (!signal.aborted) patch(this.#status, reasonOf(error));
+        }
+        isLoading = false;
+      }),
+    );
   }
 
   /** @param {Message[]} messages */
   #show(messages) {
     this.#messages = messages;
     this.#table.set(messages);
-    patch(this.#status, `${counted(messages.length, "message")} loaded`,
-      this.#skipped > 0n && ` · ${count(this.#skipped)} skipped to keep up`);
+    patch(
+      this.#status,
+      `${counted(messages.length, "message")} loaded`,
+      this.#skipped > 0n && ` · ${count(this.#skipped)} skipped to keep up`,
+    );
   }
 
   /**
@@ -242,8 +274,16 @@ class Browser {
       return empty("search", "There is no such partition", text);
     }
     return isSeeking
-      ? empty("search", "Nothing from there on", "Try an earlier offset or time, or another partition.")
-      : empty("message", "No messages yet", "Send one from here or from a client, and it appears at once.");
+      ? empty(
+          "search",
+          "Nothing from there on",
+          "Try an earlier offset or time, or another partition.",
+        )
+      : empty(
+          "message",
+          "No messages yet",
+          "Send one from here or from a client, and it appears at once.",
+        );
   }
 
   #toggleLive() {
@@ -271,7 +311,10 @@ class Browser {
   /** @param {Message} message */
   #showMessage(message) {
     this.#table.select(message);
-    this.#showSide("Message", messageDetails(message, new Reader(this.#page.route, this.#page.view.signal)));
+    this.#showSide(
+      "Message",
+      messageDetails(message, new Reader(this.#page.route, this.#page.view.signal)),
+    );
   }
 
   #showSendForm() {

@@ -11,7 +11,10 @@ const MESSAGES = ["poll_messages", "send_messages"];
 const TOPIC = ["read_topic", "manage_topic", ...MESSAGES];
 const STREAM = ["read_stream", "manage_stream", "read_topics", "manage_topics", ...MESSAGES];
 const GLOBAL = [
-  ...["servers", "users", "streams", "topics"].flatMap((each) => [`read_${each}`, `manage_${each}`]),
+  ...["servers", "users", "streams", "topics"].flatMap((each) => [
+    `read_${each}`,
+    `manage_${each}`,
+  ]),
   ...MESSAGES,
 ];
 
@@ -22,11 +25,16 @@ const GLOBAL = [
  * @param {Rights} rights
  */
 function rightsBox(title, names, rights) {
-  return h("fieldset", { class: "rights" }, h("legend", {}, title), names.map((name) => {
-    const box = input({ type: "checkbox", checked: rights[name] === true });
-    box.addEventListener("change", () => (rights[name] = box.checked));
-    return checkField(sentence(name), box);
-  }));
+  return h(
+    "fieldset",
+    { class: "rights" },
+    h("legend", {}, title),
+    names.map((name) => {
+      const box = input({ type: "checkbox", checked: rights[name] === true });
+      box.addEventListener("change", () => (rights[name] = box.checked));
+      return checkField(sentence(name), box);
+    }),
+  );
 }
 
 /**
@@ -69,9 +77,15 @@ export function permissionFields(permissions, names = new Map()) {
     if (shown.has(key)) return;
     shown.add(key);
     const onStream = (streams[stream] ??= {});
-    grants.append(topic
-      ? rightsBox(`On the topic ${names.get(key) ?? key}`, TOPIC, ((onStream.topics ??= {})[topic] ??= {}))
-      : rightsBox(`On the stream ${names.get(key) ?? key}`, STREAM, onStream));
+    grants.append(
+      topic
+        ? rightsBox(
+            `On the topic ${names.get(key) ?? key}`,
+            TOPIC,
+            ((onStream.topics ??= {})[topic] ??= {}),
+          )
+        : rightsBox(`On the stream ${names.get(key) ?? key}`, STREAM, onStream),
+    );
   }
   for (const [stream, rights] of Object.entries(streams)) {
     if (grantsAny(rights)) showGrant(stream);
@@ -87,7 +101,8 @@ export function permissionFields(permissions, names = new Map()) {
     element: [
       rightsBox("Everywhere", GLOBAL, draft.global),
       grants,
-      may.readStream() && h("fieldset", {}, h("legend", {}, "Add rights on one stream or topic"), adder.element),
+      may.readStream() &&
+        h("fieldset", {}, h("legend", {}, "Add rights on one stream or topic"), adder.element),
     ],
     /** Without the grants in which nothing is ticked. */
     value() {

@@ -29,11 +29,20 @@ function resourceTable(label, hashOf, columns, whenEmpty) {
     open: (item) => navigate(hashOf(item)),
     empty: whenEmpty,
     columns: [
-      { title: "Name", order: ({ name }) => name, cell: (item) => rowLink(item.name, hashOf(item)) },
+      {
+        title: "Name",
+        order: ({ name }) => name,
+        cell: (item) => rowLink(item.name, hashOf(item)),
+      },
       ...columns,
       numbers("Messages", (item) => item.messages_count, count, 9),
       numbers("Size", (item) => item.size, size, 7),
-      numbers("Created", (item) => item.created_at, (at) => muted(time(at)), 12),
+      numbers(
+        "Created",
+        (item) => item.created_at,
+        (at) => muted(time(at)),
+        12,
+      ),
     ],
   });
 }
@@ -71,69 +80,119 @@ function renameStream(route, stream) {
  */
 async function grantedPage(view) {
   const grants = Object.entries(me.permissions?.streams ?? {});
-  const load = () => mapFew(grants, async ([id, rights]) => {
-    const route = `/streams/${id}/topics`;
-    const readable = Object.keys(rights.topics ?? {}).filter((each) => may.readTopic(+id, +each));
-    /** @type {Topic[]} */
-    const topics = may.readTopic(+id)
-      ? await get(route, view.signal)
-      : await Promise.all(readable.map((each) => get(`${route}/${each}`, view.signal)));
-    return topics.map((topic) => ({ ...topic, stream: id }));
-  });
+  const load = () =>
+    mapFew(grants, async ([id, rights]) => {
+      const route = `/streams/${id}/topics`;
+      const readable = Object.keys(rights.topics ?? {}).filter((each) => may.readTopic(+id, +each));
+      /** @type {Topic[]} */
+      const topics = may.readTopic(+id)
+        ? await get(route, view.signal)
+        : await Promise.all(readable.map((each) => get(`${route}/${each}`, view.signal)));
+      return topics.map((topic) => ({ ...topic, stream: id }));
+    });
   /** @type {Table<Topic & {stream: string}>} */
-  const table = resourceTable("Topics", ({ stream, id }) => `#/streams/${stream}/topics/${id}`,
+  const table = resourceTable(
+    "Topics",
+    ({ stream, id }) => `#/streams/${stream}/topics/${id}`,
     [numbers("Stream id", ({ stream }) => stream)],
-    () => empty("lock", "No topics to show",
-      "Listing streams takes the right read_streams, and you have no right to read a single topic."));
+    () =>
+      empty(
+        "lock",
+        "No topics to show",
+        "Listing streams takes the right read_streams. Topics that you are granted appear here.",
+      ),
+  );
   await view.watch(load, (lists) => table.set(lists.flat()));
-  view.show("Streams", pageHead({ title: "Streams", about: "The topics that you were granted" }),
-    toolbar(table.filter, table.tally), table.element);
+  view.show(
+    "Streams",
+    pageHead({ title: "Streams", about: "The topics that you were granted" }),
+    toolbar(table.filter, table.tally),
+    table.element,
+  );
 }
 
 /** @param {View} view */
 export async function streamsPage(view) {
   if (!may.readStream()) return grantedPage(view);
   /** @type {Table<Stream>} */
-  const table = resourceTable("Streams", ({ id }) => `#/streams/${id}`,
+  const table = resourceTable(
+    "Streams",
+    ({ id }) => `#/streams/${id}`,
     [numbers("Id", ({ id }) => id, String, 6), numbers("Topics", (each) => each.topics_count)],
-    () => empty("streams", "No streams yet",
-      "A stream groups topics, which hold the messages. Start with one of each.",
-      may.manageStream() && addButton("Create your first topic", () => createTopic())));
-  await view.watch(() => get("/streams", view.signal), (streams) => table.set(streams));
-  view.show("Streams",
-    pageHead({ title: "Streams", about: "Kafka clients create their topics in the stream kafka" },
-      may.manageStream() && addButton("New stream", createStream)),
-    toolbar(table.filter, table.tally), table.element);
+    () =>
+      empty(
+        "streams",
+        "No streams yet",
+        "A stream groups topics, which hold the messages. Start with one of each.",
+        may.manageStream() && addButton("Create your first topic", () => createTopic()),
+      ),
+  );
+  await view.watch(
+    () => get("/streams", view.signal),
+    (streams) => table.set(streams),
+  );
+  view.show(
+    "Streams",
+    pageHead(
+      { title: "Streams", about: "Kafka clients create their topics in the stream kafka" },
+      may.manageStream() && addButton("New stream", createStream),
+    ),
+    toolbar(table.filter, table.tally),
+    table.element,
+  );
 }
 
 /** @param {View} view */
 export async function streamPage(view) {
   const id = Number(view.parameters[0]);
   const route = `/streams/${id}`;
-  const create = (label = "New topic") => may.manageTopic(id) && addButton(label, () => createTopic(id));
+  const create = (label = "New topic") =>
+    may.manageTopic(id) && addButton(label, () => createTopic(id));
   /** @type {Table<Topic>} */
-  const table = resourceTable("Topics", (topic) => `#${route}/topics/${topic.id}`, [
-    numbers("Partitions", (topic) => topic.partitions_count, count, 7),
-    numbers("Expiry", (topic) => topic.message_expiry,
-      (expiry) => exactSpan(expiry).replace("unlimited", "never"), 7),
-  ], () => empty("message", "No topics yet",
-    "A topic holds messages, in one or more partitions.", create("Create a topic")));
+  const table = resourceTable(
+    "Topics",
+    (topic) => `#${route}/topics/${topic.id}`,
+    [
+      numbers("Partitions", (topic) => topic.partitions_count, count, 7),
+      numbers(
+        "Expiry",
+        (topic) => topic.message_expiry,
+        (expiry) => exactSpan(expiry).replace("unlimited", "never"),
+        7,
+      ),
+    ],
+    () =>
+      empty(
+        "message",
+        "No topics yet",
+        "A topic holds messages, in one or more partitions.",
+        create("Create a topic"),
+      ),
+  );
 
   const [title, about] = [h("span"), h("span")];
   let stream = /** @type {Stream} */ ({});
-  await view.watch(() => get(route, view.signal), (loaded) => {
-    stream = loaded;
-    patch(title, stream.name, isEncrypted(stream) && badge("Encrypted", "accent"));
-    patch(about, `${counted(stream.messages_count, "message")} · ${size(stream.size)}`);
-    table.set(stream.topics);
-  });
-  view.show(stream.name,
-    pageHead({ title, about, trail: [["Streams", "#/streams"]] },
+  await view.watch(
+    () => get(route, view.signal),
+    (loaded) => {
+      stream = loaded;
+      patch(title, stream.name, isEncrypted(stream) && badge("Encrypted", "accent"));
+      patch(about, `${counted(stream.messages_count, "message")} · ${size(stream.size)}`);
+      table.set(stream.topics);
+    },
+  );
+  view.show(
+    stream.name,
+    pageHead(
+      { title, about, trail: [["Streams", "#/streams"]] },
       may.manageStream(id) && [
         button("Rename", () => renameStream(route, stream)),
         button("Purge", () => purge("stream", route, stream), { kind: "danger" }),
         button("Delete", () => remove("stream", route, stream, "#/streams"), { kind: "danger" }),
       ],
-      create()),
-    toolbar(table.filter, table.tally), table.element);
+      create(),
+    ),
+    toolbar(table.filter, table.tally),
+    table.element,
+  );
 }

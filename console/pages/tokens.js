@@ -3,7 +3,17 @@ import { h } from "../dom.js";
 import { time } from "../format.js";
 import { ask, confirm, field, input, openDialog, select } from "../forms.js";
 import { path } from "../http.js";
-import { actions, addButton, button, copyButton, empty, iconButton, muted, pageHead, toast } from "../parts.js";
+import {
+  actions,
+  addButton,
+  button,
+  copyButton,
+  empty,
+  iconButton,
+  muted,
+  pageHead,
+  toast,
+} from "../parts.js";
 import { me } from "../rights.js";
 import { call, get } from "../session.js";
 import { Table } from "../table.js";
@@ -12,7 +22,14 @@ import { changePassword } from "./users.js";
 
 const ROUTE = "/personal-access-tokens";
 const DAY_US = 86_400_000_000;
-const LIFETIMES = { 1: "1 day", 7: "7 days", 30: "30 days", 90: "90 days", 365: "1 year", Infinity: "No end" };
+const LIFETIMES = {
+  1: "1 day",
+  7: "7 days",
+  30: "30 days",
+  90: "90 days",
+  365: "1 year",
+  Infinity: "No end",
+};
 
 /** @param {string} token */
 function reveal(token) {
@@ -20,7 +37,10 @@ function reveal(token) {
   const dialog = openDialog("Your new token", [
     h("p", {}, "Copy it now. The server keeps only its hash, so it cannot be shown again."),
     secret,
-    actions(copyButton("Copy", () => token, secret), button("Done", () => dialog.close(), { kind: "primary" })),
+    actions(
+      copyButton("Copy", () => token, secret),
+      button("Done", () => dialog.close(), { kind: "primary" }),
+    ),
   ]);
   dialog.addEventListener("close", reload);
 }
@@ -28,10 +48,14 @@ function reveal(token) {
 function createToken() {
   const name = input({ required: true });
   const days = select(LIFETIMES, "30");
-  ask({ title: "New token", label: "Create token" }, [field("Name", name), field("Lifetime", days)], async () => {
-    const expiry = days.value === "Infinity" ? null : Number(days.value) * DAY_US;
-    reveal((await call("POST", ROUTE, { body: { name: name.value, expiry } })).token);
-  });
+  ask(
+    { title: "New token", label: "Create token" },
+    [field("Name", name), field("Lifetime", days)],
+    async () => {
+      const expiry = days.value === "Infinity" ? null : Number(days.value) * DAY_US;
+      reveal((await call("POST", ROUTE, { body: { name: name.value, expiry } })).token);
+    },
+  );
 }
 
 /** @param {string} name */
@@ -50,8 +74,12 @@ export async function tokensPage(view) {
   const table = new Table({
     label: "Tokens",
     key: ({ name }) => name,
-    empty: () => empty("tokens", "No tokens",
-      "A token lets a program log in as you without your password, and can be deleted on its own."),
+    empty: () =>
+      empty(
+        "tokens",
+        "No tokens",
+        "A token lets a program log in as you without your password, and can be deleted on its own.",
+      ),
     columns: [
       { title: "Name", order: ({ name }) => name, cell: ({ name }) => h("strong", {}, name) },
       {
@@ -68,9 +96,17 @@ export async function tokensPage(view) {
       },
     ],
   });
-  await view.watch(() => get(ROUTE, view.signal), (tokens) => table.set(tokens));
-  view.show("Tokens",
-    pageHead({ title: "Tokens", about: `The personal access tokens of ${me.username}` },
-      button("Change password", () => changePassword(me)), addButton("New token", createToken)),
-    table.element);
+  await view.watch(
+    () => get(ROUTE, view.signal),
+    (tokens) => table.set(tokens),
+  );
+  view.show(
+    "Tokens",
+    pageHead(
+      { title: "Tokens", about: `The personal access tokens of ${me.username}` },
+      button("Change password", () => changePassword(me)),
+      addButton("New token", createToken),
+    ),
+    table.element,
+  );
 }

@@ -54,7 +54,10 @@ export async function createTopic(streamId) {
 export function editTopic(route, topic, specs) {
   const name = input({ required: true, value: topic.name });
   const shownName = name.value;
-  const options = optionFields(specs.filter(({ updatable }) => updatable), topic.options);
+  const options = optionFields(
+    specs.filter(({ updatable }) => updatable),
+    topic.options,
+  );
   const fields = [field("Name", name), options.element];
   ask({ title: "Edit the topic", label: "Save", isWide: true }, fields, async () => {
     const { set, reset } = options.changes();
@@ -90,7 +93,9 @@ export function deletePartitions(route, topic) {
   ];
   ask({ title: "Delete partitions", label: "Delete", isDangerous: true }, fields, async () => {
     await checkSame(route, topic);
-    await call("DELETE", `${route}/partitions`, { query: { partitions_count: amount.valueAsNumber } });
+    await call("DELETE", `${route}/partitions`, {
+      query: { partitions_count: amount.valueAsNumber },
+    });
     toast(`Deleted ${counted(amount.valueAsNumber, "partition")}.`);
     reload();
   });

@@ -32,9 +32,14 @@ async function partitionsTab(page) {
     label: "Partitions",
     key: ({ id }) => id,
     open: (partition) => navigate(hashOf(partition)),
-    empty: () => empty("streams", "No partitions", "The topic can take no messages until it has one."),
+    empty: () =>
+      empty("streams", "No partitions", "The topic can take no messages until it has one."),
     columns: [
-      { title: "Partition", order: ({ id }) => id, cell: (each) => rowLink(`Partition ${each.id}`, hashOf(each)) },
+      {
+        title: "Partition",
+        order: ({ id }) => id,
+        cell: (each) => rowLink(`Partition ${each.id}`, hashOf(each)),
+      },
       numbers("Messages", (each) => each.messages_count, count, 11),
       numbers("Next offset", (each) => String(endOf(each)), String, 11),
       numbers("Segments", (each) => each.segments_count),
@@ -44,12 +49,18 @@ async function partitionsTab(page) {
   await view.watch(page.load, ({ partitions }) => table.set(partitions));
   const isResizable = page.topic.options.partition_resize_policy?.value !== "fixed";
   return [
-    page.mayManage && isResizable && toolbar(
-      muted("Each partition is an ordered log with offsets of its own."),
-      actions(
-        page.topic.partitions_count > 0 &&
-          button("Delete partitions", () => deletePartitions(route, page.topic), { kind: "danger" }),
-        addButton("Add partitions", () => addPartitions(route)))),
+    page.mayManage &&
+      isResizable &&
+      toolbar(
+        muted("Each partition is an ordered log with offsets of its own."),
+        actions(
+          page.topic.partitions_count > 0 &&
+            button("Delete partitions", () => deletePartitions(route, page.topic), {
+              kind: "danger",
+            }),
+          addButton("Add partitions", () => addPartitions(route)),
+        ),
+      ),
     table.element,
   ];
 }
@@ -67,18 +78,31 @@ async function settingsTab(page) {
   });
   return [
     toolbar(
-      muted(`Topic ${topic.id} of stream ${page.streamId}, created ${time(topic.created_at)}. `,
-        "What has been set is bold."),
-      page.mayManage && actions(
-        button("Purge", () => purge("topic", route, page.topic), { kind: "danger" }),
-        button("Delete", () => remove("topic", route, page.topic, parent), { kind: "danger" }),
-        button("Edit", () => editTopic(route, page.topic, specs), { icon: "edit", kind: "primary" }))),
+      muted(
+        `Topic ${topic.id} of stream ${page.streamId}, created ${time(topic.created_at)}. `,
+        "What has been set is bold.",
+      ),
+      page.mayManage &&
+        actions(
+          button("Purge", () => purge("topic", route, page.topic), { kind: "danger" }),
+          button("Delete", () => remove("topic", route, page.topic, parent), { kind: "danger" }),
+          button("Edit", () => editTopic(route, page.topic, specs), {
+            icon: "edit",
+            kind: "primary",
+          }),
+        ),
+    ),
     h("section", { class: "card settings" }, facts(options)),
   ];
 }
 
 /** @type {Record<string, (page: TopicView) => Promise<Child>>} */
-const TABS = { messages: messagesTab, partitions: partitionsTab, groups: groupsTab, settings: settingsTab };
+const TABS = {
+  messages: messagesTab,
+  partitions: partitionsTab,
+  groups: groupsTab,
+  settings: settingsTab,
+};
 
 /**
  * A stream's own route lists all its topics, which is a lot to fetch for a name.
@@ -89,7 +113,9 @@ const TABS = { messages: messagesTab, partitions: partitionsTab, groups: groupsT
 async function streamCrumb(id, signal) {
   if (!may.readStream(id)) return [];
   /** @type {Stream[]} */
-  const streams = may.readStream() ? await get("/streams", signal) : [await get(`/streams/${id}`, signal)];
+  const streams = may.readStream()
+    ? await get("/streams", signal)
+    : [await get(`/streams/${id}`, signal)];
   return streams.filter((each) => each.id === id).map(({ name }) => [name, `#/streams/${id}`]);
 }
 
@@ -99,20 +125,32 @@ export async function topicPage(view) {
   const tab = view.parameters[2] ?? "messages";
   if (!may.readTopic(streamId, topicId)) throw new MissingRight("read_topic");
   const route = `/streams/${streamId}/topics/${topicId}`;
-  const [topic, crumb] = await Promise.all([get(route, view.signal), streamCrumb(streamId, view.signal)]);
+  const [topic, crumb] = await Promise.all([
+    get(route, view.signal),
+    streamCrumb(streamId, view.signal),
+  ]);
 
   const [title, about] = [h("span"), h("span")];
   /** @param {Topic} loaded */
   const adopt = (loaded) => {
     if (loaded.created_at !== topic.created_at) reload();
     patch(title, loaded.name);
-    patch(about, [counted(loaded.messages_count, "message"), size(loaded.size),
-      counted(loaded.partitions_count, "partition")].join(" · "));
+    patch(
+      about,
+      [
+        counted(loaded.messages_count, "message"),
+        size(loaded.size),
+        counted(loaded.partitions_count, "partition"),
+      ].join(" · "),
+    );
     return (page.topic = loaded);
   };
   /** @type {TopicView} */
   const page = {
-    view, route, streamId, topic,
+    view,
+    route,
+    streamId,
+    topic,
     load: () => get(route, view.signal).then(adopt),
     mayManage: may.manageTopic(streamId, topicId),
   };
@@ -122,8 +160,10 @@ export async function topicPage(view) {
     const href = name === "messages" ? `#${route}` : `#${route}/${name}`;
     return h("a", { href, "aria-current": name === tab && "page" }, capital(name));
   });
-  view.show(topic.name,
+  view.show(
+    topic.name,
     pageHead({ title, about, trail: [["Streams", "#/streams"], ...crumb] }),
     h("nav", { class: "tabs", "aria-label": "Topic" }, tabs),
-    await TABS[tab](page));
+    await TABS[tab](page),
+  );
 }

@@ -44,7 +44,9 @@ async function openUser(listed) {
       : [checkField("Active: may log in", isActive), rights.element],
   ];
   if (!may.manageUsers()) {
-    openDialog(user.username, h("fieldset", { class: "bare", disabled: true }, fields), { isWide: true });
+    openDialog(user.username, h("fieldset", { class: "bare", disabled: true }, fields), {
+      isWide: true,
+    });
     return;
   }
   ask({ title: "Edit the user", label: "Save", isWide: true }, fields, async () => {
@@ -105,32 +107,53 @@ export async function usersPage(view) {
       {
         title: "Username",
         order: ({ username }) => username,
-        cell: ({ id, username }) =>
-          [h("strong", {}, username), id === ROOT_ID && badge("Root", "accent"), id === me.id && badge("You")],
+        cell: ({ id, username }) => [
+          h("strong", {}, username),
+          id === ROOT_ID && badge("Root", "accent"),
+          id === me.id && badge("You"),
+        ],
       },
       {
         title: "Status",
         width: 8,
         order: ({ status }) => status,
-        cell: ({ status }) => (status === "active" ? badge("Active", "good") : badge("Inactive", "warn")),
+        cell: ({ status }) =>
+          status === "active" ? badge("Active", "good") : badge("Inactive", "warn"),
       },
       numbers("Id", ({ id }) => id, String, 6),
-      numbers("Created", (user) => user.created_at, (at) => muted(time(at)), 12),
+      numbers(
+        "Created",
+        (user) => user.created_at,
+        (at) => muted(time(at)),
+        12,
+      ),
       {
         title: "Actions",
         width: 8.5,
         kind: "buttons",
-        cell: (user) => may.manageUsers() && [
-          user.id !== ROOT_ID && iconButton("trash", `Delete ${user.username}`, () => deleteUser(user)),
-          iconButton("lock", `Change the password of ${user.username}`, () => changePassword(user)),
-          iconButton("edit", `Edit ${user.username}`, () => open(user)),
-        ],
+        cell: (user) =>
+          may.manageUsers() && [
+            user.id !== ROOT_ID &&
+              iconButton("trash", `Delete ${user.username}`, () => deleteUser(user)),
+            iconButton("lock", `Change the password of ${user.username}`, () =>
+              changePassword(user),
+            ),
+            iconButton("edit", `Edit ${user.username}`, () => open(user)),
+          ],
       },
     ],
   });
-  await view.watch(() => get("/users", view.signal), (users) => table.set(users));
-  view.show("Users",
-    pageHead({ title: "Users", about: "The same users and rights hold for Iggy, Kafka and HTTP clients" },
-      may.manageUsers() && addButton("New user", createUser)),
-    toolbar(table.filter, table.tally), table.element);
+  await view.watch(
+    () => get("/users", view.signal),
+    (users) => table.set(users),
+  );
+  view.show(
+    "Users",
+    pageHead(
+      { title: "Users", about: "The same users and rights hold for Iggy, Kafka and HTTP clients" },
+      may.manageUsers() && addButton("New user", createUser),
+    ),
+    toolbar(table.filter, table.tally),
+    table.element,
+  );
 }

@@ -59,6 +59,9 @@ static void print_welcome(const struct server_settings *settings, const struct s
     if (server_http_address(server) != NULL)
         (void)printf("  HTTP API      %s://%s\n", tls ? "https" : "http",
                      server_http_address(server));
+    if (server_http_address(server) != NULL && settings->http_console)
+        (void)printf("  Web console   %s://%s/\n", tls ? "https" : "http",
+                     server_http_address(server));
     (void)printf("  Username      %s\n"
                  "  Password      %s\n"
                  "  Data          %s\n\n",

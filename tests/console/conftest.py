@@ -14,8 +14,9 @@ from harness.waiting import DEADLINE_SECONDS
 @pytest.fixture
 def new_server(new_server):
     """Here every server has the HTTP API and listens for Kafka clients, on free ports."""
+    patient = {"connections.login_timeout": "10min"}  # with a browser on a busy machine
     return lambda settings=None, **options: new_server(
-        WITH_HTTP | WITH_KAFKA | (settings or {}), **options
+        WITH_HTTP | WITH_KAFKA | patient | (settings or {}), **options
     )
 
 

@@ -37,6 +37,12 @@ def test_every_file_is_served_as_it_is_without_a_login(server):
         assert headers["X-Content-Type-Options"] == "nosniff"
 
 
+def test_the_welcome_says_where_it_is(server):
+    assert (
+        server.wait_for_log(r"Web console +(\S+)\n")[1] == f"http://{LOOPBACK}:{server.http_port}/"
+    )
+
+
 def test_the_policy_allows_only_the_servers_own_files(server):
     policy = ask(server, "/?any=query")[1]["Content-Security-Policy"]
     rules = dict(rule.split(" ", 1) for rule in policy.split("; "))

@@ -3,10 +3,12 @@
 import json
 from datetime import datetime, timedelta, timezone
 
+import pytest
 from playwright.sync_api import expect
 
 from harness import MIB
 from harness.api import encoded, path_of
+from harness.kafka_batch import Record, encode_batch
 from harness.waiting import now_us, wait_until
 
 TOPIC = "/streams/0/topics/0"
@@ -41,6 +43,9 @@ def test_the_tail_follows_pauses_and_starts_over_after_a_purge(console, client, 
     console.button("Live").click()
     expect(console.button("Live")).to_have_attribute("aria-pressed", "false")
     client.send(topic, [b"meanwhile"])
+    with console.page.expect_response("**/metrics?*"):  # by which the page has had a turn
+        pass
+    expect(console.column(*PAYLOADS)).to_have_text(["new", "old"])
     console.button("Live").click()
     expect(console.column(*PAYLOADS)).to_have_text(["meanwhile", "new", "old"])
 
@@ -68,10 +73,10 @@ def test_leaving_ends_the_waiting_poll_and_no_offset_is_stored(console, client, 
     client.send(topic, numbered(3))
     # Held back here, so that it cannot end by itself first.
     held = []
-    console.page.route(lambda url: "wait=" in url, lambda route: held.append(route))
+    console.page.route(lambda url: "wait=" in url, lambda _route, request: held.append(request))
     console.open(TOPIC)
     wait_until(lambda: console.page.title() and held, "a waiting poll")
-    with console.page.expect_event("requestfailed", lambda request: "wait=" in request.url):
+    with console.page.expect_event("requestfailed", lambda request: request in held):
         console.follow("Tokens")
     assert client.offset(topic, 0) is None
     assert {r.method for r in console.requests if "/streams" in r.url} == {"GET"}
@@ -122,6 +127,21 @@ def test_partitions_are_merged_by_time_and_may_have_lost_their_start(console, cl
     expect(console.column(*PAYLOADS)).to_have_text(expected[::-1])
     console.page.get_by_label("From").select_option("Oldest")
     expect(console.column(*PAYLOADS)).to_have_text(expected)
+
+
+@pytest.mark.settings({"retention.interval": "50ms"})
+def test_kafka_records_on_both_sides_of_a_hole(console, client, kafka):
+    client.make_topic(cleanup_policy="compact")
+    repeated = ((b"trace", b"one"), (b"trace", b"two"))  # which Iggy's headers cannot hold
+    records = [Record(b"kept", b"a", repeated), Record(None, b"b")]
+    records += [Record(value, b"c") for value in numbered(1000)]
+    kafka.append("shop.events", encode_batch(records))
+    wait_until(lambda: len(kafka.records("shop.events")) == 3, "the compaction")
+    console.open(TOPIC)
+    expect(console.column(*PAYLOADS)).to_have_text(["cm999", "b(null)", "akept"])
+    console.rows("Messages").last.click()
+    headers = console.page.locator("h3 + dl").get_by_role("definition")
+    expect(headers).to_have_text(["a", "one", "two"])
 
 
 def test_markup_is_shown_as_text(console, client, api):

@@ -106,11 +106,11 @@ def test_refusals_and_missing_things_are_explained(console, topic):
 
 
 def test_ten_thousand_topics(console, kafka):
-    topics = [
-        {"name": f"t{i}", "num_partitions": 1, "replication_factor": -1} for i in range(10_000)
-    ]
-    created = kafka.call("CreateTopics", topics=topics, timeout_ms=600_000).topics
-    assert {topic.error_code for topic in created} == {0}
+    usual = {"num_partitions": 1, "replication_factor": -1}
+    for first in range(0, 10_000, 1000):
+        topics = [usual | {"name": f"t{i}"} for i in range(first, first + 1000)]
+        created = kafka.call("CreateTopics", topics=topics, timeout_ms=60_000).topics
+        assert {topic.error_code for topic in created} == {0}
     console.open("/streams/0")
     expect(console.table("Topics")).to_have_attribute("aria-rowcount", "10001")
     console.rows("Topics").first.press("End")
@@ -142,7 +142,7 @@ def test_the_lag_of_iggy_and_kafka_groups(console, client, kafka):
     expect(console.column("Consumer groups", 5)).to_have_text(["7", "4"])
     console.rows("Consumer groups").first.click()
     client.send(topic, [b"m"], 1)
-    cells = console.rows("Lag by partition").locator("td")
+    cells = console.rows("Partitions").locator("td")
     expect(cells).to_have_text(["0", "3", "10", "7", "1", "none stored", "1", "1"])
     console.button("Close").click()
 

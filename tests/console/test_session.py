@@ -115,7 +115,7 @@ def test_the_keyboard_alone_will_do(console, client, topic):
     arrive("Tokens")
     tab_to("Streams", "Shift+Tab")
     press("Enter")
-    console.settle()
+    arrive("Streams")
     tab_to("New stream")
     press("Enter")
     expect(console.dialog.get_by_label("Name")).to_be_focused()

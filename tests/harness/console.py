@@ -45,18 +45,21 @@ class Console:
     def log_in(self, credentials: tuple[str, str] = ROOT) -> None:
         self.fill({"Username": credentials[0], "Password": credentials[1]}, "Log in")
         expect(self.button("Log out")).to_be_visible()
-        expect(self.page.locator("main[aria-busy]")).to_have_count(0)
+        self.settle()
 
     def go(self, route: str) -> None:
         self.page.goto(f"{self.origin}/#{route}")
 
     def follow(self, name: str) -> None:
         """A link, after which the new page has loaded."""
+        noticed = self.page.evaluate_handle(
+            "() => [new Promise((done) => addEventListener('hashchange', () => done()))]"
+        )
         self.page.get_by_role("link", name=name, exact=True).first.click()
+        noticed.evaluate("([promise]) => promise")
         self.settle()
 
     def settle(self) -> None:
-        self.page.evaluate("() => new Promise(requestAnimationFrame)")
         expect(self.page.locator("main[aria-busy]")).to_have_count(0)
 
     @property
