@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/compiler.h"
 
 /* Nothing from another origin, nothing inline, no frames, and no text turned into markup. */
 #define CONSOLE_POLICY                                                                      \
@@ -21,9 +20,3 @@ struct console_file {
 
 /* Ends with one that has no path. */
 extern const struct console_file console_files[];
-
-struct http_request;
-
-/* Sets the request's route and file, if it asks for one and the console is on. The URL must be as
- * it came. */
-MUST_USE bool http_console_find(struct http_request *request, const char *method);

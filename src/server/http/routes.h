@@ -36,6 +36,10 @@ extern const size_t http_route_count;
 MUST_USE bool http_route_find(struct http_request *request, const char *method,
                               const struct url *url);
 
+/* Sets the request's route and file, if it asks for one of the console's and that is on. The URL
+ * must be as it came. */
+MUST_USE bool http_console_find(struct http_request *request, const char *method);
+
 /* As an Allow header has them. False if there are none. */
 MUST_USE bool http_route_list_methods(const struct url *url, char *out, size_t capacity);
 
