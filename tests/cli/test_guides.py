@@ -1,9 +1,11 @@
-"""The guides to moving from Iggy and to production. A second server stands for Iggy."""
+"""The README, the guides and their links. A second server stands for Iggy."""
 
 import re
+from pathlib import Path
 
 from harness import CHECKOUT
 from harness.command import Headrace
+from harness.server import BINARY
 from harness.wire import Group
 
 
@@ -38,3 +40,28 @@ def test_running_in_production(new_server, certificates, tmp_path):
     headrace.follow("production.md")
 
     assert server.log.startswith('{"time":')
+
+
+def test_the_readmes_first_message(headrace):
+    (headrace.directory / "build").symlink_to(BINARY.parent)
+
+    headrace.follow("../README.md")
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    def anchors(page: Path) -> set[str]:
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+    pages = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
+    linked = set()
+    for page in pages:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = (page.parent / path).resolve() if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page.name,
+                path,
+                anchor,
+            )
+            linked |= {target} if page.name == "README.md" else set()
+    assert set(pages) - linked == {CHECKOUT / "README.md"}

@@ -1,4 +1,4 @@
-"""The README's example, run as a user would run it."""
+"""The manual's example of Iggy's own SDK, run as a user would run it."""
 
 import re
 import select
@@ -8,11 +8,11 @@ from pathlib import Path
 
 from harness.waiting import DEADLINE_SECONDS
 
-README = Path(__file__).parents[2] / "README.md"
+PAGE = Path(__file__).parents[2] / "docs" / "iggy-clients.md"
 
 
 def test_the_python_example_prints_its_message(server):
-    (example,) = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)
+    (example,) = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
     assert "127.0.0.1:8090" in example
     command = [sys.executable, "-u", "-c", example.replace("127.0.0.1:8090", server.address)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
