@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness import CHECKOUT
 from harness.command import Headrace
+from harness.kafka_client import WITH_KAFKA
 from harness.server import BINARY
 from harness.wire import Group
 
@@ -40,6 +41,17 @@ def test_running_in_production(new_server, certificates, tmp_path):
     headrace.follow("production.md")
 
     assert server.log.startswith('{"time":')
+
+
+def test_a_first_kafka_login(new_server, tmp_path):
+    server = new_server(WITH_KAFKA | {"root.password": "iggy"}, dev=False)
+    server.start()
+    page = (CHECKOUT / "docs" / "kafka-logins.md").read_text()
+    (script,) = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+
+    shown = Headrace(server.url, tmp_path).shell(script.replace("localhost:9092", server.bootstrap))
+
+    assert f"broker 1 at {server.bootstrap}" in shown
 
 
 def test_the_readmes_first_message(headrace):
