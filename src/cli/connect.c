@@ -10,6 +10,11 @@
 
 static enum hr_status replace_process(char **words, struct hr_error *err)
 {
+    if (!HEADRACE_HAS_CONNECT)
+        return error_set(
+            err, HR_NOT_FOUND,
+            "the connectors are not in the Python wheel, nor in any other build with "
+            "HEADRACE_CONNECT=OFF; the .deb, the container and `./dev build` have them");
     char path[PATH_MAX + sizeof PROGRAM] = "";
     if (readlink("/proc/self/exe", path, PATH_MAX - 1) < 0)
         return error_system(err, errno, "cannot find " PROGRAM ": read /proc/self/exe");

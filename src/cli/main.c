@@ -2,15 +2,41 @@
 #include "cli/commands.h"
 #include "cli/connect.h"
 #include "cli/serve.h"
+#include "cli/shells.h"
 #include "command/call.h"
+#include "command/completion.h"
+#include "command/manual.h"
 #include "server/settings.h"
 #include "support/nearest.h"
 
 static int help_main(int argc, char **argv);
+static int completion_main(int argc, char **argv);
 static int version_main(int argc, char **argv);
 
+/* clang-format off */
+static const struct command help_command = {
+    "help", "[COMMAND [VERB] | settings | config | man [connect]]",
+    "Explain a command, or print the server's settings or the manual", .main = help_main,
+    .choices = (const char *const[]){"settings", "config", "man", NULL},
+    .details = "`settings` prints a page in Markdown, `config` a file for `serve --config` with every\n"
+               "setting in a comment, `man` the manual page, and `man connect` that of the connectors.\n",
+    .examples = "headrace help topic create\n"
+                "headrace help config > headrace.yaml\n"
+                "headrace help man | man --local-file -"};
+
+static const struct command completion_command = {
+    "completion", "bash|zsh|fish", "Print the script with which a shell completes these commands",
+    .main = completion_main, .choices = shell_names, SYNONYMS("completions", "autocomplete"),
+    .details = "An installation has them already. Each asks `headrace completion words WORD...` what\n"
+               "the last word can be, so it suits every version.\n",
+    .examples = "source <(headrace completion bash)\n"
+                "source <(headrace completion zsh)\n"
+                "headrace completion fish | source"};
+/* clang-format on */
+
 static const struct command *const commands[] = {
-    &(const struct command){"serve", .summary = "Run the server", .main = serve_main},
+    &(const struct command){"serve", "", "Run the server", .main = serve_main,
+                            .settings = &server_settings_table},
     &produce_command,
     &consume_command,
     &stream_command,
@@ -28,24 +54,24 @@ static const struct command *const commands[] = {
     &check_command,
     &reset_root_command,
     &(const struct command){"connect", .summary = "Run the sources and sinks of a config file",
-                            .main = connect_exec},
+                            .main = connect_exec, .is_elsewhere = true},
     &(const struct command){"kafka-sync", .summary = "Copy Kafka's topics, with their offsets",
-                            .main = connect_exec},
+                            .main = connect_exec, .is_elsewhere = true},
     &stats_command,
     &ping_command,
     &bench_command,
-    &(const struct command){
-        "help", .summary = "Explain a command, or with `help settings` the server's settings",
-        .main = help_main},
-    &(const struct command){"--version", .summary = "Print the version", .main = version_main},
+    &help_command,
+    &completion_command,
+    &(const struct command){"--version", "", "Print the version", .main = version_main},
 };
 
-/* A command's verbs, or with a NULL `parent` the commands. NULL after the last. */
+/* A command_tree. */
 static const struct command *child_of(const struct command *parent, size_t index)
 {
     if (parent == NULL)
         return index < ARRAY_LENGTH(commands) ? commands[index] : NULL;
-    return parent->verbs[index].name != NULL ? &parent->verbs[index] : NULL;
+    return parent->verbs != NULL && parent->verbs[index].name != NULL ? &parent->verbs[index]
+                                                                      : NULL;
 }
 
 static void print_usage(const struct command *parent, FILE *out)
@@ -71,11 +97,6 @@ static void print_usage(const struct command *parent, FILE *out)
         (void)fprintf(out, "  %.*s\n", (int)strcspn(child->examples, "\n"), child->examples);
     (void)fprintf(out, "\nEach %s explains itself with --help.\n",
                   parent == NULL ? "command" : "verb");
-}
-
-static bool is_help_flag(const char *word)
-{
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
 /* Complains and returns NULL if there is none. */
@@ -127,7 +148,7 @@ static int dispatch(int argc, char **argv)
             print_usage(command, stderr);
             return COMMAND_USAGE;
         }
-        if (is_help_flag(argv[0])) {
+        if (command_is_help_flag(argv[0])) {
             print_usage(command, stdout);
             return COMMAND_OK;
         }
@@ -141,12 +162,39 @@ static int dispatch(int argc, char **argv)
                                  : call_main(command, title, argc, argv);
 }
 
+static const struct manual manual = {
+    .name = "headrace",
+    .summary = "persistent message streaming server, and its client",
+    .description =
+        "`headrace serve` keeps streams of messages on disk, and serves them to Apache Iggy's "
+        "clients, to Kafka's and over HTTP. The other commands are its client, or work on a "
+        "stopped server's data directory. They name a topic as STREAM/TOPIC.",
+    .see_also = "headrace-connect",
+    .tree = child_of,
+};
+
+/* False if there is none of this name. */
+static bool print_page(const char *name)
+{
+    if (strcmp(name, "settings") == 0)
+        server_settings_print_page(stdout);
+    else if (strcmp(name, "config") == 0)
+        settings_print_template(&server_settings_table, stdout);
+    else if (strcmp(name, "man") == 0)
+        manual_print(&manual);
+    else if (strcmp(name, "help") == 0)
+        call_print_help(&help_command, "headrace help");
+    else
+        return false;
+    return true;
+}
+
 static int help_main(int argc, char **argv)
 {
-    if (argc > 1 && strcmp(argv[1], "settings") == 0) {
-        server_settings_print_page(stdout);
+    if (argc > 2 && strcmp(argv[1], "man") == 0 && strcmp(argv[2], "connect") == 0)
+        return connect_exec(argc, argv);
+    if (argc > 1 && print_page(argv[1]))
         return COMMAND_OK;
-    }
     char flag[] = "--help";
     char *words[5] = {argv[0]};
     int count = 1;
@@ -154,6 +202,20 @@ static int help_main(int argc, char **argv)
         words[count] = argv[count];
     words[count] = flag;
     return dispatch(count + 1, words);
+}
+
+static int completion_main(int argc, char **argv)
+{
+    if (argc > 2 && strcmp(argv[1], "words") == 0)
+        return completion_print(child_of, argv + 2) ? COMMAND_OK : connect_exec(argc, argv);
+    if (argc > 1 && command_is_help_flag(argv[argc - 1])) {
+        call_print_help(&completion_command, "headrace completion");
+        return COMMAND_OK;
+    }
+    if (argc == 2 && shell_print_script(argv[1]))
+        return COMMAND_OK;
+    command_complain("usage: headrace completion %s", completion_command.operands);
+    return COMMAND_USAGE;
 }
 
 static int version_main(int argc, char **argv)

@@ -43,18 +43,29 @@ const struct settings_table call_shared_flags = {
     .rows = shared_rows, .row_count = ARRAY_LENGTH(shared_rows), .flags_only = true};
 
 /* The first row is --json. */
-static struct settings_table shared_flags_of(const struct command *command)
+struct settings_table call_shared_flags_of(const struct command *command)
 {
+    if (command->run == NULL)
+        return (struct settings_table){.flags_only = true};
     struct settings_table shared = call_shared_flags;
     shared.rows += command->runs_long;
     shared.row_count = command->is_local ? 1 : shared.row_count - command->runs_long;
     return shared;
 }
 
-static void print_help(const struct command *command, const char *title)
+struct settings_table call_own_flags_of(const struct command *command)
 {
-    (void)printf("%s.\n\nUsage: %s%s%s [FLAG]...\n\n", command->summary, title,
-                 command->operands[0] != '\0' ? " " : "", command->operands);
+    if (command->settings != NULL)
+        return *command->settings;
+    return (struct settings_table){
+        .rows = command->flags, .row_count = command->flag_count, .flags_only = true};
+}
+
+void call_print_help(const struct command *command, const char *title)
+{
+    (void)printf("%s.\n\nUsage: %s%s%s%s\n\n", command->summary, title,
+                 command->operands[0] != '\0' ? " " : "", command->operands,
+                 command->run != NULL ? " [FLAG]..." : "");
     if (command->details != NULL)
         (void)printf("%s\n", command->details);
     (void)puts("Examples:");
@@ -63,15 +74,14 @@ static void print_help(const struct command *command, const char *title)
         (void)printf("  %.*s\n", (int)size, line);
         line += size + (line[size] == '\n');
     }
-    if (command->flag_count > 0) {
+    if (command->run == NULL)
+        return;
+    struct settings_table own = call_own_flags_of(command);
+    if (own.row_count > 0)
         (void)puts("\nFlags:");
-        settings_print_flags(&(struct settings_table){.rows = command->flags,
-                                                      .row_count = command->flag_count,
-                                                      .flags_only = true},
-                             stdout);
-    }
+    settings_print_flags(&own, stdout);
     (void)puts("\nFlags of every command:");
-    struct settings_table shared = shared_flags_of(command);
+    struct settings_table shared = call_shared_flags_of(command);
     settings_print_flags(&shared, stdout);
 }
 
@@ -178,8 +188,9 @@ static struct setting *join_rows(const struct command *command)
         rows[i] = command->flags[i];
         rows[i].offset += offsetof(struct values, own);
     }
-    struct settings_table shared = shared_flags_of(command);
-    memcpy(rows + command->flag_count, shared.rows, shared.row_count * sizeof *rows);
+    struct settings_table shared = call_shared_flags_of(command);
+    for (size_t i = 0; i < shared.row_count; i++)
+        rows[command->flag_count + i] = shared.rows[i];
     return rows;
 }
 
@@ -190,8 +201,8 @@ int call_main(const struct command *command, const char *title, int argc, char *
     const char **operands = calloc((size_t)argc, sizeof(char *));
     struct settings_table table = {.command = title,
                                    .rows = rows,
-                                   .row_count =
-                                       command->flag_count + shared_flags_of(command).row_count,
+                                   .row_count = command->flag_count +
+                                                call_shared_flags_of(command).row_count,
                                    .flags_only = true};
     struct settings_input input = {argv + 1, environ, NULL, operands};
     enum settings_request request;
@@ -201,7 +212,7 @@ int call_main(const struct command *command, const char *title, int argc, char *
                                 : error_no_memory(&err);
     if (status == HR_OK) {
         if (request == SETTINGS_PRINT_HELP)
-            print_help(command, title);
+            call_print_help(command, title);
         else
             status = perform(command, title, values, operands, &err);
         secret_wipe(&values->connection.secret);

@@ -49,7 +49,15 @@ struct command {
 
     const struct command *verbs;        /* ends with an empty row */
     int (*main)(int argc, char **argv); /* reads its own arguments; returns an enum command_exit */
+    /* What the manual and the completions know of a `main`. Each is optional. */
+    const struct settings_table *settings;
+    const char *const *choices; /* of its first operand; ends with NULL */
+    bool is_elsewhere;          /* headrace-connect has its row */
 };
+
+/* An executable's rows: a command's verbs, or with a NULL `parent` the commands. NULL after the
+ * last. */
+typedef const struct command *command_tree(const struct command *parent, size_t index);
 
 #define COMMAND_FLAGS(rows, type) \
     .flags = (rows), .flag_count = ARRAY_LENGTH(rows), .flags_size = sizeof(type)
@@ -73,6 +81,11 @@ void command_confirm(const struct call *call, const uint32_t *id, const char *fo
 /* Whether the error is one of a server that is away, and may come back. Says so, unless
  * `*was_said`, which it sets. */
 bool command_outlasts(const struct hr_error *error, bool *was_said);
+
+static inline bool command_is_help_flag(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
 
 /* Whether a word must stay out of errors, since it may hold a password. */
 bool command_is_url(const char *word);

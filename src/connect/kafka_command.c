@@ -112,7 +112,7 @@ static enum hr_status run(struct call *call, struct hr_error *err)
 }
 
 /* clang-format off */
-static const struct command kafka_sync_command = {
+const struct command kafka_sync_command = {
     "kafka-sync", "", "Copy the partitions that a Kafka broker leads, until a signal", run,
     COMMAND_FLAGS(rows, struct flags), .check = check, .runs_long = true,
     .details = "Topics keep their names, partitions, offsets and retention, and consumer groups their\n"

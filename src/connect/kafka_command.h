@@ -4,6 +4,8 @@
 #include "command/command.h"
 #include "connect/sources/kafka/settings.h"
 
+extern const struct command kafka_sync_command;
+
 /* `argv[0]` is the command's name. Returns an enum command_exit. */
 int kafka_sync_main(int argc, char **argv);
 

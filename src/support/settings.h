@@ -56,6 +56,17 @@ struct setting {
     bool hidden;    /* accepted, but never listed or suggested */
 };
 
+/* A name, a place or a phrase, short enough that a few fit in one error message. */
+struct settings_text {
+    char text[160];
+};
+
+/* Such as "--storage-min-free". */
+struct settings_text setting_flag(const struct setting *row);
+
+/* What follows that flag, such as "SIZE" or "info|warn"; empty if nothing does. */
+struct settings_text setting_operand(const struct setting *row);
+
 /* A load in progress. It knows where each value came from. */
 struct settings_loader;
 
@@ -106,11 +117,15 @@ bool settings_was_given(const struct settings_loader *loader, const char *key);
 /* How many words, from the first, make up one of the table's flags and its value; or 0. */
 size_t settings_flag_length(const struct settings_table *table, char *const *words);
 
+/* Describes --config, --set and --print-config, which a table has unless it is `flags_only`. */
+extern const struct settings_table settings_own_flags;
+
 /* These leave it to the caller to check `out` for a failed write. */
 void settings_print_flags(const struct settings_table *table, FILE *out);
 void settings_print_keys(const struct settings_table *table, FILE *out); /* as a file has them */
 void settings_print_help(const struct settings_table *table, FILE *out);
 void settings_print_markdown(const struct settings_table *table, FILE *out);
+void settings_print_template(const struct settings_table *table, FILE *out); /* all in comments */
 
 /* YAML that loads back to the same values, but for secrets. */
 MUST_USE enum hr_status settings_print_config(const struct settings_table *table,

@@ -13,7 +13,6 @@ struct settings_loader {
 
 /* settings_row.c: one row's names and value. */
 
-struct settings_text setting_flag(const struct setting *row);
 struct settings_text setting_variable(const struct setting *row);
 
 /* Such as "a duration from 1ms to 1s". */

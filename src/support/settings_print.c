@@ -1,18 +1,32 @@
-/* A settings table as help, as a reference page, and as YAML. */
+/* A settings table as help, as a reference page, as a file to fill in, and as YAML. */
 #include "support/settings_internal.h"
 
 #include <yaml.h>
 
-enum { HELP_INDENT = 8, HELP_COLUMNS = 80 };
+enum { HELP_COLUMNS = 80 };
 
-/* Ends the current line, then writes an indented paragraph. */
-static void print_wrapped(const char *text, FILE *out)
+#define HELP_MARGIN "       "
+
+/* clang-format off */
+static const struct setting own_rows[] = {
+    {"config", .type = SETTING_TEXT, .value_name = "FILE", .help = "Read settings from a YAML file."},
+    {"set", .type = SETTING_TEXT, .value_name = "KEY=VALUE", .help = "Set a setting by its key."},
+    {"print_config", .type = SETTING_BOOL,
+     .help = "Print the settings in effect, without secrets, and exit."},
+};
+/* clang-format on */
+
+const struct settings_table settings_own_flags = {
+    .rows = own_rows, .row_count = ARRAY_LENGTH(own_rows), .flags_only = true};
+
+/* Ends the current line, then writes a paragraph whose lines start with `margin` and a space. */
+static void print_wrapped(const char *margin, const char *text, FILE *out)
 {
     for (size_t column = HELP_COLUMNS; *text != '\0';) {
         size_t size = strcspn(text, " ");
         if (column + 1 + size > HELP_COLUMNS) {
-            (void)fprintf(out, "\n%*s", HELP_INDENT - 1, "");
-            column = HELP_INDENT - 1;
+            (void)fprintf(out, "\n%s", margin);
+            column = strlen(margin);
         }
         (void)fprintf(out, " %.*s", (int)size, text);
         column += 1 + size;
@@ -23,28 +37,18 @@ static void print_wrapped(const char *text, FILE *out)
 
 static void print_row_help(const struct setting *row, bool with_key, FILE *out)
 {
-    static const char *const value_names[] = {
-        [SETTING_BOOL] = "",     [SETTING_TEXT] = "TEXT", [SETTING_CHOICE] = "",
-        [SETTING_COUNT] = "N",   [SETTING_SIZE] = "SIZE", [SETTING_DURATION] = "DURATION",
-        [SETTING_LIST] = "TEXT",
-    };
-    const char *value_name = row->value_name != NULL ? row->value_name : value_names[row->type];
     (void)fputs("  ", out);
     if (row->letter != '\0')
         (void)fprintf(out, "-%c, ", row->letter);
     (void)fprintf(out, "%s%s%s", setting_flag(row).text, row->type != SETTING_BOOL ? " " : "",
-                  value_name);
-    for (size_t i = 0; row->type == SETTING_CHOICE && row->choices[i] != NULL; i++)
-        (void)fprintf(out, "%s%s", i > 0 ? "|" : "", row->choices[i]);
-    if (row->unlimited)
-        (void)fputs("|unlimited", out);
+                  setting_operand(row).text);
     if (row->initial != NULL)
         (void)fprintf(out, "  [%s: %s]", with_key ? row->key : "default", row->initial);
     else if (with_key)
         (void)fprintf(out, "  [%s]", row->key);
     else if (row->type == SETTING_LIST)
         (void)fputs("  [may be repeated]", out);
-    print_wrapped(row->help, out);
+    print_wrapped(HELP_MARGIN, row->help, out);
 }
 
 void settings_print_flags(const struct settings_table *table, FILE *out)
@@ -69,17 +73,19 @@ void settings_print_keys(const struct settings_table *table, FILE *out)
             (void)fprintf(out, "  [default: %s]", row->initial);
         if (row->required)
             (void)fputs("  [required]", out);
-        print_wrapped(row->help, out);
+        print_wrapped(HELP_MARGIN, row->help, out);
     }
 }
 
 void settings_print_help(const struct settings_table *table, FILE *out)
 {
     (void)fprintf(out, "%s\n\nUsage: %s [FLAG]...\n\n", table->summary, table->command);
-    (void)fputs("  --config FILE     Read settings from a YAML file.\n"
-                "  --set KEY=VALUE   Set a setting by its key.\n"
-                "  --print-config    Print the settings in effect, without secrets, and exit.\n"
-                "  -h, --help        Print this help and exit.\n"
+    for (const struct setting *row = own_rows; row < own_rows + ARRAY_LENGTH(own_rows); row++) {
+        struct settings_text flag = setting_flag(row);
+        (void)fprintf(out, "  %s %-*s%s\n", flag.text, 17 - (int)strlen(flag.text),
+                      setting_operand(row).text, row->help);
+    }
+    (void)fputs("  -h, --help        Print this help and exit.\n"
                 "\n"
                 "Settings, each with its [key: default]:\n\n",
                 out);
@@ -106,6 +112,27 @@ void settings_print_markdown(const struct settings_table *table, FILE *out)
             (void)fprintf(out, " `%s` is read if `%s` is not set.", row->fallback_variable,
                           setting_variable(row).text);
         (void)fputs(" |\n", out);
+    }
+}
+
+void settings_print_template(const struct settings_table *table, FILE *out)
+{
+    (void)fprintf(
+        out,
+        "# Settings for `%s --config FILE`, each with its default. To change\n"
+        "# one, remove its #. The key a.b is also the variable " SETTINGS_VARIABLE_PREFIX
+        "A_B, which\n"
+        "# beats this file. A size looks like 10MB or 1.5GiB, a duration like 250ms or 7d.\n",
+        table->command);
+    for (size_t i = 0; i < table->row_count; i++) {
+        const struct setting *row = &table->rows[i];
+        if (row->hidden)
+            continue;
+        print_wrapped("#", row->help, out);
+        if (row->type != SETTING_TEXT && row->type != SETTING_BOOL)
+            (void)fprintf(out, "# Takes %s.\n", setting_describe(row).text);
+        (void)fprintf(out, "#%s:%s%s\n", row->key, row->initial != NULL ? " " : "",
+                      row->initial != NULL ? row->initial : "");
     }
 }
 

@@ -28,6 +28,22 @@ struct settings_text setting_flag(const struct setting *row)
     return flag;
 }
 
+struct settings_text setting_operand(const struct setting *row)
+{
+    static const char *const names[] = {
+        [SETTING_BOOL] = "",     [SETTING_TEXT] = "TEXT", [SETTING_CHOICE] = "",
+        [SETTING_COUNT] = "N",   [SETTING_SIZE] = "SIZE", [SETTING_DURATION] = "DURATION",
+        [SETTING_LIST] = "TEXT",
+    };
+    struct settings_text operand = {""};
+    append(&operand, "", row->value_name != NULL ? row->value_name : names[row->type]);
+    for (size_t i = 0; row->type == SETTING_CHOICE && row->choices[i] != NULL; i++)
+        append(&operand, i > 0 ? "|" : "", row->choices[i]);
+    if (row->unlimited)
+        append(&operand, "|", "unlimited");
+    return operand;
+}
+
 struct settings_text setting_variable(const struct setting *row)
 {
     struct settings_text variable = {""};

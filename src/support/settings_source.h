@@ -6,11 +6,6 @@
 
 #define SETTINGS_FILE_BYTES_MAX MIB
 
-/* A name, a place or a phrase, short enough that a few fit in one error message. */
-struct settings_text {
-    char text[160];
-};
-
 struct settings_source {
     /* Calls settings_assign() for each value that it has. */
     enum hr_status (*read)(struct settings_loader *loader, const void *context,
