@@ -14,6 +14,13 @@ set_target_properties(python_native PROPERTIES OUTPUT_NAME _native PREFIX "" SUF
                                                LIBRARY_OUTPUT_DIRECTORY ${package})
 install(TARGETS python_native LIBRARY DESTINATION headrace COMPONENT python EXCLUDE_FROM_ALL)
 
+if(SKBUILD AND HEADRACE_SERVER)
+    add_dependencies(python_native headrace)
+    install(TARGETS headrace RUNTIME DESTINATION headrace/bin COMPONENT python EXCLUDE_FROM_ALL)
+    install(PROGRAMS ${PROJECT_SOURCE_DIR}/packaging/wheel/launcher.py RENAME headrace
+            DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python EXCLUDE_FROM_ALL)
+endif()
+
 # With these links the build directory can go on PYTHONPATH, as it does under sanitizers.
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS headrace/*.py)

@@ -1,4 +1,4 @@
-"""The wheel, and the types that it ships."""
+"""The wheel of the package alone, and the types that it ships."""
 
 import re
 import subprocess
@@ -11,6 +11,8 @@ from pathlib import Path
 import headrace
 from harness import CHECKOUT
 
+CLIENT_ONLY = "--config-settings=cmake.define.HEADRACE_SERVER=OFF"
+
 
 def run(*command: str | Path, cwd: Path = CHECKOUT) -> str:
     result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
@@ -21,7 +23,8 @@ def run(*command: str | Path, cwd: Path = CHECKOUT) -> str:
 def test_one_abi3_wheel_installs_and_works(server, tmp_path):
     pip = [sys.executable, "-m", "pip"]
     reuse = f"--config-settings=build-dir={sysconfig.get_path('data')}/wheel"
-    run(*pip, "wheel", "--no-index", "--no-build-isolation", reuse, "--wheel-dir", tmp_path, ".")
+    options = ["--no-index", "--no-build-isolation", reuse, CLIENT_ONLY]
+    run(*pip, "wheel", *options, "--wheel-dir", tmp_path, ".")
     (wheel,) = tmp_path.glob("*.whl")
     assert wheel.name.startswith(f"headrace-{headrace.__version__}-cp311-abi3-")
     names = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
