@@ -7,11 +7,14 @@ version=$(sed -En 's/^project\(headrace VERSION ([0-9.]+).*/\1/p' CMakeLists.txt
 maintainer=$(sed -n 's/^Maintainer: //p' packaging/debian/control)
 seconds=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 
-# debhelper writes into the debian folder, so it gets a copy. The objects beside it stay.
+# debhelper writes among the sources, so it gets a copy. The last build's objects stay.
 readonly work=build/package/deb
-rm -rf "$work/debian" build/package/*.{deb,ddeb,buildinfo,changes}
 mkdir -p "$work" build/dist/debug
-cp -r packaging/debian "$work"
+find "$work" -mindepth 1 -maxdepth 1 ! -name build -exec rm -r {} +
+rm -f build/package/*.{deb,ddeb,buildinfo,changes}
+for entry in * packaging/debian; do
+    [[ $entry =~ ^(build|headrace-data|tests)$ ]] || cp -R --preserve=mode,timestamps "$entry" "$work"
+done
 cat >"$work/debian/changelog" <<END
 headrace ($version) unstable; urgency=medium
 

@@ -7,9 +7,8 @@ enum { TABLE_COUNT = 3 };
 /* Where the finished words have led. */
 struct place {
     const struct command *command; /* NULL before its name */
-    const struct command *help;    /* if the command follows `help` */
     const struct setting *pending; /* the flag that the next word is the value of */
-    bool has_operands, flags_ended;
+    bool follows_help, has_operands, flags_ended;
 };
 
 struct tables {
@@ -61,12 +60,12 @@ static void advance(command_tree *tree, struct place *place, const char *word)
         if (row != NULL && row->type != SETTING_BOOL && strchr(word, '=') == NULL)
             place->pending = row;
         place->flags_ended = strcmp(word, "--") == 0;
+    } else if (place->command == NULL && strcmp(word, "help") == 0) {
+        place->follows_help = true;
     } else if (!place->has_operands) {
         const struct command *child = find_child(tree, place->command, word);
         if (child == NULL)
             place->has_operands = true;
-        else if (strcmp(word, "help") == 0)
-            place->help = child;
         else
             place->command = child;
     }
@@ -128,8 +127,10 @@ static void offer_flags(const struct command *command, const char *typed)
 
 static void offer_words(command_tree *tree, const struct place *place, const char *typed)
 {
-    const struct command *command = place->command != NULL ? place->command : place->help;
-    if (command != NULL && place->help == NULL)
+    const struct command *command = place->command;
+    if (command == NULL && place->follows_help)
+        command = find_child(tree, NULL, "help");
+    if (command != NULL && !place->follows_help)
         offer_files_for(command->operands);
     if (place->has_operands)
         return;

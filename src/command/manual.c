@@ -98,7 +98,8 @@ static void print_command(const struct command *parent, const struct command *co
 
 void manual_print(const struct manual *manual)
 {
-    print_between(".TH ", manual->name, " 1 \"\" \"Headrace " HEADRACE_VERSION "\"\n.nh\n.ad l\n");
+    print_between(".TH ", manual->name,
+                  " 1 \"\" \"Headrace " HEADRACE_VERSION "\"\n.nr HY 0\n.nh\n.ad l\n");
     print_between(".SH NAME\n", manual->name, " \\- ");
     print_text(manual->summary);
     (void)puts("\n.SH SYNOPSIS\n"

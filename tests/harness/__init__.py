@@ -21,6 +21,7 @@ pytest.register_assert_rewrite(
     "harness.layout",
     "harness.postgres",
     "harness.records",
+    "harness.roots",
     "harness.state",
     "harness.wire",
 )
