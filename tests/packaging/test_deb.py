@@ -12,15 +12,15 @@ from harness import CHECKOUT, roots
 from harness.installing import SLOW, built, manual, serving
 from harness.library import run
 from harness.roots import Root, new_root
-from harness.waiting import wait_until
+from harness.waiting import DEADLINE_SECONDS, wait_until
 
 pytestmark = SLOW
 
 USER = "ada"
 AS_ROOT = "--password-file /etc/headrace/root-password"
 UNITS = ["headrace", "headrace-connect"]
-# The project has neither a licence nor an address.
-KNOWN_TAGS = {"no-copyright-file", "bogus-mail-host", "bogus-mail-host-in-debian-changelog"}
+# The project has no licence yet.
+KNOWN_TAGS = {"no-copyright-file"}
 
 
 @pytest.fixture(scope="module")
@@ -123,8 +123,8 @@ def test_kafka_sync_copies_a_topic(system: Root):
         unset HEADRACE_URL
         kafka=$(sed -En 's/^  Kafka clients ([^,]+).*/\\1/p' "$log")
         headrace kafka-sync --broker "$kafka" {AS_ROOT} &
-        until headrace topic get kafka/events {AS_ROOT} &>/dev/null; do kill -0 $!; sleep 0.1; done
-        headrace consume kafka/events --count 1 {AS_ROOT}
+        timeout {DEADLINE_SECONDS} sh -c \\
+            'until headrace consume kafka/events --count 1 {AS_ROOT}; do sleep 0.1; done'
         kill $!
         wait $!
     """

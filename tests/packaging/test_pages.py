@@ -31,7 +31,7 @@ def test_the_pages_have_every_command_with_its_flags_and_examples(installed: Ins
     sections = {}
     for name in PAGES:
         for section in re.split(r"^   headrace ", read_page(installed, name), flags=re.MULTILINE):
-            sections[re.match(r"[a-z -]*", section)[0].strip()] = " ".join(section.split())
+            sections[re.match(r"(?:[a-z-]+\s)*", section)[0].strip()] = " ".join(section.split())
 
     titles = ["connect status", "kafka-sync promote"]
     for command in commands_in_the_help():
