@@ -51,7 +51,7 @@ def with_podman(store: Path, script: str, *namespaces: str) -> str:
 
 def test_it_passes_a_message_without_privileges(store: Path, tmp_path_factory):
     build, start, first_message = manual("Container")
-    build += " --pull-never --network host"
+    build += " --pull-never --isolation chroot"  # which needs no cgroup
     if not THOROUGH:  # else its first stage compiles them
         build += f" --build-context packages={built('deb', tmp_path_factory)}"
     with_podman(store, f"tar -cC {minimal_system()} . | podman import - debian:12-slim\n{build}")
