@@ -31,15 +31,15 @@ _ENTER = """
     chroot "$0" "$@"
 """
 
-# systemd sees a cgroup made for it as the whole tree, and a /run that is not the machine's.
+_MOUNT_APART = """
+    mount -t tmpfs tmpfs /run
+    mount -t tmpfs tmpfs /sys/fs/cgroup
+    mount -t cgroup2 cgroup2 /sys/fs/cgroup
+"""
+
 _BOOT = """
-    echo $$ > "$1/cgroup.procs"
-    exec unshare --cgroup --pid --kill-child --mount-proc bash -e -c '
-        mount -t tmpfs tmpfs /run
-        mount -t tmpfs tmpfs /sys/fs/cgroup
-        mount -t cgroup2 cgroup2 /sys/fs/cgroup
-        exec systemd-nspawn --boot --directory "$0" --private-network --register=no --keep-unit \\
-            --link-journal=no --console=passive --resolv-conf=off' "$0"
+    exec systemd-nspawn --boot --directory "$0" --private-network --register=no --keep-unit \\
+        --link-journal=no --console=passive --resolv-conf=off
 """
 
 
@@ -88,6 +88,27 @@ def scratch() -> Iterator[Path]:
     HOME.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=HOME) as name:
         yield Path(name)
+
+
+@contextmanager
+def new_cgroup() -> Iterator[Path]:
+    """Below this process's own. Its processes must have been ended when the block is left."""
+    tree = run("findmnt", "--types", "cgroup2", "--noheadings", "--output", "TARGET").split()[0]
+    own = Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()
+    cgroup = Path(tempfile.mkdtemp(prefix="headrace-test-", dir=tree + own))
+    try:
+        yield cgroup
+    finally:
+        wait_until(lambda: "populated 0" in (cgroup / "cgroup.events").read_text(), "its end")
+        for directory, _, _ in os.walk(cgroup, topdown=False):
+            os.rmdir(directory)
+
+
+def apart(cgroup: Path, script: str, *namespaces: str) -> list[str | Path]:
+    """The command for a script that manages containers. It sees `cgroup` as the whole tree, only
+    its own processes, and an empty /run."""
+    enter = [*BASH, 'echo $$ > "$0/cgroup.procs"; exec "$@"', cgroup]
+    return [*enter, *UNSHARE, "--cgroup", "--mount-proc", *namespaces, *BASH, _MOUNT_APART + script]
 
 
 def finish(command: list[str | Path], **options) -> str:
@@ -139,29 +160,23 @@ class Root:
     @contextmanager
     def booted(self) -> Iterator[None]:
         """Meanwhile systemd, which must be installed, runs; and commands run beside it, offline."""
-        tree = run("findmnt", "--types", "cgroup2", "--noheadings", "--output", "TARGET").split()[0]
-        own = Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()
-        cgroup = Path(tempfile.mkdtemp(prefix="headrace-test-", dir=tree + own))
-        process = subprocess.Popen([*BASH, _BOOT, self.path, cgroup], stdin=subprocess.DEVNULL)
-
-        def find_init() -> int | None:
-            assert process.poll() is None, "systemd-nspawn has ended"
+        with new_cgroup() as cgroup:
+            process = subprocess.Popen([*apart(cgroup, _BOOT), self.path], stdin=subprocess.DEVNULL)
             listed = cgroup / "payload/init.scope/cgroup.procs"
-            return (
-                int(pids[0]) if listed.exists() and (pids := listed.read_text().split()) else None
-            )
 
-        try:
-            self._init = wait_until(find_init, "systemd")
-            wait_until(lambda: self.succeeds("systemctl is-active multi-user.target"), "the boot")
-            yield
-        finally:
-            self._init = None
-            process.kill()
-            process.wait()
-            wait_until(lambda: "populated 0" in (cgroup / "cgroup.events").read_text(), "its end")
-            for directory, _, _ in os.walk(cgroup, topdown=False):
-                os.rmdir(directory)
+            def find_init() -> list[str]:
+                assert process.poll() is None, "systemd-nspawn has ended"
+                pids = listed.read_text().split() if listed.exists() else []
+                return pids if len(pids) == 1 else []  # else one is a child, which soon ends
+
+            try:
+                self._init = int(wait_until(find_init, "systemd")[0])
+                wait_until(lambda: self.succeeds("systemctl is-active multi-user.target"), "a boot")
+                yield
+            finally:
+                self._init = None
+                process.kill()
+                process.wait()
 
 
 @contextmanager

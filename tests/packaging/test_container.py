@@ -8,7 +8,7 @@ import pytest
 
 from harness import CHECKOUT, roots
 from harness.installing import SLOW, THOROUGH, built, manual
-from harness.roots import BASH, UNSHARE, finish, minimal_system, scratch
+from harness.roots import apart, finish, minimal_system, new_cgroup, scratch
 
 pytestmark = SLOW
 
@@ -26,11 +26,8 @@ events_logger = "none"
 pull_policy = "never"
 """
 PRIVATE = """
-    for path in /run /dev/shm /var/lib/containers /sys/fs/cgroup; do
-        mount -t tmpfs -o X-mount.mkdir tmpfs $path
-    done
-    mount -t cgroup2 cgroup2 /sys/fs/cgroup
-    mount --bind "$STORE" /var/lib/containers
+    mount -t tmpfs tmpfs /dev/shm
+    mount --bind -o X-mount.mkdir "$STORE" /var/lib/containers
 """
 
 
@@ -45,8 +42,8 @@ def store() -> Iterator[Path]:
 def with_podman(store: Path, script: str, *namespaces: str) -> str:
     variables = {"PATH": os.environ["PATH"], "STORE": store}
     variables["CONTAINERS_CONF"] = store / "containers.conf"
-    command = [*UNSHARE, "--mount-proc", *namespaces, *BASH, PRIVATE + script]
-    return finish(command, cwd=CHECKOUT, env=variables)
+    with new_cgroup() as cgroup:
+        return finish(apart(cgroup, PRIVATE + script, *namespaces), cwd=CHECKOUT, env=variables)
 
 
 def test_it_passes_a_message_without_privileges(store: Path, tmp_path_factory):
