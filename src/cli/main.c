@@ -18,8 +18,9 @@ static const struct command help_command = {
     "help", "[COMMAND [VERB] | settings | config | man [connect]]",
     "Explain a command, or print the server's settings or the manual", .main = help_main,
     .choices = (const char *const[]){"settings", "config", "man", NULL},
-    .details = "`settings` prints a page in Markdown, `config` a file for `serve --config` with every\n"
-               "setting in a comment, `man` the manual page, and `man connect` that of the connectors.\n",
+    .details = "`settings` prints a page in Markdown, and `config` a file for `serve --config`\n"
+               "with every setting in a comment. `man` prints the manual page, and `man connect`\n"
+               "that of the connectors.\n",
     .examples = "headrace help topic create\n"
                 "headrace help config > headrace.yaml\n"
                 "headrace help man | man --local-file -"};
@@ -27,8 +28,8 @@ static const struct command help_command = {
 static const struct command completion_command = {
     "completion", "bash|zsh|fish", "Print the script with which a shell completes these commands",
     .main = completion_main, .choices = shell_names, SYNONYMS("completions", "autocomplete"),
-    .details = "An installation has them already. Each asks `headrace completion words WORD...` what\n"
-               "the last word can be, so it suits every version.\n",
+    .details = "An installation has them already. Each asks `headrace completion words WORD...`\n"
+               "what the last word can be, so it suits every version.\n",
     .examples = "source <(headrace completion bash)\n"
                 "source <(headrace completion zsh)\n"
                 "headrace completion fish | source"};

@@ -9,7 +9,8 @@ enum { HELP_COLUMNS = 80 };
 
 /* clang-format off */
 static const struct setting own_rows[] = {
-    {"config", .type = SETTING_TEXT, .value_name = "FILE", .help = "Read settings from a YAML file."},
+    {"config", .type = SETTING_TEXT, .value_name = "FILE",
+     .help = "Read settings from a YAML file."},
     {"set", .type = SETTING_TEXT, .value_name = "KEY=VALUE", .help = "Set a setting by its key."},
     {"print_config", .type = SETTING_BOOL,
      .help = "Print the settings in effect, without secrets, and exit."},

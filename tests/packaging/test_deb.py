@@ -36,7 +36,7 @@ def wait_for_server(system: Root) -> None:
 @pytest.fixture(scope="module")
 def system(debs: Path) -> Iterator[Root]:
     """With the packages installed, and hello in shop/orders."""
-    with new_root("systemd", "sudo", "gcc", "libc6-dev", "pkg-config", "openssl") as root:
+    with new_root("systemd", "sudo", "gcc", "libc6-dev", "pkg-config") as root:
         root.add_user(USER)
         shutil.copytree(debs, root.path / "home" / USER / "build/dist")
         (root.path / "etc/apt/apt.conf.d/yes").write_text(
@@ -102,8 +102,29 @@ def test_a_reload_keeps_the_process(system: Root):
     which = "systemctl show --value -p MainPID headrace"
     before = system.run(which)
     system.run("systemctl reload headrace")
-    wait_for_server(system)
+    wait_until(lambda: "SIGHUP reloads" in system.run("journalctl --unit headrace"), "the reload")
     assert system.run(which) == before
+
+
+def test_the_manuals_lines_allow_another_directory_and_a_low_port(system: Root):
+    page = (CHECKOUT / "docs/install.md").read_text()
+    lines = re.findall(r"`((?:ReadWrite|Capability|Ambient)\w+=\S+)`", page)
+    override = system.path / "etc/systemd/system/headrace.service.d/override.conf"
+    override.parent.mkdir()
+    override.write_text("\n".join(["[Service]", *lines]))
+    variables = system.path / "etc/headrace/headrace.env"
+    variables.write_text("HEADRACE_DATA_DIR=/srv/headrace\nHEADRACE_LISTEN=127.0.0.1:90\n")
+    restart = "systemctl daemon-reload; systemctl reset-failed; systemctl restart headrace"
+    try:
+        system.run(f"install -d -o headrace /srv/headrace; {restart}")
+        create = f"headrace stream create shop --url iggy://iggy@127.0.0.1:90 {AS_ROOT}"
+        wait_until(lambda: system.succeeds(create), "the server")
+        assert any((system.path / "srv/headrace").iterdir())
+    finally:
+        shutil.rmtree(override.parent)
+        variables.unlink()
+        system.run(restart)
+        wait_for_server(system)
 
 
 def test_the_connectors_run_once_they_are_enabled(system: Root):
