@@ -47,6 +47,12 @@ def test_the_command_and_the_package_work_with_only_python(system: Root):
     assert "order 2" in with_server(system, script)
 
 
+def test_it_has_the_console(system: Root):
+    fetch = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read())"
+    script = f"""python3 -c '{fetch}' "$(sed -n 's/^  Web console *//p' "$log")" """
+    assert "<title>Headrace" in with_server(system, script)
+
+
 def test_the_server_loads_the_wheels_libraries_and_not_the_systems(system: Root):
     paths = set(re.findall(r"/\S+\.so\S*", with_server(system, "cat /proc/$server/maps")))
     assert any("/headrace.libs/libgnutls" in path for path in paths)
