@@ -23,6 +23,9 @@ struct catalog {
     struct catalog_watcher *watcher;
     uint64_t capacities[RING_COUNT];
     bool is_sound, is_failing;
+    /* What was loaded may be only in the page cache, and a spare must never get ahead of the disk.
+     */
+    bool is_durable;
     pthread_rwlock_t lock;
     struct catalog_state state;
 };
@@ -84,7 +87,9 @@ static enum hr_status load_or_rebuild(struct catalog *catalog, struct hr_error *
             return witnessed;
     }
     uint64_t op = catalog->state.head.op;
-    uint64_t latest = MAX(committed, spare_peek_op(catalog->disk));
+    uint64_t spare_op = spare_peek_op(catalog->disk);
+    uint64_t latest = MAX(committed, spare_op);
+    catalog->is_durable = op == spare_op;
     bool is_behind = status == HR_OK && op < latest;
     if (is_behind)
         error_format(&cause, HR_DAMAGED,
@@ -150,7 +155,7 @@ void catalog_close(struct catalog *catalog)
         return;
     catalog_stop(catalog);
     struct hr_error err;
-    if (catalog->is_sound && catalog->state.head.op > 0 &&
+    if (catalog->is_sound && catalog->is_durable && catalog->state.head.op > 0 &&
         spare_save(catalog->disk, &catalog->state, &err) != HR_OK)
         logger_info(catalog->logger, "the catalog is left without a spare: %s", err.message);
     database_close(catalog->database);
@@ -175,6 +180,7 @@ static enum hr_status commit(struct catalog *catalog, struct bytes rows, struct 
     if (status != HR_OK && !catalog->is_failing)
         logger_error(catalog->logger, "the catalog cannot be changed: %s", cause.message);
     catalog->is_failing = status != HR_OK;
+    catalog->is_durable |= status == HR_OK;
     if (status != HR_OK && err != NULL)
         *err = cause;
     return status;

@@ -222,6 +222,23 @@ static void a_lost_catalog_without_a_spare_stops_the_start_and_removes_nothing(v
     assert_polls(rig, POLL_FROM_FIRST, 100, 5);
 }
 
+static void a_failed_start_leaves_no_spare_that_is_ahead_of_the_disk(void **state)
+{
+    struct broker_rig *rig = *state;
+    sim_ignore_syncs(rig->sim, SIM_SYNC, "catalog.db-wal"); /* as if killed before the sync */
+    assert_rig(rig, rig_create_topic(rig, "t", 1, REPLICATED, REPLICATED), HR_OK);
+    broker_rig_kill(rig);
+    sim_revive(rig->sim);
+    sim_ignore_syncs(rig->sim, 0, "");
+    sim_fail_once(rig->sim, SIM_SYNC, "catalog.db-wal", 0, EIO);
+    assert_rig(rig, broker_rig_open(rig), HR_IO);
+    sim_lose_unsynced(rig->sim);
+
+    transcript_clear(&rig->transcript);
+    assert_rig(rig, broker_rig_open(rig), HR_OK);
+    assert_false(transcript_has(&rig->transcript, "made anew"));
+}
+
 static void stop_with_messages(struct broker_rig *rig)
 {
     assert_rig(rig, rig_create_topic(rig, "t", 2, REPLICATED, REPLICATED), HR_OK);
@@ -365,6 +382,7 @@ int main(void)
         TEST(a_commit_that_cannot_be_written_changes_nothing),
         TEST(the_catalog_goes_on_after_a_failed_write_and_stops_after_a_failed_sync),
         TEST(a_lost_catalog_without_a_spare_stops_the_start_and_removes_nothing),
+        TEST(a_failed_start_leaves_no_spare_that_is_ahead_of_the_disk),
         TEST(a_changed_byte_in_the_catalog_is_harmless_or_stops_the_start),
         TEST(with_a_spare_only_a_change_of_the_format_stops_the_start),
         TEST(the_spare_stands_in_for_a_catalog_that_is_gone_through_any_power_loss),
