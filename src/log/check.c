@@ -290,6 +290,18 @@ static enum hr_status recount_start(struct log *log, struct hr_error *err)
     return status;
 }
 
+/* Of the segment after the one that was at `index`. A repair may have dropped some below the start.
+ */
+static size_t index_after(struct log *log, uint64_t base, size_t index)
+{
+    const struct segment *there = log_segment_at(log, index);
+    if (there != NULL && there->base == base)
+        return index + 1;
+    for (index = 0; (there = log_segment_at(log, index)) != NULL && there->base <= base;)
+        index++;
+    return index;
+}
+
 enum hr_status log_check(struct log *log, struct log_checker *checker, struct hr_error *err)
 {
     pthread_mutex_lock(&log->lock);
@@ -302,7 +314,12 @@ enum hr_status log_check(struct log *log, struct log_checker *checker, struct hr
         status = check_writers(log, checker, err);
     if (status == HR_OK)
         status = check_start(log, checker, err);
-    for (size_t i = 0; status == HR_OK && log_segment_at(log, i) != NULL; i++)
+    for (size_t i = 0; status == HR_OK && log_segment_at(log, i) != NULL;) {
+        uint64_t base = log_segment_at(log, i)->base;
         status = check_segment(log, i, checker, err);
+        i = index_after(log, base, i);
+    }
+    if (status == HR_OK && checker->repairs) /* dropping segments may have put a gap in front */
+        status = check_start(log, checker, err);
     return status == HR_OK && checker->repairs ? recount_start(log, err) : status;
 }
