@@ -17,6 +17,7 @@ import {
 import { call, get } from "../session.js";
 import { numbers, Table } from "../table.js";
 import { reload } from "../view.js";
+import { checkSame } from "./resource-forms.js";
 
 /** @typedef {import("../view.js").View} View */
 
@@ -91,11 +92,15 @@ function deleteGroup(group) {
   });
 }
 
-/** @param {string} route The topic's. */
-function createGroup(route) {
+/**
+ * @param {string} route The topic's.
+ * @param {Topic} topic
+ */
+function createGroup(route, topic) {
   const name = input({ required: true });
   const fields = field("Name", name, "For Iggy clients. A Kafka group creates itself");
   ask({ title: "New consumer group", label: "Create group" }, fields, async () => {
+    await checkSame(route, topic);
     await call("POST", `${route}/consumer-groups`, { body: { name: name.value } });
     reload();
   });
@@ -156,7 +161,7 @@ async function groupTable(view, query) {
 /** @param {import("./topic.js").TopicView} page */
 export async function groupsTab({ view, route, streamId, topic }) {
   const table = await groupTable(view, { stream_id: streamId, topic_id: topic.id });
-  const create = addButton("New group", () => createGroup(route));
+  const create = addButton("New group", () => createGroup(route, topic));
   return [toolbar(table.filter, table.tally, actions(create)), table.element];
 }
 

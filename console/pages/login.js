@@ -44,7 +44,9 @@ export function loginPage(notice, onLogin, withToken = false) {
       h(
         "p",
         { class: "muted" },
-        "A new server prints its login when it first starts. With ",
+        "A new server prints its login when it first starts; the Debian package’s is in ",
+        h("code", {}, "/etc/headrace"),
+        ". With ",
         h("code", {}, "--dev"),
         " the username and the password are both ",
         h("code", {}, "iggy"),

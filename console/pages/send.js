@@ -3,6 +3,7 @@ import { fill, h } from "../dom.js";
 import { field, fieldGrid, form, input, select } from "../forms.js";
 import { isJson, toBase64 } from "../payload.js";
 import { call } from "../session.js";
+import { checkSame } from "./resource-forms.js";
 
 const EXAMPLE = '{"hello": "world"}';
 
@@ -95,6 +96,7 @@ export function sendForm({ route, topic }) {
           },
         ],
       };
+      await checkSame(route, topic);
       const [sent] = (await call("POST", `${route}/messages`, { body })).confirmations;
       fill(outcome, `Sent to partition ${sent.partition_id}, offset ${sent.base_offset}`);
     },

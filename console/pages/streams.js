@@ -99,7 +99,7 @@ async function grantedPage(view) {
       empty(
         "lock",
         "No topics to show",
-        "Listing streams takes the right read_streams. Topics that you are granted appear here.",
+        "Listing streams takes the right read_streams. Topics on which you have read_topic appear here.",
       ),
   );
   await view.watch(load, (lists) => table.set(lists.flat()));
@@ -147,7 +147,7 @@ export async function streamPage(view) {
   const id = Number(view.parameters[0]);
   const route = `/streams/${id}`;
   const create = (label = "New topic") =>
-    may.manageTopic(id) && addButton(label, () => createTopic(id));
+    may.manageTopic(id) && addButton(label, () => createTopic(stream));
   /** @type {Table<Topic>} */
   const table = resourceTable(
     "Topics",

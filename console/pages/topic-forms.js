@@ -21,8 +21,8 @@ async function findOrCreateStream(name) {
   return streams.find((each) => each.name === name) ?? call("POST", "/streams", { body: { name } });
 }
 
-/** @param {number} [streamId] Without it, the form asks for a stream too. */
-export async function createTopic(streamId) {
+/** @param {Stream} [parent] Without it, the form asks for a stream too. */
+export async function createTopic(parent) {
   const specs = await loadOptionSpecs().catch((error) => toast(reasonOf(error), { isError: true }));
   if (!specs) return;
   const stream = input({ required: true, value: "demo" });
@@ -30,7 +30,7 @@ export async function createTopic(streamId) {
   const partitions = partitionCount(PARTITIONS_AT_ONCE);
   const options = optionFields(specs);
   const fields = [
-    streamId === undefined && field("Stream", stream, "It is created if it is new"),
+    !parent && field("Stream", stream, "It is created if it is new"),
     fieldGrid(field("Name", name), field("Partitions", partitions)),
     options.element,
   ];
@@ -40,7 +40,8 @@ export async function createTopic(streamId) {
       partitions_count: partitions.valueAsNumber,
       options: options.changes().set,
     };
-    const topics = `/streams/${streamId ?? (await findOrCreateStream(stream.value)).id}/topics`;
+    if (parent) await checkSame(`/streams/${parent.id}`, parent);
+    const topics = `/streams/${(parent ?? (await findOrCreateStream(stream.value))).id}/topics`;
     const created = await call("POST", topics, { body });
     navigate(`#${topics}/${created.id}`);
   });
@@ -70,11 +71,15 @@ export function editTopic(route, topic, specs) {
   });
 }
 
-/** @param {string} route */
-export function addPartitions(route) {
+/**
+ * @param {string} route
+ * @param {Topic} topic
+ */
+export function addPartitions(route, topic) {
   const amount = partitionCount(PARTITIONS_AT_ONCE);
   const fields = field("How many", amount, "Messages with a key may then go to another partition");
   ask({ title: "Add partitions", label: "Add" }, fields, async () => {
+    await checkSame(route, topic);
     await call("POST", `${route}/partitions`, { body: { partitions_count: amount.valueAsNumber } });
     toast(`Added ${counted(amount.valueAsNumber, "partition")}.`);
     reload();

@@ -58,7 +58,7 @@ async function partitionsTab(page) {
             button("Delete partitions", () => deletePartitions(route, page.topic), {
               kind: "danger",
             }),
-          addButton("Add partitions", () => addPartitions(route)),
+          addButton("Add partitions", () => addPartitions(route, page.topic)),
         ),
       ),
     table.element,

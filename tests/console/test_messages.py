@@ -205,3 +205,19 @@ def test_the_send_form_checks_and_encodes(console, topic, kafka):
     (record,) = kafka.records("shop.events").values()
     assert (record.key, record.value) == ("clé".encode(), b"\x00\xff")
     assert list(record.headers) == [(b"app", b"a:b")]
+
+
+def test_nothing_is_sent_to_a_topic_that_has_taken_the_id(console, client, topic):
+    client.send(topic, [b"old"])
+    console.open(TOPIC)
+    console.page.get_by_label("From").select_option("Oldest")  # which does not follow the topic
+    expect(console.button("Live")).to_be_hidden()
+    expect(console.column(*PAYLOADS)).to_have_text(["old"])
+    console.button("Send a message").click()
+    client.delete_topic(topic)
+    other = client.make_topic("payroll")
+
+    console.fill({"Payload": "for the old one"}, "Send")
+
+    expect(console.text("another has taken its id")).to_be_visible()
+    assert client.payloads(other) == []

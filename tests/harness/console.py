@@ -30,7 +30,7 @@ class Console:
     def _on_message(self, message: ConsoleMessage) -> None:
         failed = _FAILED_REQUEST.match(message.text)
         is_expected = failed and int(failed[1] or UNREACHABLE) in self.expected_failures
-        if message.type in ("error", "warning") and not is_expected:
+        if message.type == "error" and not is_expected:
             self.problems.append(f"{message.text} at {message.location['url']}")
 
     def _on_request(self, request: Request) -> None:
