@@ -15,6 +15,12 @@ groups:
         annotations:
           summary: "{{ $value }} partitions are offline or read-only. The log has the cause."
 
+      - alert: HeadracePartitionsDamaged
+        expr: headrace_damaged_partitions > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} partitions are damaged. Stop the server, and run `headrace check`."
+
       - alert: HeadraceStorageErrors
         expr: increase(headrace_request_errors_total{error=~"io|damaged|cannot_decrypt"}[10m]) > 0
         labels: {severity: critical}

@@ -219,6 +219,8 @@ static enum hr_status recover(struct broker *broker, struct hr_error *err)
     if (status == HR_OK)
         status = state_check_covers(state, logs.ids, logs.count, err);
     if (status == HR_OK)
+        status = ends_check(broker->store, state->head.next_log_id, err);
+    if (status == HR_OK)
         status = open_partitions(broker, &logs, err);
     free(logs.ids);
     free(logs.claimed);

@@ -14,6 +14,7 @@ static struct holdings measure(const struct topic *topic)
         sum.messages += log.records;
         sum.bytes += log.bytes;
         sum.failed_partitions += log.offline || log.failed;
+        sum.damaged_partitions += log.has_met_damage;
     }
     return sum;
 }
@@ -25,6 +26,7 @@ static void add(struct holdings *sum, const struct holdings *part)
     sum->bytes += part->bytes;
     sum->partitions += part->partitions;
     sum->failed_partitions += part->failed_partitions;
+    sum->damaged_partitions += part->damaged_partitions;
 }
 
 static void count_topics(const struct broker *broker, const struct catalog_state *state,

@@ -11,6 +11,7 @@ struct holdings {
     struct traffic traffic;
     uint64_t messages, bytes;
     uint64_t partitions, failed_partitions; /* the second are offline or read-only */
+    uint64_t damaged_partitions;
 };
 
 struct topic_census {

@@ -101,6 +101,7 @@ static enum hr_status report_damage(struct cursor *cursor, struct segment *segme
     bool is_news = segment->reported_place != place;
     segment->reported_place = place;
     pthread_mutex_unlock(&cursor->log->lock);
+    cursor->log->has_met_damage = true;
     if (is_news)
         logger_error(cursor->log->store->config.logger, "%s", damage.message);
     if (err != NULL)

@@ -17,11 +17,21 @@ enum hr_status ends_load(struct store *store, struct hr_error *err)
     enum hr_status status = layout_read_ends(config->disk, config->cluster, &store->ends, err);
     if (status != HR_OK)
         buffer_free(&store->ends);
-    if (status != HR_DAMAGED)
-        return status == HR_NOT_FOUND ? HR_OK : status;
-    logger_warn(config->logger,
-                LAYOUT_ENDS_NAME " is unsound, and is removed; the next stop writes it anew");
-    return ends_forget(store, err);
+    if (status == HR_OK || status == HR_NOT_FOUND)
+        return HR_OK;
+    if (status == HR_UNSUPPORTED || status == HR_NO_MEMORY)
+        return status;
+    logger_warn(config->logger, LAYOUT_ENDS_NAME " is %s; the next stop writes it anew",
+                status == HR_DAMAGED ? "unsound" : "unreadable");
+    return status == HR_DAMAGED ? ends_forget(store, err) : HR_OK;
+}
+
+enum hr_status ends_check(struct store *store, uint64_t next_log_id, struct hr_error *err)
+{
+    struct bytes rows = buffer_bytes(&store->ends);
+    bool is_ahead =
+        rows.size >= ROW_BYTES && load_u64(rows.data + rows.size - ROW_BYTES) >= next_log_id;
+    return is_ahead ? ends_forget(store, err) : HR_OK;
 }
 
 enum hr_status ends_forget(struct store *store, struct hr_error *err)

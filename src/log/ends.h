@@ -5,6 +5,10 @@
 
 #include "log/log.h"
 
+/* Forgets the note if it is newer than the catalog, whose next logs would be taken for those in it.
+ */
+MUST_USE enum hr_status ends_check(struct store *store, uint64_t next_log_id, struct hr_error *err);
+
 /* 0 if nothing is known. */
 uint64_t ends_find(const struct store *store, uint64_t log_id);
 

@@ -99,6 +99,7 @@ struct log {
     uint64_t boundary, boundary_generation;
     bool write_posted;
     bool deleted, offline;
+    atomic_bool has_met_damage; /* needs no lock */
     enum hr_status failure;
     char *failure_message;
     struct sync_request requests[2];

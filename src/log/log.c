@@ -298,6 +298,7 @@ struct log_state log_state(struct log *log)
         .segments = (uint32_t)log->segment_count,
         .pin = LOG_NO_PIN,
         .deleted = log->deleted,
+        .has_met_damage = log->has_met_damage,
         .failed = log->failure != HR_OK,
         .offline = log->offline,
     };

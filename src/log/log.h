@@ -61,8 +61,9 @@ struct log_state {
     uint32_t segments;
     uint64_t pin; /* the lowest */
     bool deleted;
-    bool failed;  /* and read-only until the next start */
-    bool offline; /* then the rest is unknown */
+    bool has_met_damage; /* since it was opened */
+    bool failed;         /* and read-only until the next start */
+    bool offline;        /* then the rest is unknown */
 };
 
 struct log_state log_state(struct log *log);

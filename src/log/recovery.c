@@ -217,6 +217,7 @@ static enum hr_status recover_tail(struct segment *segment, struct sequel sequel
                      " were synced, up to offset %" PRIu64,
                      file->path.text, size, segment->end.position, segment->end.offset);
         segment->full = true;
+        segment->log->has_met_damage = true;
     }
     if (status == HR_OK && !segment->recorded.sealed && size > segment->end.position) {
         struct scan scan = {.may_block = true};
@@ -250,6 +251,14 @@ static enum hr_status set_segments_aside(struct log *log, size_t first, struct h
     return status;
 }
 
+static void report_missing(struct log *log, uint64_t from, uint64_t end)
+{
+    log->has_met_damage = true;
+    logger_error(log->store->config.logger,
+                 "%s is damaged: offsets %" PRIu64 " to %" PRIu64 " are missing",
+                 layout_dir(log->config.id).text, from, end - 1);
+}
+
 static enum hr_status recover_segments(struct log *log, struct hr_error *err)
 {
     size_t marked_count = log->segment_count; /* up to the last with a durable mark */
@@ -267,9 +276,7 @@ static enum hr_status recover_segments(struct log *log, struct hr_error *err)
             return error_set(err, HR_DAMAGED, "%s overlaps the segment before it",
                              segment->file.path.text);
         if (segment->base > end)
-            logger_error(log->store->config.logger,
-                         "%s is damaged: offsets %" PRIu64 " to %" PRIu64 " are missing",
-                         layout_dir(log->config.id).text, end, segment->base - 1);
+            report_missing(log, end, segment->base);
         struct sequel sequel = {i + 1 < log->segment_count ? log->segments[i + 1]->base
                                                            : UINT64_MAX,
                                 i + 1 < marked_count};
@@ -297,9 +304,7 @@ static enum hr_status mark_lost_end(struct log *log, struct hr_error *err)
         end.append_time_us = last->end.append_time_us;
         end.leader_epoch = last->end.leader_epoch;
     }
-    logger_error(log->store->config.logger,
-                 "%s is damaged: offsets %" PRIu64 " to %" PRIu64 " are missing",
-                 layout_dir(log->config.id).text, base, end.offset - 1);
+    report_missing(log, base, end.offset);
     struct segment *segment = segment_new(log, (struct segment_name){.base = base});
     enum hr_status status =
         segment != NULL ? segment_create_file(segment, err) : error_no_memory(err);

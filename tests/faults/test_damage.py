@@ -11,6 +11,7 @@ from harness.batch import MESSAGE_HEADER_BYTES, numbered
 from harness.client import refused
 from harness.command import Headrace
 from harness.protocol import Status, Strategy
+from harness.server import ServerError
 from harness.storage import fill, flip_byte, locate, segment_files
 
 JUNK = {
@@ -210,6 +211,35 @@ def test_a_lost_segment_can_be_put_back(server, client, topic):
 
     server.start()
     assert server.login().payloads(topic) == [*numbered(5), b"appended"]
+
+
+def test_following_the_advice_for_an_old_catalog_leaves_no_false_damage(server, client, topic):
+    client.send(topic, [b"kept"])
+    server.stop()
+    catalog = server.data_dir / "catalog.db"
+    old = catalog.read_bytes()
+    server.start()
+    client = server.login()
+    client.send(client.make_topic("later"), numbered(100))
+    server.stop()
+    catalog.write_bytes(old)
+    (server.data_dir / "catalog.spare").unlink()
+
+    with pytest.raises(ServerError, match=r"delete catalog\.op"):
+        server.start()
+    (server.data_dir / "catalog.op").unlink()
+    with pytest.raises(ServerError, match=r"logs/0+11 is newer .* move it"):
+        server.start()
+    shutil.rmtree(segment_files(server)[1].parent)
+    server.start()
+
+    client = server.login()
+    fresh = client.make_topic("fresh")
+    client.send(fresh, numbered(3))
+    server.restart(kill=True)
+    client = server.login()
+    assert client.send(fresh, [b"next"]).offset == 3
+    assert client.payloads(topic) == [b"kept"]
 
 
 def test_a_log_cut_below_its_durable_end_does_not_reissue_offsets(server, client, topic):

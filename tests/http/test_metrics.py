@@ -18,7 +18,7 @@ from harness.metrics import Metrics, promtool
 from harness.protocol import UserStatus
 from harness.server import ROOT
 from harness.session_client import Context, SessionClient
-from harness.storage import segment_files
+from harness.storage import flip_byte, locate, segment_files
 from harness.waiting import wait_until
 from harness.wire import Group, permissions
 
@@ -191,6 +191,22 @@ def test_a_partition_that_is_offline_is_counted(server, client, topic):
     assert metrics("failed_partitions") == 1
 
 
+def test_damage_is_counted_once_the_start_or_a_read_has_met_it(server, client, topic):
+    other = client.make_topic("other")
+    for path in topic, other:
+        client.send(path, [path.topic.encode() * 9])
+    server.stop()
+    flip_byte(*locate(server, b"other" * 9))
+    segment_files(server)[0].unlink()
+    server.start()
+    assert scrape(Api(server)).values("topic_damaged_partitions") == [1, 0]
+
+    with pytest.raises(RefusedError):
+        server.login().poll(other)
+
+    assert scrape(Api(server))("damaged_partitions") == 2
+
+
 def test_lag_is_the_same_in_both_routes(api, client, kafka):
     topic = client.make_topic(partitions=2)
     client.send(topic, numbered(10), 0)
@@ -323,7 +339,7 @@ def test_the_manual_lists_every_family(new_server, certificates):
     server.start()
     page = (CHECKOUT / "docs" / "metrics.md").read_text()
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| `[^|]*", page, re.MULTILINE)))
-    of_topics = [f"topic_{name}" for name in listed[:8]] + ["consumer_lag_messages"]
+    of_topics = [f"topic_{name}" for name in listed[:9]] + ["consumer_lag_messages"]
 
     assert set(scrape(Api(server)).families) == {*listed, *of_topics}
     assert set(scrape(Api(server), scope="server").families) == {*listed} - {*of_topics}

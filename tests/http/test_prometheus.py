@@ -25,6 +25,7 @@ DISK = {"headrace_disk_size_bytes": "10000x60", "headrace_disk_min_free_bytes": 
 CASES = {
     "Down": {'up{job="headrace"}': ("1x60", "0x60")},
     "PartitionsFailed": {"headrace_failed_partitions": ("0x60", "2x60")},
+    "PartitionsDamaged": {"headrace_damaged_partitions": ("0x60", "1x60")},
     "StorageErrors": {'headrace_request_errors_total{error="io"}': ("1x60", "0x57 1 1 1")},
     "DiskFull": DISK | {"headrace_disk_free_bytes": ("101x60", "99x60")},
     "DiskFilling": DISK | {"headrace_disk_free_bytes": ("2400-1x60", "2400-20x60")},

@@ -141,6 +141,8 @@ static const struct figure {
     {"partitions", HELD(partitions), METRIC_GAUGE, "Partitions."},
     {"failed_partitions", HELD(failed_partitions), METRIC_GAUGE,
      "Partitions that are offline, or read-only until a restart."},
+    {"damaged_partitions", HELD(damaged_partitions), METRIC_GAUGE,
+     "Partitions in which the start or a read has met damage."},
 };
 
 static uint64_t value_of(const struct holdings *holdings, const struct figure *figure)

@@ -185,7 +185,7 @@ def test_the_manuals_examples(source, copy, headrace, new_connect, page):
 
     with ExitStack() as running:
         for line, shown in console_steps(page):
-            command = line.replace("localhost:9092", source.address)
+            command = re.sub(r"\S+:9092", source.address, line)
             if command.endswith("&"):
                 running.callback(new_connect(arguments=command.split()[1:-3]).start().stop)
                 copy.wait_to_equal(source, "orders")
