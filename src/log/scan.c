@@ -3,7 +3,7 @@
 #include "base/checksum.h"
 #include "log/internal.h"
 
-enum { AHEAD_BYTES_MIN = 4 * 1024, AHEAD_BYTES_MAX = 256 * 1024 };
+enum { AHEAD_BYTES_MIN = 4 * 1024, AHEAD_BYTES_MAX = 256 * 1024, BELIEVED_BYTES_MAX = 16 << 20 };
 
 void scan_move(struct scan *scan, struct segment *segment, uint32_t limit)
 {
@@ -49,6 +49,21 @@ static enum hr_status read_window(struct scan *scan, struct disk_file *file, uin
     return status == HR_OK ? HR_DAMAGED : status;
 }
 
+static enum hr_status make_room(struct scan *scan, struct disk_file *file, uint32_t wanted,
+                                struct hr_error *err)
+{
+    /* Only the file itself can say that a huge batch is really there. */
+    uint64_t file_size = UINT64_MAX;
+    enum hr_status status = wanted > BELIEVED_BYTES_MAX ? disk_size(file, &file_size, err) : HR_OK;
+    if (status != HR_OK)
+        return status;
+    if ((uint64_t)scan->window_position + wanted > file_size)
+        return HR_DAMAGED;
+    if (wanted > scan->window.capacity)
+        buffer_free(&scan->window); /* spares realloc a copy */
+    return buffer_reserve(&scan->window, wanted) ? HR_OK : error_no_memory(err);
+}
+
 static enum hr_status fill(struct scan *scan, uint32_t position, uint32_t size,
                            struct hr_error *err)
 {
@@ -61,16 +76,13 @@ static enum hr_status fill(struct scan *scan, uint32_t position, uint32_t size,
     uint32_t wanted = MIN(MAX(size, scan->ahead_bytes), scan->limit - position);
     scan->window.size = 0;
     scan->window_position = position;
-    if (wanted > scan->window.capacity)
-        buffer_free(&scan->window); /* spares realloc a copy */
-    if (!buffer_reserve(&scan->window, wanted))
-        return error_no_memory(err);
-
     struct disk_file *file = NULL;
     enum hr_status status = segment_open_file(scan->segment, &file, err);
     if (status != HR_OK)
         return status;
-    status = read_window(scan, file, size, wanted, err);
+    status = make_room(scan, file, wanted, err);
+    if (status == HR_OK)
+        status = read_window(scan, file, size, wanted, err);
     segment_close_file(scan->segment);
     return status;
 }

@@ -11,7 +11,15 @@ UNLIMITED = 2**64 - 1
 
 
 def test_what_is_not_a_route(api):
-    for path in ("/console", "/nothing", "/streams/", "/streams//topics", "/ping/x", "/a" * 20, "*"):
+    for path in (
+        "/console",
+        "/nothing",
+        "/streams/",
+        "/streams//topics",
+        "/ping/x",
+        "/a" * 20,
+        "*",
+    ):
         assert api.call("GET", path).error == (404, "not_found"), path
     assert api.call("GET", "/streams/%zz").error == (400, "bad_request")
     assert api.call("GET", "/streams/a%2").error == (400, "bad_request")
