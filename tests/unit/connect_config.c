@@ -97,9 +97,10 @@ static void a_label_is_escaped(void **state)
     struct buffer page = {0};
     status_write_metrics(&(struct connector_status){.config = &config, .lag = 7}, 1, &page);
     buffer_put_u8(&page, 0);
-    assert_non_null(strstr((const char *)page.data,
-                           "\nheadrace_connector_lag{connector=\"a\\\"\\\\\\nb\",type=\"source\","
-                           "kind=\"kind\"} 7\n"));
+    assert_non_null(
+        strstr((const char *)page.data,
+               "\nheadrace_connector_lag{connector=\"a\\\"\\\\\\\\x0ab\",type=\"source\","
+               "kind=\"kind\"} 7\n"));
     buffer_free(&page);
 }
 
