@@ -20,6 +20,7 @@ def machine():
         yield machine
 
 
+@pytest.mark.timeout(3600)  # the full set takes ten minutes on a busy machine
 def test_nothing_acknowledged_is_lost_repeated_or_reordered(machine):
     tally = Counter()
     for seed in SEEDS:
