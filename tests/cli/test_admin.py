@@ -6,6 +6,7 @@ import pytest
 
 from harness import GIB, MIB
 from harness.batch import numbered
+from harness.checkpoints import extents
 from harness.wire import Group, TopicPath
 
 DAY_US = 86_400_000_000
@@ -88,8 +89,9 @@ def test_digits_are_a_name_and_ids_have_a_sign(headrace, client):
         "back\\slash",
     ]
     assert headrace.json("topic get @0/@0")["path"] == "first/first"
-    for topic in headrace.json("topic list")[1:]:
-        assert topic["name"] == "x/0"
+    topics = headrace.json("topic list")[1:]
+    assert column(topics, "name") == ["x/0"] * 4
+    for topic in topics:
         assert headrace.json("topic get", topic["path"])["stream"] == topic["stream"]
     headrace("stream delete 0")
     assert client.stream(0).name == "first"
@@ -151,6 +153,7 @@ def test_partitions_are_added_synced_and_deleted(headrace, client, topic):
     client.send(topic, numbered(1), to=1)
     client.send(topic, numbered(5), to=2)
     headrace("partition sync shop/events")
+    assert [extent.durable_end for extent in extents(client, topic)] == [0, 1, 5, 0]
     headrace("partition delete shop/events")
     rows = headrace.json("partition list shop/events")
     assert column(rows, "end_offset") == [0, 1, 5]
@@ -196,7 +199,7 @@ def test_offsets_are_set_and_deleted(headrace, client, flag, owner):
         rows = headrace.json(f"offset {words} shop/events {flag} x")["partitions"]
         found = [client.offset(topic, owner, partition) for partition in range(3)]
         stored = [offset and offset.stored for offset in found]
-        assert all(row["stored_offset"] == stored[row["id"]] for row in rows)
+        assert rows and all(row["stored_offset"] == stored[row["id"]] for row in rows)
         return stored
 
     topic = client.make_topic(partitions=3)

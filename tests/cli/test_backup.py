@@ -232,7 +232,7 @@ def test_an_encrypted_stream_stays_encrypted(headrace, client, new_server, saved
     assert root.send(emptied, [b"new"]).offset == 3
     keyless = new_server()
     assert "encryption.key" in headrace("restore saved --data-dir", keyless.data_dir).text
-    with pytest.raises(ServerError, match="key"):
+    with pytest.raises(ServerError, match=r"encryption\.key"):
         keyless.start()
 
 

@@ -13,6 +13,7 @@ from harness.command import Headrace, finish
 from harness.kafka_batch import Sequenced, encode_batch
 from harness.kafka_client import WITH_KAFKA, KafkaClient
 from harness.session_client import SessionClient
+from harness.state import visible_state
 from harness.storage import files_under, fill, flip_byte, locate, segment_files
 
 pytestmark = pytest.mark.settings(WITH_KAFKA | {"encryption.key": keys.text(keys.key(0))})
@@ -76,7 +77,7 @@ def test_damage_is_named_then_set_aside_and_readers_step_over_it(headrace, serve
     assert client.poll(topic).payloads == [*left, b"new"]
     with closing(KafkaClient(server.kafka_port)) as kafka:
         assert list(kafka.records("shop.events")) == [0, 1, 4, 5, 6, 7, 10]
-    Headrace(server.url, server.data_dir.parent)("backup saved")
+    headrace("backup saved")
     assert "damaged" not in server.log
 
 
@@ -211,7 +212,7 @@ def test_root_gets_a_new_password_and_nothing_else_changes(headrace, server, cli
     payloads = send_in_pairs(client, topic)
     token = client.create_token("laptop")
     session = SessionClient(server).login()
-    before = changes.changes(client, changes.LATEST)
+    before, state = changes.changes(client, changes.LATEST), visible_state(client)
     assert "in use" in headrace.refusal("reset-root --generate")
     server.kill()
 
@@ -224,7 +225,8 @@ def test_root_gets_a_new_password_and_nothing_else_changes(headrace, server, cli
         server.login()
     with pytest.raises((RefusedError, EvictedError)):
         session.rebind()
-    assert server.login("iggy", "hunter2").payloads(topic) == payloads
+    root = server.login("iggy", "hunter2")
+    assert (root.payloads(topic), visible_state(root)) == (payloads, state)
     kinds = [each.kind for each in changes.read_log(server.login(token), before.next)]
     assert changes.Kind.PASSWORD_CHANGED in kinds
 
@@ -241,6 +243,7 @@ def test_the_password_is_made_up_or_asked_for(headrace, server, terminal):
             terminal.wait_for(prompt)
             terminal.type(b"hunter2\n")
         finish(process)
+    terminal.wait_for(r"Once more: .*\n")
     assert "hunter2" not in terminal.shown
     server.start()
     server.login("iggy", "hunter2")

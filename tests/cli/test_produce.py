@@ -58,7 +58,8 @@ def test_no_input_is_no_message_and_is_pointed_out(headrace, client, topic):
 def test_blank_lines_are_skipped_aloud_or_kept(headrace, client, topic, flags, stored):
     errors = headrace(f"produce shop/events {flags}", stdin=b"\n a\t1\n  \n \t\n").errors
     assert client.payloads(topic) == stored
-    assert (f"skipped {4 - len(stored)} blank line" in errors) == (len(stored) < 4)
+    skipped = 4 - len(stored)
+    assert f"skipped {skipped} blank line" in errors if skipped else "skipped" not in errors
 
 
 def test_other_bytes_are_kept_and_a_wrong_encoding_is_pointed_out(headrace, client, topic):

@@ -24,7 +24,8 @@ def listed(text: str) -> list[str]:
 
 
 def test_the_help_lists_every_command_and_names_the_default_server(offline):
-    assert set(listed(offline("--help").text)) >= {*NOUNS, *SIMPLE, "bench"}
+    others = "serve backup restore check reset-root connect kafka-sync bench help completion"
+    assert set(listed(offline("--help").text)) == {*NOUNS, *SIMPLE, *others.split(), "--version"}
     assert offline("help topic create").text == offline("topic create -h").text
     assert offline("help topic").text == offline("topic", code=2).errors
     assert "iggy://iggy:iggy@127.0.0.1:8090" in offline("ping --help").text

@@ -238,7 +238,9 @@ def test_the_help_lists_the_commands_the_kinds_and_their_keys(offline):
         assert re.search(rf"[` ]{kind}`", MANUAL)
     assert "  url: text  [required]\n" in offline("help connect http").text
     assert "--address" in offline("help connect status").text
-    for key in re.findall(r"^  (\w+): ", text.partition("Keys of")[2], re.MULTILINE):
+    keys = re.findall(r"^  (\w+): ", text.partition("Keys of")[2], re.MULTILINE)
+    assert {"status_listen", "url", "dead_letter"} < set(keys)
+    for key in keys:
         assert re.search(rf"[`.]{key}`", MANUAL)
 
 

@@ -4,7 +4,6 @@ import json
 import math
 import random
 import re
-import socket
 import struct
 from decimal import Decimal
 from pathlib import Path
@@ -13,7 +12,6 @@ import pyarrow as pa
 import pytest
 
 from harness import CHECKOUT, fake_fluss
-from harness.connection import LOOPBACK
 from harness.fake_fluss import (
     TIME_MS,
     FakeFluss,
@@ -563,14 +561,13 @@ def test_a_column_cannot_be_named_twice(fluss, new_connect):
     assert '"n" is named twice' in connect.run()
 
 
-def test_a_check_changes_nothing_and_passes_a_dead_bootstrap_server(fluss, new_connect, client):
+def test_a_check_changes_nothing_and_passes_a_dead_bootstrap_server(
+    fluss, new_connect, client, refusing
+):
     fluss.buckets[0].append(5)
-    with socket.socket() as refusing:
-        refusing.bind((LOOPBACK, 0))
-        dead = f"{LOOPBACK}:{refusing.getsockname()[1]}"
-        assert "Connection refused" in new_connect(source(dead, "t")).run("--check")
-        connector = source([dead, fluss.bootstrap], "t", starting_offset="latest")
-        new_connect(connector).run("--check", code=0)
+    assert "Connection refused" in new_connect(source(refusing, "t")).run("--check")
+    connector = source([refusing, fluss.bootstrap], "t", starting_offset="latest")
+    new_connect(connector).run("--check", code=0)
     assert client.streams() == []
 
 

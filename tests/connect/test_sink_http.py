@@ -2,7 +2,6 @@
 
 import base64
 import json
-import socket
 import ssl
 import threading
 import time
@@ -291,6 +290,10 @@ def test_a_huge_reply_is_cut_off_and_its_status_counts(client, topic, receiver, 
     connect = new_connect(sink("http", {"url": receiver.url}, dead_letter=DEAD_LETTER)).start()
     connect.wait_for(messages=1, dead_letters=1, failures=0)
     assert "answered 400: long long" in dead_letters(client)[0][1]
+    first, second = receiver.requests
+    assert (
+        first.peer_port != second.peer_port
+    )  # a reply that is read to its end keeps the connection
 
 
 def test_a_refusal_that_comes_before_the_body_is_sent_counts(client, topic, receiver, new_connect):
@@ -326,17 +329,16 @@ def test_secrets_stay_out_of_errors_though_the_reply_repeats_them(
     assert [secret for secret in secrets if secret in shown] == []
 
 
-def test_a_target_that_is_down_fails_check_and_is_retried(client, topic, receiver, new_connect):
+def test_a_target_that_is_down_fails_check_and_is_retried(
+    client, topic, receiver, new_connect, refusing
+):
     client.send(topic, [b"record"])
     new_connect(sink("http", {"url": receiver.url})).run("--check", code=0)
     assert not receiver.requests
-    with socket.socket() as deaf:
-        deaf.bind((LOOPBACK, 0))
-        address = f"{LOOPBACK}:{deaf.getsockname()[1]}"
-        connect = new_connect(sink("http", {"url": f"http://me:Walnut@{address}/?t=Walnut"}))
-        assert address in connect.run("--check")
-        assert address in connect.start().wait_for(state="retrying")["error"]
-        connect.stop()
+    connect = new_connect(sink("http", {"url": f"http://me:Walnut@{refusing}/?t=Walnut"}))
+    assert refusing in connect.run("--check")
+    assert refusing in connect.start().wait_for(state="retrying")["error"]
+    connect.stop()
     assert "Walnut" not in connect.whole_log
 
 

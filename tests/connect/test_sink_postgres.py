@@ -10,7 +10,6 @@ import pytest
 
 from harness import FULL, KIB, MIB
 from harness.batch import Outgoing, numbered
-from harness.command import Headrace
 from harness.connection import LOOPBACK
 from harness.kafka_batch import SOME_TIME, Record
 from harness.postgres import PASSWORD, USER, Database, Postgres, quoted
@@ -155,9 +154,8 @@ def test_a_purged_topic_is_read_from_its_start(client, topic, db, new_connect):
 
 @pytest.mark.parametrize("since", [[], [b"new", b"newer"]], ids=["idle", "refilled"])
 def test_a_restore_to_before_the_position_ends_it_until_that_is_set_back(
-    server, client, topic, db, new_server, new_connect, tmp_path, since
+    headrace, client, topic, db, new_server, new_connect, since
 ):
-    headrace = Headrace(server.url, tmp_path)
     client.send(topic, [b"saved"])
     headrace("backup saved")
     client.send(topic, [b"later"])
@@ -174,6 +172,7 @@ def test_a_restore_to_before_the_position_ends_it_until_that_is_set_back(
     db.run("UPDATE headrace_positions SET next_offset = 1")
     restored.login().send(topic, [b"last"])
     new_connect(into(db), url=restored.url).start().wait_for(messages=len(since) + 1, lag=0)
+    assert sorted(stored(db)) == sorted([b"saved", b"later", *since, b"last"])
 
 
 def test_the_lag_grows_while_the_database_is_down(client, topic, postgres, db, new_connect):

@@ -11,7 +11,7 @@ from harness.connect import Connect
 from harness.connection import LOOPBACK
 from harness.protocol import Command
 from harness.waiting import DEADLINE_SECONDS
-from harness.wire import TopicPath, identifiers, u32, u64
+from harness.wire import identifiers, u32, u64
 
 SHOW = {"name": "show", "sink": "stdout", "topic": "shop/orders"}
 STRICT = {**SHOW, "name": "strict", "transforms": [{"delete_fields": ["a"]}]}
@@ -91,10 +91,7 @@ def test_the_command_prints_a_table_or_json(mixed, headrace, refusing):
     assert json.loads(headrace("--json connect status c.yaml").data) == whole
 
 
-def test_the_command_shows_the_last_gap(new_connect, headrace, client):
-    client.create_stream("shop")
-    client.create_topic("shop", "orders", 1, durability="persisted")
-    orders = TopicPath("shop", "orders")
+def test_the_command_shows_the_last_gap(new_connect, headrace, client, orders):
     client.send(orders, [b"first"])
     connect = new_connect(SHOW).start()
     connect.wait_for(messages=1)

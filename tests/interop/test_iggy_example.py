@@ -1,14 +1,13 @@
 """The manual's example of Iggy's own SDK, run as a user would run it."""
 
 import re
-import select
 import subprocess
 import sys
-from pathlib import Path
 
-from harness.waiting import DEADLINE_SECONDS
+from harness import CHECKOUT
+from harness.command import read_line
 
-PAGE = Path(__file__).parents[2] / "docs" / "iggy-clients.md"
+PAGE = CHECKOUT / "docs" / "iggy-clients.md"
 
 
 def test_the_python_example_prints_its_message(server):
@@ -17,7 +16,6 @@ def test_the_python_example_prints_its_message(server):
     command = [sys.executable, "-u", "-c", example.replace("127.0.0.1:8090", server.address)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
-            assert select.select([process.stdout], [], [], DEADLINE_SECONDS)[0]
-            assert process.stdout.readline() == b"b'hello'\n"
+            assert read_line(process.stdout) == b"b'hello'\n"
         finally:
             process.kill()

@@ -72,10 +72,12 @@ async def test_streams_topics_and_groups(sdk, client):
 
     await sdk.delete_consumer_group(*topic, "billing")
     assert await sdk.get_consumer_groups(*topic) == []
-    await sdk.purge_topic(*topic)
+    for purge in lambda: sdk.purge_topic(*topic), lambda: sdk.purge_stream(0):
+        client.send(topic, [b"purged"])
+        await purge()
+        assert client.payloads(topic) == []
     await sdk.delete_topic(*topic)
     assert await sdk.get_topic(*topic) is None
-    await sdk.purge_stream(0)
     await sdk.delete_stream(0)
     assert await sdk.get_stream(0) is None
 
@@ -98,7 +100,9 @@ async def test_messages(sdk, client):
     for key in numbered(5):
         reply = await sdk.send_messages(*topic, Partitioning.messages_key(key), messages([b"x"]))
         assert reply.confirmations[0].partition_id == client.send(topic, [b"x"], key).partition
-    await sdk.send_messages(*topic, Partitioning.balanced(), messages([b"x"]))
+    balanced = Partitioning.balanced()
+    replies = [await sdk.send_messages(*topic, balanced, messages([b"x"])) for _ in range(3)]
+    assert {reply.confirmations[0].partition_id for reply in replies} == {0, 1, 2}
 
 
 async def test_users(sdk, server, topic):

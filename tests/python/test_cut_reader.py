@@ -173,6 +173,8 @@ async def test_the_manuals_fetcher_reads_through_a_kafka_consumer(server, client
         for _ in range(3):
             client.send(topic, [b"a"])
             barrier.trigger()
-        assert await CutReader(fetcher).complete_cuts_after("g", -1) == await iggy.get_cuts("g")
+        cuts = await CutReader(fetcher).complete_cuts_after("g", -1)
+        assert [cut.epoch for cut in cuts] == [2, 3]
+        assert cuts == await iggy.get_cuts("g")
     finally:
         fetcher.consumer.close()

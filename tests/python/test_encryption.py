@@ -28,7 +28,7 @@ keyed = pytest.mark.settings({"encryption.key": SERVER_KEY})
 
 
 def assert_shows_no_key(text: str) -> None:
-    for form in TEXT[4:20], KEY.hex()[8:24], repr(KEY[14:20])[2:-1]:
+    for form in TEXT[4:20], SERVER_KEY[4:20], KEY.hex()[8:24], repr(KEY[14:20])[2:-1]:
         assert form not in text
 
 

@@ -56,7 +56,7 @@ def described(message) -> tuple:
 )
 async def test_what_one_package_writes_the_other_reads_equal(server, iggy, topic, writer, reader):
     clients = {headrace: iggy, apache_iggy: await sdk.connect(server)}
-    assert len(KINDS) == 15
+    assert {name for name in dir(writer.HeaderValue) if name[0].isupper()} == set(KINDS)
     written = [writer.SendMessage("é", typed_headers(writer), id=number) for number in IDS]
     await clients[writer].send_messages(*topic, 0, [*written, writer.SendMessage(b"bare")])
 

@@ -1,7 +1,8 @@
 """What `headrace kafka-sync` and the source `kafka` copy, and what they leave alone."""
 
+import itertools
 import random
-import threading
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from harness.kafka_batch import CODECS, SOME_TIME, Record
 from harness.kafka_client import Code
 from harness.kafka_groups import Member, assemble
 from harness.kafka_side import QUICK, KafkaSide, numbered, paused
+from harness.threads import repeating
 from harness.waiting import wait_until
 from harness.wire import permissions
 
@@ -83,7 +85,7 @@ def test_the_source_takes_a_stream_and_a_glob(source, copy, new_connect):
         source.append(source.create(topic), [b"x"])
     config = {"broker": source.address, "exclude": ["a2"], "property": {"client.id": "mine"}}
     sync = new_connect({"name": "k", "source": "kafka", "topic": "old/a*", "config": config})
-    assert "k" in sync.run("--check", code=0)
+    assert "k: ok" in sync.run("--check", code=0)
     assert copy.topics() == {}
     sync.start().wait_for(messages=1)
     sync.wait_for_log("partitions: 1 added")
@@ -289,24 +291,18 @@ def test_kills_of_either_side_lose_and_repeat_nothing(source, copy, server, new_
     source.create("t", 3)
     server.settings |= {"listen": server.address, "kafka_listen": server.bootstrap}
     sync = new_sync().start()
-    done = threading.Event()
+    batches = itertools.count()
 
     def produce() -> None:
-        for turn in range(100_000):
-            source.append("t", numbered(20, f"{turn}-"), turn % 3, "lz4")
-            if done.wait(0.002):
-                return
+        number = next(batches)
+        source.append("t", numbered(20, f"{number}-"), number % 3, "lz4")
+        time.sleep(0.002)
 
-    producer = threading.Thread(target=produce)
-    producer.start()
-    try:
+    with repeating(produce, seconds=600):
         for turn in range(8):
             end = copy.extent("t")[1]
             wait_until(lambda end=end: copy.extent("t")[1] > max(end, 0), "more to be copied")
             (server if turn % 3 == 2 else sync).restart(kill=True)
-    finally:
-        done.set()
-        producer.join()
     copy.wait_to_equal(source, "t")
 
 
