@@ -71,4 +71,6 @@ async def main(path: Path) -> None:
             print(f"cut {epoch}: {json.dumps(totals)}", flush=True)
 
 
+if len(sys.argv) != 2:
+    sys.exit("usage: checkpoint_job.py CHECKPOINT_FILE")
 asyncio.run(main(Path(sys.argv[1])))
