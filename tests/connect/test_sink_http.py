@@ -290,10 +290,9 @@ def test_a_huge_reply_is_cut_off_and_its_status_counts(client, topic, receiver, 
     connect = new_connect(sink("http", {"url": receiver.url}, dead_letter=DEAD_LETTER)).start()
     connect.wait_for(messages=1, dead_letters=1, failures=0)
     assert "answered 400: long long" in dead_letters(client)[0][1]
+    # A reply that was read to its end would have kept the connection.
     first, second = receiver.requests
-    assert (
-        first.peer_port != second.peer_port
-    )  # a reply that is read to its end keeps the connection
+    assert first.peer_port != second.peer_port
 
 
 def test_a_refusal_that_comes_before_the_body_is_sent_counts(client, topic, receiver, new_connect):
