@@ -1,5 +1,11 @@
 // Builds elements. A string among the children is always text, so nothing needs escaping.
 
+/** With these, a name or a payload could show its characters in another order than it has them. */
+const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** @param {string} character */
+const spelled = (character) => `\\u${character.charCodeAt(0).toString(16)}`;
+
 /**
  * @param {Child} child
  * @returns {(Node | string)[]}
@@ -7,7 +13,7 @@
 function flatten(child) {
   if (Array.isArray(child)) return child.flatMap(flatten);
   if (child === null || child === undefined || child === false) return [];
-  return [child instanceof Node ? child : String(child)];
+  return [child instanceof Node ? child : String(child).replace(REORDERING, spelled)];
 }
 
 /**

@@ -101,5 +101,9 @@ export function shortTime(microseconds) {
  */
 export const sentence = (text) => capital(text.replaceAll("_", " "));
 
-/** @param {string} text */
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/**
+ * A path or a setting's name at the start keeps its spelling.
+ * @param {string} text
+ */
+export const capital = (text) =>
+  text.replace(/^[a-z](?!\w*[_./]\w)/, (first) => first.toUpperCase());

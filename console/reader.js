@@ -1,5 +1,6 @@
 // Reads partitions forwards, backwards and as they grow. It names an offset or a time in every
 // poll and never asks for a commit, so no consumer's offset is touched.
+import { reasonOf } from "./http.js";
 import { contentOf } from "./kafka.js";
 import { mapFew } from "./live.js";
 import { get } from "./session.js";
@@ -8,6 +9,8 @@ const PAGE = 100;
 const CHUNK_BYTES = 2 * 2 ** 20;
 /** Of a payload, in base64: 96 KiB. The rest is fetched again if it is wanted. */
 const KEPT_CHARACTERS = 128 * 1024;
+/** How the server ends its refusal of a poll that begins in damage. */
+const DAMAGE = /; offsets (\d+) to (\d+) cannot be read\.$/;
 
 /** @param {Partition} partition */
 export function endOf({ current_offset, messages_count }) {
@@ -36,6 +39,8 @@ function chunkOf({ size, messages_count }, among) {
 export class Reader {
   #route;
   #signal;
+  /** @type {Set<string>} The damaged places that it has passed over, in words. */
+  damaged = new Set();
 
   /**
    * @param {string} route The topic's.
@@ -49,14 +54,32 @@ export class Reader {
   /**
    * @param {number} partition
    * @param {Query} query
+   * @returns {Promise<{messages: PolledMessage[]}>}
+   */
+  async #pollPastDamage(partition, query) {
+    const route = `${this.#route}/messages`;
+    let passed = -1n;
+    for (;;) {
+      const start = passed < 0n ? {} : { kind: "offset", value: passed + 1n };
+      try {
+        return await get(route, this.#signal, { partition_id: partition, ...query, ...start });
+      } catch (error) {
+        const [, first, last] = DAMAGE.exec(reasonOf(error)) ?? [];
+        if (last === undefined || BigInt(last) <= passed) throw error;
+        passed = BigInt(last);
+        const offsets = first === last ? `offset ${last}` : `offsets ${first} to ${last}`;
+        this.damaged.add(`${offsets} of partition ${partition}`);
+      }
+    }
+  }
+
+  /**
+   * @param {number} partition
+   * @param {Query} query
    * @returns {Promise<Message[]>}
    */
   async poll(partition, query, { isWhole = false } = {}) {
-    /** @type {{messages: PolledMessage[]}} */
-    const reply = await get(`${this.#route}/messages`, this.#signal, {
-      partition_id: partition,
-      ...query,
-    });
+    const reply = await this.#pollPastDamage(partition, query);
     return reply.messages.map((message) => {
       const { id, offset, timestamp } = message.header;
       const content = contentOf(message);

@@ -48,7 +48,8 @@ export function numbers(title, value, show = count, width = 8) {
  * @param {string} text
  * @param {string} href
  */
-export const rowLink = (text, href) => h("a", { href, tabindex: -1, title: text }, text);
+export const rowLink = (text, href) =>
+  h("a", { href, tabindex: -1, title: text }, text.trim() ? text : `“${text}”`);
 
 /** @template T */
 export class Table {

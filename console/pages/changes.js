@@ -107,7 +107,7 @@ function changeTable() {
       empty("changes", "No changes in this period", "New ones appear here as they happen."),
     columns: [
       { title: "Time", width: 11.5, cell: ({ record }) => muted(time(record.timestamp)) },
-      { title: "Change", width: 14, cell: ({ record }) => kindBadge(record.kind) },
+      { title: "Change", width: 16, cell: ({ record }) => kindBadge(record.kind) },
       { title: "Subject", cell: ({ subject }) => h("strong", { title: subject }, subject) },
       { title: "Details", width: 14, cell: ({ details }) => muted(details) },
       { title: "By", width: 8, cell: ({ actor }) => actor },

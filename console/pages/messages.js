@@ -4,7 +4,7 @@ import { count, counted, shortTime, size, time } from "../format.js";
 import { field, input, select } from "../forms.js";
 import { queryString, reasonOf } from "../http.js";
 import { repeat } from "../live.js";
-import { actions, button, empty, iconButton, muted, toolbar } from "../parts.js";
+import { actions, badge, button, empty, iconButton, muted, toolbar } from "../parts.js";
 import { endOf, Reader } from "../reader.js";
 import { may } from "../rights.js";
 import { Table } from "../table.js";
@@ -18,6 +18,7 @@ const KEPT_MESSAGES = 2000;
 /** A topic with more partitions opens on its first, as reading each takes a request. */
 const MERGED_PARTITIONS = 128;
 const TAIL_REST_MS = 250;
+const LISTED_DAMAGE = 3;
 
 /**
  * The form that says where to read. Its state is kept in the location, so it can be linked to.
@@ -90,12 +91,22 @@ function seekForm({ view: { query }, route, topic }, onSeek) {
  */
 const historyOf = (partitions) => partitions.map(({ context }) => context.incarnation).join();
 
+/** @param {Set<string>} damaged */
+function damageNotice(damaged) {
+  if (damaged.size === 0) return null;
+  const listed = [...damaged].slice(0, LISTED_DAMAGE).join(", ");
+  const rest = damaged.size - LISTED_DAMAGE;
+  return [" ", badge("Damaged", "bad"), ` ${listed}`, rest > 0 && `, and ${count(rest)} more`];
+}
+
 class Browser {
   /** @type {Message[]} */
   #messages = [];
   #reading = new AbortController();
   #isLive = true;
   #skipped = 0n;
+  /** @type {Set<string>} */
+  #damaged = new Set();
   /** @type {() => Child} */
   #whenEmpty = () => null;
   #status = muted();
@@ -168,6 +179,7 @@ class Browser {
     this.#live.hidden = start !== undefined;
     this.#live.setAttribute("aria-pressed", String(this.#isLive));
     this.#skipped = 0n;
+    this.#damaged = reader.damaged;
     fill(this.#more);
 
     try {
@@ -260,6 +272,7 @@ class Browser {
       this.#status,
       `${counted(messages.length, "message")} loaded`,
       this.#skipped > 0n && ` · ${count(this.#skipped)} skipped to keep up`,
+      damageNotice(this.#damaged),
     );
   }
 
@@ -272,6 +285,10 @@ class Browser {
     if (!hasPartitions) {
       const text = `The topic has ${counted(partitions_count, "partition")}. They are numbered from 0.`;
       return empty("search", "There is no such partition", text);
+    }
+    if (this.#damaged.size > 0) {
+      const text = "The server’s log names the files. “headrace check” finds all damage.";
+      return empty("alert", "These messages are damaged", text);
     }
     return isSeeking
       ? empty(

@@ -63,7 +63,7 @@ function partitioning(partition, key) {
 export function sendForm({ route, topic }) {
   const payload = h(
     "textarea",
-    { rows: 6, required: true, spellcheck: "false" },
+    { rows: 4, required: true, spellcheck: "false" },
     topic.messages_count === 0 && EXAMPLE,
   );
   const format = select({ text: "Text", json: "JSON, checked", base64: "Base64" });

@@ -8,7 +8,9 @@ from playwright.sync_api import expect
 
 from harness import MIB
 from harness.api import encoded, path_of
+from harness.connection import LOOPBACK
 from harness.kafka_batch import Record, encode_batch
+from harness.storage import flip_byte, locate
 from harness.waiting import now_us, wait_until
 
 TOPIC = "/streams/0/topics/0"
@@ -142,6 +144,48 @@ def test_kafka_records_on_both_sides_of_a_hole(console, client, kafka):
     console.rows("Messages").last.click()
     headers = console.page.locator("h3 + dl").get_by_role("definition")
     expect(headers).to_have_text(["a", "one", "two"])
+
+
+def test_damage_is_named_and_hides_nothing_else(console, server, client, topic):
+    batches = (
+        [b"spoiled first"],
+        [b"one"],
+        [b"spoiled pair", b"its twin"],
+        [b"two"],
+        [b"spoiled end"],
+    )
+    for batch in batches:
+        client.send(topic, batch)
+    server.settings["http_listen"] = f"{LOOPBACK}:{server.http_port}"
+    server.stop()
+    for batch in batches[::2]:
+        flip_byte(*locate(server, batch[0]))
+    server.start()
+    console.expected_failures.add(500)
+
+    console.open(TOPIC)
+    expect(console.column(*PAYLOADS)).to_have_text(["two", "one"])
+    places = "offset 0 of partition 0, offsets 2 to 3 of partition 0, offset 5 of partition 0"
+    expect(console.text(f"Damaged {places}")).to_be_visible()
+    server.login().send(topic, [b"three"])
+    expect(console.column(*PAYLOADS)).to_have_text(["three", "two", "one"])
+    console.page.get_by_label("From").select_option("Oldest")
+    expect(console.column(*PAYLOADS)).to_have_text(["one", "two", "three"])
+
+
+def test_text_cannot_hide_or_reorder_itself(console, client):
+    topic = client.make_topic(" ")
+    client.send(topic, ["pay \u202e001".encode()])
+    console.open("/streams/0")
+    console.follow("“ ”")
+    expect(console.column(*PAYLOADS)).to_have_text([r"pay \u202e001"])
+
+
+def test_a_phone_shows_the_payloads(console, client, topic):
+    client.send(topic, [b"in sight"])
+    console.page.set_viewport_size({"width": 400, "height": 800})
+    console.open(TOPIC)
+    expect(console.column(*PAYLOADS)).to_be_in_viewport(ratio=1)
 
 
 def test_markup_is_shown_as_text(console, client, api):
