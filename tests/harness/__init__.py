@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite(
     "harness.api",
+    "harness.barriers",
     "harness.batch",
     "harness.command",
     "harness.changes",
@@ -18,10 +19,13 @@ pytest.register_assert_rewrite(
     "harness.kafka_gateway",
     "harness.kafka_groups",
     "harness.kafka_load",
+    "harness.kafka_sasl",
+    "harness.kafka_side",
     "harness.layout",
     "harness.postgres",
     "harness.records",
     "harness.roots",
+    "harness.session_client",
     "harness.state",
     "harness.wire",
 )

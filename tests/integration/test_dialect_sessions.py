@@ -147,15 +147,23 @@ def test_sessions_have_a_bound(server, new):
 
 def test_the_secret_is_not_stored(server, new):
     server.stop()
-    assert not any(new.secret in f.read_bytes() for f in server.data_dir.glob("catalog*"))
+    stored = b"".join(path.read_bytes() for path in server.data_dir.glob("catalog*"))
+    assert new.client_id.to_bytes(16, "little") in stored
+    assert new.secret not in stored
 
 
 def test_each_dialect_has_only_its_own_commands(client, topic, new):
-    for command in Command.PURGE_TOPIC, Command.FLUSH, Command.ROUTE:
+    """Each is also sent in its own dialect, since 0.10 gives a malformed body the same status."""
+    for command, rest, own, other in [
+        (Command.PURGE_TOPIC, b"", client, new),
+        (Command.FLUSH, u32(0) + u8(1), client, new),
+        (Command.ROUTE, b"", client, new),
+        (Command.GET_ROUTE, u32(0), new, client),
+    ]:
+        body = identifiers(*topic) + rest
+        own.exchange(own.request(command, body))
         with refused(Status.INVALID_COMMAND):
-            new.call(command, identifiers(*topic))
-    with refused(Status.INVALID_COMMAND):
-        client.call(Command.GET_ROUTE, identifiers(*topic) + u32(0))
+            other.call(command, body)
 
 
 # Retries.
@@ -300,6 +308,7 @@ def test_a_late_copy_of_a_commit_does_not_move_the_offset_back(client, topic, ne
     new.exchange(newer)
     with refused(Status.REQUEST_TOO_OLD):
         new.exchange(old)
+    assert client.offset(topic, 7).stored == 1
 
 
 def test_the_commit_that_handed_a_partition_over_succeeds_again(client, new):

@@ -29,7 +29,8 @@ IN_GROUP = identifiers(*TOPIC, "readers")
 CONSUMER = target(TOPIC, 0, "reader")
 GRANTS = optional(s32(permissions("poll", topics={(0, 0): ["send"]})))
 
-# A well-formed body for every command that has one, but for login.
+# A well-formed body for each of Iggy 0.9's commands that has one, but for the login, the snapshot
+# and the change log.
 BODIES = {
     Command.DESCRIBE_OPTIONS: u8(1),
     Command.GET_CLIENT: u32(1),
@@ -78,7 +79,7 @@ def _populated(client, topic):
 
 
 @pytest.mark.usefixtures("_populated")
-def test_every_command_is_refused_when_cut_short_or_overlong_and_works_when_whole(client):
+def test_each_body_is_refused_when_cut_short_or_overlong_and_works_when_whole(client):
     for command, body in BODIES.items():
         with unchanged(client):
             for malformed in *(body[:size] for size in range(len(body))), body + b"\0":

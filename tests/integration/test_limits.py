@@ -76,10 +76,11 @@ def kafka(server):
 
 
 def assert_closes(server, data: bytes) -> None:
-    with closing(KafkaClient(server.kafka_port)) as kafka, pytest.raises(ConnectionError):
+    with closing(KafkaClient(server.kafka_port)) as kafka:
         kafka.describe_topic("events")  # which logs it in
-        kafka.socket.sendall(data)
-        kafka.read_frame()
+        with pytest.raises(ConnectionError):
+            kafka.socket.sendall(data)
+            kafka.read_frame()
 
 
 def framed(request: bytes) -> bytes:

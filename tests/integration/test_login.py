@@ -19,7 +19,7 @@ from harness.protocol import (
 from harness.server import ROOT
 from harness.state import unchanged
 from harness.threads import together
-from harness.wire import s8
+from harness.wire import permissions, s8
 
 
 def test_a_login_names_the_user_the_session_and_the_protocol(server):
@@ -145,11 +145,14 @@ def test_another_connections_ids_are_no_credential(server, client):
 def test_the_user_id_in_a_header_is_not_believed(server, client):
     client.create_user("alice", "secret")
     alice = server.login("alice", "secret")
-    request = alice.request(Command.CREATE_STREAM, s8("forbidden"))
-    request.user_id = client.me().user_id
+    # Root's id is 0, which every other request has there too.
+    manager = client.create_user("manager", "secret", permissions("manage_streams"))
 
-    with refused(Status.UNAUTHORIZED):
-        alice.exchange(request)
+    for claimed in client.me().user_id, manager.id:
+        request = alice.request(Command.CREATE_STREAM, s8("forbidden"))
+        request.user_id = claimed
+        with refused(Status.UNAUTHORIZED):
+            alice.exchange(request)
 
 
 def test_a_crowd_logs_in_at_once(server):

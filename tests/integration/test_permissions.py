@@ -23,7 +23,7 @@ def alice(server, client):
 
 
 def test_ones_own_record_password_and_tokens_need_no_permission(alice):
-    assert alice.user("alice") == alice.user(alice.me().user_id)
+    assert alice.user("alice") == alice.user(alice.me().user_id) is not None
     alice.change_password("alice", "secret", "changed")
     alice.create_token("laptop")
     assert list(alice.tokens()) == ["laptop"]

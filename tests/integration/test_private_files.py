@@ -32,7 +32,7 @@ def test_data_a_backup_and_a_restore_are_private_whatever_the_umask(server, clie
     server.start()
 
     paths = [server.data_dir, *server.data_dir.rglob("*"), *tmp_path.rglob("*")]
-    assert len(paths) > 20
+    assert len(paths) > 20 and any(path.suffix == ".torn" for path in paths)
     assert [path for path in paths if path.stat().st_mode & 0o077] == []
     assert WARNING not in server.whole_log
 

@@ -100,7 +100,7 @@ def test_a_missing_stream_is_empty_to_get_and_an_error_to_change(client):
             client.update_stream(missing, "name")
 
 
-def test_streams_take_no_options(client):
+def test_an_option_that_streams_lack_is_refused(client):
     client.create_stream("plain")
 
     with unchanged(client):

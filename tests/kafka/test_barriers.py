@@ -117,10 +117,10 @@ def test_a_cut_has_the_offsets_of_every_kind_of_consumer(client, kafka, orders, 
 
 def test_a_group_that_is_deleted_during_a_cut_is_still_in_it(server, client, orders, sales):
     rounds, sends = 30, 10
-    client.send(orders, [b"x"] * rounds)
+    other = server.login()
 
-    def churn(other) -> None:
-        for number in range(rounds):
+    def churn(first: int) -> None:
+        for number in range(first, first + rounds):
             other.create_group(orders, f"g{number}")
             other.join(orders, f"g{number}")
             other.store_offset(orders, Group(f"g{number}"), number)
@@ -128,14 +128,21 @@ def test_a_group_that_is_deleted_during_a_cut_is_still_in_it(server, client, ord
                 other.send(orders, [b"while the offset is stored"], 1)
             other.delete_group(orders, f"g{number}")
 
-    with ThreadPoolExecutor() as pool:
-        churning = pool.submit(churn, server.login())
-        while not churning.done():
-            (cut,) = sales.cuts(sales.trigger().epoch, with_consumers=True)
-            number, sent = divmod(cut.offsets["shop.orders", 1], sends)
-            stored = [(found.name, found.next) for found in cut.consumers]
-            assert sent == 0 or stored == [(f"g{number}", number + 1)]
-        churning.result()
+    def count_cuts_between_sends() -> int:
+        """Only those show that a group had its offset."""
+        count = 0
+        with ThreadPoolExecutor() as pool:
+            churning = pool.submit(churn, client.send(orders, [b"x"] * rounds).offset)
+            while not churning.done():
+                (cut,) = sales.cuts(sales.trigger().epoch, with_consumers=True)
+                number, sent = divmod(cut.offsets["shop.orders", 1], sends)
+                stored = [(found.name, found.next) for found in cut.consumers]
+                assert sent == 0 or stored == [(f"g{number}", number + 1)]
+                count += sent > 0
+            churning.result()
+        return count
+
+    wait_until(count_cuts_between_sends, "a cut between the sends of one round")
 
 
 def test_epochs_are_never_reused(server, client, orders, sales):
@@ -419,7 +426,7 @@ def test_a_full_disk_does_not_keep_a_pin_from_moving(server, client, orders):
     server.settings["storage.min_free"] = "1000000GiB"
     server.restart()
     client = server.login()
-    with refused():
+    with refused(Status.DISK_FULL):
         client.send(orders, [b"b"])
 
     assert not Barrier(client).trigger().is_partial
@@ -465,5 +472,6 @@ def test_a_pin_keeps_compaction_from_changing_what_a_cut_shows(client, kafka):
 def test_a_pin_does_not_keep_a_deleted_topics_files(server, client, orders):
     client.send(orders, [b"a"])
     Barrier(client).define(orders, pins=True).trigger()
+    _, state = partition_directories(server)
     client.delete_topic(orders)
-    wait_until(lambda: len(partition_directories(server)) == 1, "the files to go")
+    wait_until(lambda: partition_directories(server) == [state], "the files to go")

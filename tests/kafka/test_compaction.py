@@ -1,8 +1,8 @@
 """Compacted topics as clients of both protocols meet them."""
 
 import random
-import threading
 from contextlib import closing
+from functools import partial
 
 import confluent_kafka
 import pytest
@@ -16,6 +16,7 @@ from harness.command import Headrace
 from harness.kafka_batch import CODECS, Record, encode_batch
 from harness.kafka_client import Code, KafkaClient
 from harness.protocol import Status, Strategy
+from harness.threads import repeating
 from harness.waiting import DEADLINE_SECONDS, wait_until
 from harness.wire import TopicPath, pairs
 
@@ -105,22 +106,17 @@ async def test_every_client_reads_the_newest_of_each_key(server, client, connect
 
 
 def test_readers_that_rewrites_overtake_miss_no_newest_record(server, client, connect):
-    topic, written = make_compacted(client), []
-    readings, is_written = [], threading.Event()
+    topic, written, readings = make_compacted(client), [], []
 
     def read(kafka: KafkaClient) -> None:
-        while not is_written.is_set():
-            readings.append(kafka.records(NAME, partition_max_bytes=20_000))
+        readings.append(kafka.records(NAME, partition_max_bytes=20_000))
 
-    readers = [threading.Thread(target=read, args=[connect()]) for _ in range(2)]
-    for reader in readers:
-        reader.start()
-    try:
+    def has_met_a_rewrite() -> bool:
+        return any(reading and len(reading) <= max(reading) for reading in readings)
+
+    with repeating(*(partial(read, connect()) for _ in range(2))):
         fill(client, connect(), topic, random.Random(2), written, 150)
-    finally:
-        is_written.set()
-        for reader in readers:
-            reader.join()
+        wait_until(has_met_a_rewrite, "a reading with holes")
 
     assert len(readings) > 2
     for reading in filter(None, readings):

@@ -95,8 +95,11 @@ def test_records_are_deleted_up_to_the_middle_of_a_batch(server, client, kafka, 
 
 def test_deleted_iggy_messages_are_in_no_answer(client, kafka, events):
     client.send(EVENTS, numbered(5))
-    kafka.delete_records(events, 3)
-    assert list(only(kafka.batches(events, 3)).records) == [3, 4]
+    assert kafka.delete_records(events, 3).low_watermark == 3
+
+    assert kafka.fetch(events, 2).error_code == Code.OFFSET_OUT_OF_RANGE
+    assert list(only(kafka.batches(events, 3)).records) == client.poll(EVENTS).offsets == [3, 4]
+    assert [find(kafka, when)[0] for when in (EARLIEST, 0, MAX_TIMESTAMP)] == [3, 3, 3]
 
 
 @pytest.mark.settings({"retention.interval": "20ms"})
@@ -143,7 +146,7 @@ def test_an_epoch_ends_where_it_did_after_its_records_are_deleted(server, kafka,
     first = leader_epoch(kafka)
     server.restart()
     kafka = connect()
-    kafka.delete_records("events", -1)
+    assert kafka.delete_records("events", -1).low_watermark == 8
     assert epoch_end(kafka, first).end_offset == 8
 
 

@@ -219,7 +219,8 @@ def test_an_encrypted_stream_keeps_batches_secret_and_whole(server, kafka, conne
     sent = encode_batch([secret], producer=Sequenced(7, 0, 0))
     kafka.append(events, sent)
     server.restart(kill=True)
-    assert b"a secret" not in b"".join(path.read_bytes() for path in segment_files(server))
+    stored = b"".join(path.read_bytes() for path in segment_files(server))
+    assert len(stored) > len(sent) and b"a secret" not in stored
     kafka = connect()
     assert kafka.append(events, sent) == 0
     assert [batch.data[16:] for batch in kafka.batches(events)] == [sent[16:]]

@@ -37,7 +37,7 @@ def test_every_version(tool, events):
 
 def test_no_commit_is_no_error(tool, events):
     assert stored(tool) == NONE
-    tool.commit(events, 3)
+    assert tool.commit(events, 3) == Code.NONE
     assert stored(tool, partition=1) == stored(tool, "missing") == NONE
     assert stored(Member(tool.kafka, "other")) == NONE
 
@@ -105,7 +105,7 @@ def test_an_offset_past_the_end_lasts_until_a_restart(server, connect, tool, eve
 def test_what_was_deleted_stays_deleted(server, connect, tool, events):
     others = [Member(tool.kafka, name) for name in ("one offset", "negative")]
     for member in tool, *others:
-        member.commit(events, 3, metadata="m")
+        assert member.commit(events, 3, metadata="m") == Code.NONE
     assert delete_group(tool.kafka) == Code.NONE
     assert only(only(others[0].delete_offset(events).topics).partitions).error_code == Code.NONE
     assert others[1].commit(events, -1) == Code.NONE
@@ -139,10 +139,10 @@ def test_a_long_subscription_is_read_once_for_many_deletions(connect, tool, even
 
 
 def test_offsets_go_with_a_purge_or_their_topic(client, kafka, tool, events):
-    tool.commit(events, 3)
+    assert tool.commit(events, 3) == Code.NONE
     client.purge_topic(EVENTS)
     assert stored(tool) == NONE
-    tool.commit(events, 0)
+    assert tool.commit(events, 0) == Code.NONE
     client.delete_topic(EVENTS)
     kafka.make_topic()
     assert stored(tool) == NONE
