@@ -1,6 +1,5 @@
 /* The whole broker against power loss, a full disk, failing calls and a damaged catalog. */
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"

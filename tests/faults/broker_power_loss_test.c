@@ -2,7 +2,7 @@
  * random call to the disk. Its own threads run too, so a seed fixes the requests and the point of
  * the cut, but not quite what the disk was doing by then. Every third seed encrypts. */
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
 #include "rig/broker_rig.h"

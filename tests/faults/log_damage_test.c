@@ -189,6 +189,7 @@ static void a_changed_byte_in_the_start_file_is_harmless(void **state)
         log_rig_close(rig);
         sim_flip(rig->sim, "logs/0000000000000010/start", position);
         assert_ok(log_rig_open(rig, &err));
+        assert_int_equal(log_state(rig->logs[0]).start, 3);
         assert_int_equal(log_state(rig->logs[0]).end, 3);
         log_rig_free(rig);
     }

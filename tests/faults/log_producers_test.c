@@ -26,12 +26,8 @@ static struct outcome attempt_sized(struct log_rig *rig, struct attempt attempt,
     rig_batch_init(&batch, rig, attempt.producer, 1, size);
     batch.append.envelope.producer_sequence = attempt.sequence;
     batch.append.not_before_us = attempt.is_retry;
-    log_append(rig->logs[0], &batch.append);
-    inbox_drain(&rig->inbox);
-    store_commit(rig->store);
-    inbox_drain(&rig->inbox);
-    assert_true(batch.done);
-    return (struct outcome){batch.append.status, batch.append.envelope.base_offset};
+    enum hr_status status = log_rig_finish(rig, 0, &batch);
+    return (struct outcome){status, batch.append.envelope.base_offset};
 }
 
 static struct outcome attempt(struct log_rig *rig, uint64_t producer, uint32_t sequence,
@@ -88,9 +84,7 @@ static void a_producer_is_known_after_its_batch_is_trimmed(void **state)
     for (uint32_t i = 1; i <= 20; i++)
         assert_stored_at(attempt(rig, 2, i, false), i);
     assert_ok(log_trim(rig->logs[0], 21, &err));
-    log_rig_kill(rig);
-    sim_lose_unsynced(rig->sim);
-    assert_ok(log_rig_open(rig, &err));
+    log_rig_reopen_after_power_loss(rig);
     assert_stored_at(attempt(rig, 1, 1, true), 0);
     assert_stored_at(attempt(rig, 2, 20, true), 20);
     assert_int_equal(log_state(rig->logs[0]).end, 21);
@@ -147,12 +141,13 @@ static void expiry_doubts_only_attempts_from_before_it(void **state)
 {
     (void)state;
     struct producers table = {0};
-    struct envelope batch = {.producer_id = 1, .producer_sequence = 1, .append_time_us = 1000};
+    struct envelope batch = {
+        .base_offset = 7, .producer_id = 1, .producer_sequence = 1, .append_time_us = 1000};
     uint64_t offset = 0;
     producers_note(&table, &batch);
     producers_expire(&table, PRODUCER_EXPIRY_US);
     assert_int_equal(producers_judge(&table, &batch, 1, &offset, NULL), HR_OK);
-    assert_int_equal(offset, 0);
+    assert_int_equal(offset, 7);
     producers_expire(&table, PRODUCER_EXPIRY_US + SECOND_US);
     assert_int_equal(producers_judge(&table, &batch, 1, &offset, NULL), HR_OUTCOME_UNKNOWN);
     assert_int_equal(producers_judge(&table, &batch, PRODUCER_EXPIRY_US, &offset, NULL), HR_OK);
@@ -263,41 +258,6 @@ static void retries_through_crashes_leave_one_copy(void **state)
         crash_and_retry(seed, seed % 2 == 0);
 }
 
-struct counted_watch {
-    struct log_watch watch;
-    unsigned wakes;
-};
-
-static void count_wake(struct log_watch *watch)
-{
-    CONTAINER_OF(watch, struct counted_watch, watch)->wakes++;
-}
-
-static void a_watch_wakes_once_and_only_for_what_is_committed(void **state)
-{
-    (void)state;
-    struct log_rig *rig = log_rig_start(1, MIB, true);
-    struct counted_watch next = {.watch = {.offset = 0, .wake = count_wake}};
-    struct counted_watch later = {.watch = {.offset = 5, .wake = count_wake}};
-    log_watch(rig->logs[0], &next.watch);
-    log_watch(rig->logs[0], &later.watch);
-    struct rig_batch batch;
-    rig_batch_init(&batch, rig, 1, 1, 100);
-    log_append(rig->logs[0], &batch.append);
-    inbox_drain(&rig->inbox);
-    assert_int_equal(next.wakes, 0);
-    store_commit(rig->store);
-    inbox_drain(&rig->inbox);
-    assert_int_equal(next.wakes, 1);
-    log_rig_fill(rig, 4, 1, 100);
-    log_unwatch(rig->logs[0], &later.watch);
-    log_rig_fill(rig, 1, 1, 100);
-    assert_int_equal(next.wakes, 1);
-    assert_int_equal(later.wakes, 0);
-    log_unwatch(rig->logs[0], &next.watch);
-    log_rig_free(rig);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -312,7 +272,6 @@ int main(void)
         cmocka_unit_test(a_kafka_batch_does_not_overtake_one_that_a_fault_kept_out),
         cmocka_unit_test(the_cache_spares_reading_the_whole_log),
         cmocka_unit_test(retries_through_crashes_leave_one_copy),
-        cmocka_unit_test(a_watch_wakes_once_and_only_for_what_is_committed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

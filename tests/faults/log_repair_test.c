@@ -158,9 +158,7 @@ static void run_seed(uint64_t seed)
     if (dice_one_in(&dice, 2))
         repair_through_a_power_loss(rig, &dice);
     assert_int_equal(check(rig, true).offsets & ~lost, 0);
-    log_rig_kill(rig);
-    sim_lose_unsynced(rig->sim);
-    assert_ok(log_rig_open(rig, &err));
+    log_rig_reopen_after_power_loss(rig);
     if (check(rig, false).flaws > 0 || readable(rig, false) != (kept & ~lost))
         fail_msg("seed %llu: the repair is not exact", (unsigned long long)seed);
     assert_false(transcript_has(&rig->transcript, "damaged"));
@@ -223,12 +221,16 @@ static void damaged_producers_are_set_aside_and_saved_anew(void **state)
 {
     (void)state;
     struct hr_error err;
+    static const char path[] = "logs/0000000000000010/producers";
     struct log_rig *rig = stopped_log(7);
-    sim_flip(rig->sim, "logs/0000000000000010/producers", 40);
+    sim_flip(rig->sim, path, 40);
     assert_ok(log_rig_open(rig, &err));
     assert_int_equal(check(rig, false).last.kind, FLAW_WRITERS);
     assert_int_equal(check(rig, true).flaws, 1);
     assert_int_equal(sim_count_paths(rig->sim, ".damaged"), 1);
+    struct buffer saved = {0};
+    assert_ok(disk_read_file(sim_disk(rig->sim), path, MIB, &saved, &err));
+    buffer_free(&saved);
     log_rig_reopen(rig);
     assert_int_equal(check(rig, false).flaws, 0);
     log_rig_free(rig);

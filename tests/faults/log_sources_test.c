@@ -132,9 +132,7 @@ static void a_position_outlasts_all_its_messages(void **state)
     struct log_rig *rig = start_with(&writer, 7);
     log_rig_fill(rig, 5, 1, 1500);
     assert_ok(log_trim(rig->logs[0], UINT64_MAX, &err));
-    log_rig_kill(rig);
-    sim_lose_unsynced(rig->sim);
-    assert_ok(log_rig_open(rig, &err));
+    log_rig_reopen_after_power_loss(rig);
     assert_int_equal(log_state(rig->logs[0]).records, 0);
     assert_position(rig, &writer, 7);
     log_rig_free(rig);

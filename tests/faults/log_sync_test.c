@@ -4,14 +4,6 @@
 #include "rig/check.h"
 #include "rig/log_rig.h"
 
-static void lose_power_and_open(struct log_rig *rig)
-{
-    struct hr_error err;
-    log_rig_kill(rig);
-    sim_lose_unsynced(rig->sim);
-    assert_ok(log_rig_open(rig, &err));
-}
-
 /* One batch to each log, committed together. Returns how many were acknowledged. */
 static size_t send_to_all(struct log_rig *rig, uint64_t tag, uint32_t size)
 {
@@ -38,7 +30,7 @@ static void small_batches_in_many_logs_share_one_sync(void **state)
     unsigned before = sim_counts(rig->sim).syncs;
     assert_int_equal(send_to_all(rig, 1, 1000), 100);
     assert_int_equal(sim_counts(rig->sim).syncs - before, 1);
-    lose_power_and_open(rig);
+    log_rig_reopen_after_power_loss(rig);
     for (size_t log = 0; log < 100; log++)
         assert_int_equal(log_rig_read(rig, log, 0).batches, 1);
     assert_int_equal(sim_count_paths(rig->sim, "journal"), 0);
@@ -68,8 +60,9 @@ static void the_journal_grows_in_steps_and_goes_on_if_it_cannot(void **state)
         steps += journal_size(rig) != size;
         size = journal_size(rig);
     }
+    assert_int_equal(sim_counts(rig->sim).failures, 1);
     assert_in_range(steps, 3, 4);
-    lose_power_and_open(rig);
+    log_rig_reopen_after_power_loss(rig);
     assert_int_equal(log_rig_read(rig, 0, 0).batches, 60);
     log_rig_free(rig);
 }
@@ -88,7 +81,7 @@ static void the_journal_is_reused_only_after_a_flush(void **state)
                 store_flush(rig->store);
         }
         assert_int_equal(sim_count_paths(rig->sim, "journal"), 2);
-        lose_power_and_open(rig);
+        log_rig_reopen_after_power_loss(rig);
         for (size_t log = 0; log < 4; log++)
             assert_int_equal(log_rig_read(rig, log, 0).batches, 120);
         log_rig_free(rig);
@@ -103,7 +96,7 @@ static void a_flush_of_many_logs_takes_one_sync_and_finds_the_one_that_failed(vo
     unsigned before = sim_counts(rig->sim).syncs;
     store_flush(rig->store);
     assert_int_equal(sim_counts(rig->sim).syncs - before, 1);
-    lose_power_and_open(rig);
+    log_rig_reopen_after_power_loss(rig);
 
     send_to_all(rig, 2, 100);
     sim_fail_once(rig->sim, SIM_SYNC, "*", 0, EIO);
@@ -158,7 +151,7 @@ static void a_failed_sync_never_turns_into_a_success(void **state)
     log_rig_reopen(rig);
     assert_int_equal(log_state(rig->logs[0]).end, 1);
     assert_ok(log_rig_append(rig, 0, 4, 1, 200000, &err));
-    lose_power_and_open(rig);
+    log_rig_reopen_after_power_loss(rig);
     assert_int_equal(log_rig_read(rig, 0, 0).tags[1], 4);
     log_rig_free(rig);
 }
@@ -174,6 +167,7 @@ static void the_journal_outlives_a_segment_that_cannot_be_synced(void **state)
         store_flush(rig->store);
         assert_ok(log_rig_append(rig, 1, tag, 1, 100000, &err));
     }
+    assert_int_equal(sim_counts(rig->sim).failures, 1);
     log_rig_reopen(rig);
     assert_int_equal(log_rig_read(rig, 0, 0).batches, 1);
     log_rig_free(rig);
@@ -186,8 +180,9 @@ static void a_journal_that_fails_is_done_without(void **state)
     assert_int_equal(send_to_all(rig, 1, 100), 3);
     sim_fail_once(rig->sim, SIM_SYNC, "journal", 0, EIO);
     assert_int_equal(send_to_all(rig, 2, 100), 3);
+    assert_int_equal(sim_counts(rig->sim).failures, 1);
     assert_int_equal(send_to_all(rig, 3, 100), 3);
-    lose_power_and_open(rig);
+    log_rig_reopen_after_power_loss(rig);
     assert_int_equal(log_rig_read(rig, 2, 0).batches, 3);
     log_rig_free(rig);
 }
@@ -230,7 +225,7 @@ static void an_error_that_another_pass_was_told_of_still_fails_its_log(void **st
     store_flush(rig->store);
     assert_true(transcript_has(&rig->transcript, "read-only"));
     log_rig_close(rig);
-    lose_power_and_open(rig);
+    log_rig_reopen_after_power_loss(rig);
     assert_int_equal(log_rig_read(rig, 64, 0).batches, 2);
     log_rig_free(rig);
 }

@@ -127,14 +127,6 @@ enum hr_status rig_act(struct broker_rig *rig, enum action action, const char *t
     return rig_change(rig, (struct broker_change){.action = action, .place = rig_place(topic)});
 }
 
-enum hr_status rig_act_on_group(struct broker_rig *rig, enum action action, const char *topic,
-                                const char *group)
-{
-    struct broker_change change = {.action = action, .place = rig_place(topic)};
-    change.name = change.place.group.name = bytes_of_text(group);
-    return rig_change(rig, change);
-}
-
 enum hr_status rig_create_topic(struct broker_rig *rig, const char *topic, uint32_t partitions,
                                 enum durability messages, enum durability offsets)
 {

@@ -35,8 +35,6 @@ void broker_rig_kill(struct broker_rig *rig);
 enum hr_status rig_change(struct broker_rig *rig, struct broker_change change);
 struct place rig_place(const char *topic);
 enum hr_status rig_act(struct broker_rig *rig, enum action action, const char *topic);
-enum hr_status rig_act_on_group(struct broker_rig *rig, enum action action, const char *topic,
-                                const char *group);
 enum hr_status rig_create_topic(struct broker_rig *rig, const char *topic, uint32_t partitions,
                                 enum durability messages, enum durability offsets);
 bool rig_has_topic(struct broker_rig *rig, const char *topic);

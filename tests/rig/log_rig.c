@@ -215,3 +215,11 @@ void log_rig_reopen(struct log_rig *rig)
     log_rig_close(rig);
     assert_ok(log_rig_open(rig, &err));
 }
+
+void log_rig_reopen_after_power_loss(struct log_rig *rig)
+{
+    struct hr_error err;
+    log_rig_kill(rig);
+    sim_lose_unsynced(rig->sim);
+    assert_ok(log_rig_open(rig, &err));
+}

@@ -77,3 +77,4 @@ struct disk_path rig_segment_path(size_t log, uint64_t base);
 struct log_rig *log_rig_start(size_t logs, uint32_t segment_bytes, bool persisted);
 void log_rig_fill(struct log_rig *rig, unsigned batches, uint32_t records, uint32_t size);
 void log_rig_reopen(struct log_rig *rig);
+void log_rig_reopen_after_power_loss(struct log_rig *rig); /* which keeps nothing unsynced */

@@ -202,6 +202,7 @@ static int enter(struct sim *sim, enum sim_call call, const char *path)
     if (!matches(&sim->failure, call, path) || sim->failure.skip-- > 0)
         return 0;
     sim->failure.calls = 0;
+    sim->counts.failures++;
     return -sim->failure.errnum;
 }
 

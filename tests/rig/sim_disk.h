@@ -60,6 +60,7 @@ void sim_flip(struct sim *sim, const char *path, uint64_t position);
 struct sim_counts {
     unsigned open_files, open_files_peak;
     unsigned syncs;
+    unsigned failures; /* that sim_fail_once() has caused */
     uint64_t read_bytes;
 };
 struct sim_counts sim_counts(struct sim *sim);

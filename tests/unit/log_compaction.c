@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "log/compaction.h"
-#include "log/layout.h"
 #include "rig/check.h"
 #include "rig/keyed.h"
 

@@ -25,24 +25,35 @@ static enum hr_status read_without_blocking(struct log_rig *rig, uint64_t offset
     if (status == HR_OK)
         status = rig_check_body(rig, &cursor, true, &intact, &err);
     cursor_close(&cursor);
+    assert_true(intact || status != HR_OK);
     return status;
 }
 
-static void every_offset_is_found_with_and_without_the_index_files(void **state)
+static void assert_every_offset_is_found(struct log_rig *rig)
+{
+    for (uint64_t offset = 0; offset < 1200; offset++)
+        assert_int_equal(find(rig, (struct seek){SEEK_OFFSET, offset}), offset / 3 * 3);
+    assert_int_equal(find(rig, (struct seek){SEEK_OFFSET, 5000}), 1200);
+}
+
+static void every_offset_is_found_with_a_sound_a_damaged_or_no_index_file(void **state)
 {
     (void)state;
+    enum { SOUND, DAMAGED, MISSING };
+    static const char path[] = "logs/0000000000000010/00000000000000000000.index";
     struct hr_error err;
     struct log_rig *rig = log_rig_start(1, 300000, false);
     log_rig_fill(rig, 400, 3, 2000);
-    for (int round = 0; round < 3; round++) {
-        for (uint64_t offset = 0; offset < 1200; offset++)
-            assert_int_equal(find(rig, (struct seek){SEEK_OFFSET, offset}), offset / 3 * 3);
-        assert_int_equal(find(rig, (struct seek){SEEK_OFFSET, 5000}), 1200);
+    assert_every_offset_is_found(rig);
+    for (int round = SOUND; round <= MISSING; round++) {
         log_rig_close(rig);
-        assert_true(sim_count_paths(rig->sim, ".index") >= 1);
-        if (round == 1)
-            sim_flip(rig->sim, "logs/0000000000000010/00000000000000000000.index", 50);
+        assert_int_equal(sim_count_paths(rig->sim, path), 1);
+        if (round == DAMAGED)
+            sim_flip(rig->sim, path, 50);
+        if (round == MISSING)
+            assert_ok(disk_remove(sim_disk(rig->sim), path, &err));
         assert_ok(log_rig_open(rig, &err));
+        assert_every_offset_is_found(rig);
     }
     log_rig_free(rig);
 }
@@ -170,6 +181,41 @@ static void a_persisted_batch_is_neither_done_nor_readable_before_its_sync(void 
     log_rig_free(rig);
 }
 
+struct counted_watch {
+    struct log_watch watch;
+    unsigned wakes;
+};
+
+static void count_wake(struct log_watch *watch)
+{
+    CONTAINER_OF(watch, struct counted_watch, watch)->wakes++;
+}
+
+static void a_watch_wakes_once_and_only_for_what_is_committed(void **state)
+{
+    (void)state;
+    struct log_rig *rig = log_rig_start(1, MIB, true);
+    struct counted_watch next = {.watch = {.offset = 0, .wake = count_wake}};
+    struct counted_watch later = {.watch = {.offset = 5, .wake = count_wake}};
+    log_watch(rig->logs[0], &next.watch);
+    log_watch(rig->logs[0], &later.watch);
+    struct rig_batch batch;
+    rig_batch_init(&batch, rig, 1, 1, 100);
+    log_append(rig->logs[0], &batch.append);
+    inbox_drain(&rig->inbox);
+    assert_int_equal(next.wakes, 0);
+    store_commit(rig->store);
+    inbox_drain(&rig->inbox);
+    assert_int_equal(next.wakes, 1);
+    log_rig_fill(rig, 4, 1, 100);
+    log_unwatch(rig->logs[0], &later.watch);
+    log_rig_fill(rig, 1, 1, 100);
+    assert_int_equal(next.wakes, 1);
+    assert_int_equal(later.wakes, 0);
+    log_unwatch(rig->logs[0], &next.watch);
+    log_rig_free(rig);
+}
+
 static void a_loop_is_sent_away_from_cold_and_from_unverified_batches(void **state)
 {
     (void)state;
@@ -233,9 +279,7 @@ static void offsets_go_on_after_everything_has_expired(void **state)
     struct log_rig *rig = log_rig_start(1, MIB, false);
     log_rig_fill(rig, 5, 2, 100);
     assert_ok(log_trim(rig->logs[0], 10, &err));
-    log_rig_kill(rig);
-    sim_lose_unsynced(rig->sim);
-    assert_ok(log_rig_open(rig, &err));
+    log_rig_reopen_after_power_loss(rig);
     assert_int_equal(sim_count_paths(rig->sim, ".segment"), 0);
     log_rig_fill(rig, 1, 2, 100);
     struct log_state after = log_state(rig->logs[0]);
@@ -256,9 +300,7 @@ static void a_cut_tail_stays_cut_and_waits_for_readers(void **state)
     cursor_close(&cursor);
     assert_ok(log_cut_tail(rig->logs[0], 3, &err));
     assert_ok(log_rig_append(rig, 0, 77, 1, 10, &err));
-    log_rig_kill(rig);
-    sim_lose_unsynced(rig->sim);
-    assert_ok(log_rig_open(rig, &err));
+    log_rig_reopen_after_power_loss(rig);
     struct rig_reading reading = log_rig_read(rig, 0, 0);
     assert_int_equal(reading.batches, 2);
     assert_int_equal(reading.tags[1], 77);
@@ -285,13 +327,14 @@ static void open_files_stay_within_their_bound(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_offset_is_found_with_and_without_the_index_files),
+        cmocka_unit_test(every_offset_is_found_with_a_sound_a_damaged_or_no_index_file),
         cmocka_unit_test(a_search_reads_little_of_a_large_log),
         cmocka_unit_test(recovery_reads_only_above_the_durable_mark),
         cmocka_unit_test(times_and_epochs_are_found_and_never_below_the_start),
         cmocka_unit_test(readers_step_over_holes_and_empty_batches),
         cmocka_unit_test(a_batch_larger_than_a_segment_gets_its_own),
         cmocka_unit_test(a_persisted_batch_is_neither_done_nor_readable_before_its_sync),
+        cmocka_unit_test(a_watch_wakes_once_and_only_for_what_is_committed),
         cmocka_unit_test(a_loop_is_sent_away_from_cold_and_from_unverified_batches),
         cmocka_unit_test(a_reader_keeps_a_trimmed_or_deleted_segment_alive),
         cmocka_unit_test(offsets_go_on_after_everything_has_expired),
