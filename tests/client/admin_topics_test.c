@@ -244,9 +244,11 @@ static void members_share_a_groups_partitions(void **state)
     assert_int_equal(group->member_count, 2);
     assert_int_equal(group->partition_count, 3);
     unsigned owned = 0;
-    for (const struct hr_member_info *member = group->members; member; member = member->next)
+    for (const struct hr_member_info *member = group->members; member; member = member->next) {
+        assert_in_range(member->partition_count, 1, 2);
         for (uint32_t i = 0; i < member->partition_count; i++)
             owned += 1U << member->partitions[i];
+    }
     assert_int_equal(owned, 7);
     hr_info_free(group);
 

@@ -185,6 +185,12 @@ static void a_refused_change_or_another_users_leaves_the_login_alone(void **stat
     assert_ok(hr_user_update(ann, hr_by_name("bob"), "robert", NULL, &err));
     assert_ok(hr_user_change_password(ann, hr_by_id(2), PASSWORD, "second", &err));
     assert_ok(reconnect(ann, &err));
+
+    /* Bob's new name and password would have let it in too. */
+    const struct hr_connection_info *own = NULL;
+    assert_ok(hr_connection_get_own(ann, &own, &err));
+    assert_int_equal(own->user_id, 1);
+    hr_info_free(own);
 }
 
 static void a_token_outlasts_its_users_new_name_and_password(void **state)
@@ -198,9 +204,13 @@ static void a_token_outlasts_its_users_new_name_and_password(void **state)
     assert_ok(hr_user_change_password(ann, hr_by_id(1), PASSWORD, "second", &err));
     assert_ok(hr_user_update(ann, hr_by_id(1), "anna", NULL, &err));
     assert_ok(reconnect(ann, &err));
+
+    /* It came back with the token, and not with the new password. */
+    assert_ok(hr_token_delete(ann, "laptop", &err));
+    assert_status(reconnect(ann, &err), HR_BAD_TOKEN);
 }
 
-static void tokens_are_shown_once_and_listed_with_their_end(void **state)
+static void tokens_differ_and_are_listed_with_their_end(void **state)
 {
     struct server_rig *rig = *state;
     struct hr_error err;
@@ -237,7 +247,7 @@ int main(void)
         SERVER_TEST(a_client_reconnects_with_its_own_new_name_and_password),
         SERVER_TEST(a_refused_change_or_another_users_leaves_the_login_alone),
         SERVER_TEST(a_token_outlasts_its_users_new_name_and_password),
-        SERVER_TEST(tokens_are_shown_once_and_listed_with_their_end),
+        SERVER_TEST(tokens_differ_and_are_listed_with_their_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -199,9 +199,9 @@ static void a_source_stores_each_message_once_through_kills_of_the_server(void *
     struct dice dice = {7};
     start(&instance, scene->rig.url, counting(&source, "refunds"));
     for (int round = 0; round < 6; round++) {
-        uint64_t before = status_of(&instance).messages;
+        uint64_t enough = status_of(&instance).messages + 100 + dice_below(&dice, 1000);
         source.limit += 1500;
-        await(status_of(&instance).messages > before + 100 + dice_below(&dice, 1000));
+        await(status_of(&instance).messages > enough);
         server_rig_kill(&scene->rig);
         await(status_of(&instance).state == CONNECTOR_RETRYING);
         server_rig_start(&scene->rig);

@@ -79,6 +79,14 @@ static void by_default_it_stores_after_a_second_and_then_rests(void **state)
     assert_true(clock_steady_us() - began_us >= SECOND_US);
     finish_consumer(consumer);
     assert_int_equal(scene_requests(scene, PROXY_STORE), 1);
+
+    /* With an interval that passes many times while it has nothing new to store. */
+    consumer = scene_consumer(scene, READER(.commit_interval_us = MILLISECOND_US));
+    assert_next(consumer, 1, 1);
+    hr_consumer_done(consumer);
+    assert_settles_at(scene, 1);
+    finish_consumer(consumer);
+    assert_int_equal(scene_requests(scene, PROXY_STORE), 2);
 }
 
 static void it_stores_every_so_many_messages_or_after_each_reply(void **state)

@@ -230,16 +230,6 @@ static void a_partition_that_is_younger_than_the_cut_lies_after_it(void **state)
     finish_consumer(after);
 }
 
-static uint32_t member_count(struct scene *scene)
-{
-    struct hr_error err;
-    const struct hr_group_info *group = NULL;
-    assert_ok(hr_group_get(scene->admin, ORDERS, billing.ref, &group, &err));
-    uint32_t count = group->member_count;
-    hr_info_free(group);
-    return count;
-}
-
 static void a_member_keeps_its_cuts_for_the_partitions_that_come_later(void **state)
 {
     struct hr_error err;
@@ -251,7 +241,7 @@ static void a_member_keeps_its_cuts_for_the_partitions_that_come_later(void **st
         assert_ok(hr_offset_store(scene->admin, ORDERS, billing, i, 4, &err));
     struct hr_consumer *member =
         scene_consumer(scene, OPTIONS(consumer, .consumer = &billing, .commit = HR_COMMIT_MANUAL));
-    assert_int_equal(member_count(scene), 2);
+    assert_int_equal(scene_members(scene, billing), 2);
     assert_ok(hr_consumer_commit_cut(member, CUT(1), NULL, &err));
     uint32_t own = 0;
     for (uint32_t i = 0; i < PARTITIONS; i++)

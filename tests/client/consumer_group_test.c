@@ -21,16 +21,6 @@ static struct hr_consumer *join(struct scene *scene, const struct hr_consumer_op
     return scene_consumer(scene, options);
 }
 
-static uint32_t member_count(struct scene *scene)
-{
-    struct hr_error err;
-    const struct hr_group_info *group = NULL;
-    assert_ok(hr_group_get(scene->admin, ORDERS, billing.ref, &group, &err));
-    uint32_t count = group->member_count;
-    hr_info_free(group);
-    return count;
-}
-
 static void append_to_all(struct scene *scene, uint64_t first, size_t count)
 {
     for (uint32_t i = 0; i < PARTITIONS; i++)
@@ -79,18 +69,18 @@ static void the_group_is_created_joined_and_left_unless_the_caller_does(void **s
         hr_consumer_create(scene->client, ORDERS, MEMBER(.no_create_group = true), &member, &err),
         HR_GROUP_NOT_FOUND);
     member = scene_consumer(scene, MEMBER());
-    assert_int_equal(member_count(scene), 1);
+    assert_int_equal(scene_members(scene, billing), 1);
     finish_consumer(member);
-    assert_int_equal(member_count(scene), 0);
+    assert_int_equal(scene_members(scene, billing), 0);
 
     scene_append(scene, 0, 0, 2);
     member = scene_consumer(scene, MEMBER(.no_join = true));
     assert_no_message(member);
-    assert_int_equal(member_count(scene), 0);
+    assert_int_equal(scene_members(scene, billing), 0);
     assert_ok(hr_group_join(scene->client, ORDERS, billing.ref, &err));
     assert_next(member, 0, 2);
     finish_consumer(member);
-    assert_int_equal(member_count(scene), 1);
+    assert_int_equal(scene_members(scene, billing), 1);
 }
 
 static void a_second_member_gets_half_and_leaves_it_to_the_first(void **state)
@@ -217,7 +207,7 @@ static void a_member_joins_again_after_a_lost_connection_or_server(void **state)
     for (uint32_t i = 0; i < PARTITIONS; i++)
         assert_int_equal(scene_offset(scene, billing, i), 19);
     finish_consumer(member);
-    assert_int_equal(member_count(scene), 0);
+    assert_int_equal(scene_members(scene, billing), 0);
 }
 
 /* Returns a member that has processed 3 messages and stored nothing, while another has stored 8. */
@@ -229,7 +219,7 @@ static struct hr_consumer *be_overtaken(struct scene *scene)
         scene_consumer(scene, MEMBER(.commit_each_batch = true, .batch_length = 3));
     assert_next(first, 0, 3);
     proxy_cut(scene->proxy);
-    await(member_count(scene) == 0);
+    await(scene_members(scene, billing) == 0);
     struct hr_consumer *heir = join(scene, MEMBER());
     assert_next(heir, 0, 8);
     assert_ok(hr_consumer_commit(heir, &err));
@@ -243,7 +233,7 @@ static void a_member_that_was_away_leaves_its_heirs_offset_alone(void **state)
     struct scene *scene = *state;
     finish_consumer(be_overtaken(scene));
     assert_int_equal(scene_offset(scene, billing, 0), 7);
-    assert_int_equal(member_count(scene), 0);
+    assert_int_equal(scene_members(scene, billing), 0);
 }
 
 static void a_member_that_was_away_goes_on_where_its_heir_stopped(void **state)
@@ -288,7 +278,7 @@ static void a_newcomer_reads_on_when_all_died_in_a_rebalance(void **state)
     take_until(&tally, members, 1, 20);
     members[1] = join(scene, MEMBER());
     proxy_cut(scene->proxy);
-    await(member_count(scene) == 0);
+    await(scene_members(scene, billing) == 0);
 
     struct hr_consumer *newcomer = join(scene, MEMBER());
     tally = (struct tally){0};

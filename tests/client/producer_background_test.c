@@ -312,9 +312,11 @@ static void each_failure_among_many_topics_names_its_own(void **state)
     }
     assert_status(hr_producer_flush(producer, &report, &err), HR_TOPIC_NOT_FOUND);
     assert_int_equal(report->failed_count, TOPICS - 1);
+    size_t named = 0;
     for (const struct hr_failure *failure = report->failures; failure != NULL;
-         failure = failure->next)
+         failure = failure->next, named++)
         assert_int_equal(number_of(hr_polled_next(failure->messages)), failure->topic.topic.id);
+    assert_int_equal(named, TOPICS - 1);
     hr_report_free(report);
     send_each(producer, 1, 1);
     finish_producer(producer);

@@ -1,6 +1,4 @@
 /* Creating a producer, choosing partitions, and the direct mode. */
-#include <stdlib.h>
-
 #include "client/scene.h"
 
 #define BY_KEY(text) \

@@ -117,7 +117,6 @@ static void pass_request(struct proxy *proxy, struct link *link, uint8_t *frame)
     if (fault == PROXY_DENY || link->is_cut)
         return;
     if (kind == PROXY_SEND) {
-        counts->send_bytes += header.size;
         proxy->open_sends++;
         counts->most_sends = MAX(counts->most_sends, proxy->open_sends);
     }

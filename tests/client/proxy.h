@@ -39,7 +39,6 @@ struct proxy_counts {
     uint64_t replies[PROXY_KIND_COUNT];  /* that have come from the server */
     uint64_t all_requests, extension_requests;
     uint64_t faults;
-    uint64_t send_bytes;
     uint64_t most_sends; /* unanswered at one time */
 };
 

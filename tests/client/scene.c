@@ -254,6 +254,16 @@ uint64_t scene_offset(struct scene *scene, struct hr_consumer_ref consumer, uint
     return offset;
 }
 
+uint32_t scene_members(struct scene *scene, struct hr_consumer_ref group)
+{
+    struct hr_error err;
+    const struct hr_group_info *info = NULL;
+    assert_ok(hr_group_get(scene->admin, ORDERS, group.ref, &info, &err));
+    uint32_t count = info->member_count;
+    hr_info_free(info);
+    return count;
+}
+
 void reply_take(void *context, struct hr_report *report)
 {
     struct reply *reply = context;

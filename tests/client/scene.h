@@ -118,6 +118,7 @@ void assert_no_message(struct hr_consumer *consumer);
 
 #define NO_OFFSET UINT64_MAX
 uint64_t scene_offset(struct scene *scene, struct hr_consumer_ref consumer, uint32_t partition);
+uint32_t scene_members(struct scene *scene, struct hr_consumer_ref group);
 
 /* The context of an hr_report_callback. */
 struct reply {
