@@ -4,12 +4,10 @@
 
 #include <inttypes.h>
 #include <json.h>
-#include <stdlib.h>
 
 #include "base/base64.h"
 #include "model/change_pages.h"
-
-enum { EXIT_SKIPPED = 77 };
+#include "unit/change_vectors.h"
 
 static struct json_object *vectors;
 
@@ -40,18 +38,6 @@ static struct json_object *nth(struct json_object *list, size_t count, size_t in
     for (size_t index_ = 0; ((vector) = nth(list, count, index_)) != NULL; index_++)
 #define REFUSED(name) get(get(vectors, "refused"), name)
 #define CONSTANT(name) get(get(vectors, "constants"), name)
-
-/* Lasts until the next call. */
-static struct bytes hex_of(struct json_object *vector, const char *key)
-{
-    static uint8_t data[8192];
-    const char *hex = text_of(vector, key);
-    size_t size = strlen(hex) / 2;
-    assert_in_range(size, 1, sizeof data);
-    for (size_t i = 0; i < size; i++)
-        data[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
-    return (struct bytes){data, size};
-}
 
 /* Frees `encoded`. */
 static void assert_encoded(struct buffer *encoded, struct json_object *vector, const char *key)
@@ -528,15 +514,9 @@ static void constants(void **state)
 
 int main(void)
 {
-    const char *folder = getenv("HEADRACE_TEST_SHARED");
-    char path[4096];
-    (void)snprintf(path, sizeof path, "%s/data/metadata_changes.json",
-                   folder != NULL ? folder : HEADRACE_CHECKOUT "/../shared");
-    vectors = json_object_from_file(path);
-    if (vectors == NULL) {
-        print_message("NOT TESTED: the change log's vectors are missing (%s)\n", path);
+    vectors = change_vectors_load();
+    if (vectors == NULL)
         return EXIT_SKIPPED;
-    }
     const struct CMUnitTest tests[] = {
         MOCK_TEST(records_and_items), MOCK_TEST(large_values),   MOCK_TEST(responses),
         MOCK_TEST(requests),          cmocka_unit_test(cursors), cmocka_unit_test(page_tokens),

@@ -1,7 +1,6 @@
 #include "rig/check.h"
 
 #include <float.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 

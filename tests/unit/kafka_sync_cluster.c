@@ -24,7 +24,7 @@ struct reader {
     struct hr_kafka_sync *sync;
     struct store *store;
     bool holds[PARTITIONS];
-    unsigned starts, removals, faults, recreations, refusals_left, starts_to_refuse;
+    unsigned starts, removals, recreations, refusals_left, starts_to_refuse;
     bool has_fault;
 };
 
@@ -85,7 +85,6 @@ static void on_fault(void *context, const struct hr_kafka_sync_partition *partit
     (void)partition;
     struct reader *reader = context;
     reader->has_fault = error != NULL;
-    reader->faults += reader->has_fault;
 }
 
 static void on_recreated(void *context, const struct hr_kafka_sync_partition *partition,

@@ -2,13 +2,11 @@
 #include "rig/check.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "server/http/change_query.h"
 #include "server/http/url.h"
+#include "unit/change_vectors.h"
 #include "json/changes.h"
-
-enum { EXIT_SKIPPED = 77 };
 
 static struct json_object *vectors;
 
@@ -36,18 +34,6 @@ static const char *text_of(struct json_object *vector, const char *key)
     return text;
 }
 
-/* Lasts until the next call. */
-static struct bytes bytes_of(struct json_object *vector, const char *key)
-{
-    static uint8_t data[8192];
-    const char *hex = text_of(vector, key);
-    size_t size = strlen(hex) / 2;
-    assert_true(size <= sizeof data);
-    for (size_t i = 0; i < size; i++)
-        data[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
-    return (struct bytes){data, size};
-}
-
 /* Frees `written`. */
 static struct json_object *parsed(struct buffer *written)
 {
@@ -68,7 +54,7 @@ static void assert_written(struct buffer *written, struct json_object *vector)
 
 static void put_record(struct buffer *out, struct json_object *vector)
 {
-    struct reader r = reader_of(bytes_of(vector, "record_hex"));
+    struct reader r = reader_of(hex_of(vector, "record_hex"));
     struct change record;
     change_read_envelope(&r, &record);
     assert_true(reader_finish(&r));
@@ -86,7 +72,7 @@ static void records_and_items_come_from_their_codes_and_raw_bodies(void **state)
     }
     EACH_VECTOR (vector, section(vectors, "items", 8)) {
         struct change item = {.group = (uint8_t)json_get_number(vector, "group"),
-                              .encoded_body = bytes_of(vector, "body_hex")};
+                              .encoded_body = hex_of(vector, "body_hex")};
         assert_true(json_put_change_item(&out, &item));
         assert_written(&out, vector);
     }
@@ -120,7 +106,7 @@ static void pages_come_out_as_expected(void **state)
     struct buffer out = {0};
     struct json_object *vector = NULL;
     EACH_VECTOR (vector, section(vectors, "responses", 6)) {
-        assert_true(put_page(&out, bytes_of(vector, "response_hex")));
+        assert_true(put_page(&out, hex_of(vector, "response_hex")));
         assert_written(&out, vector);
     }
 }
@@ -133,7 +119,7 @@ static void what_is_malformed_writes_nothing(void **state)
     EACH_VECTOR (vector, refused("record_bodies", 6)) {
         struct change record = {.group = (uint8_t)json_get_number(vector, "group"),
                                 .kind = (uint8_t)json_get_number(vector, "kind"),
-                                .encoded_body = bytes_of(vector, "body_hex")};
+                                .encoded_body = hex_of(vector, "body_hex")};
         assert_false(json_put_change_record(&out, &record));
 
         struct buffer entries = {0};
@@ -143,7 +129,7 @@ static void what_is_malformed_writes_nothing(void **state)
         buffer_free(&entries);
     }
     EACH_VECTOR (vector, refused("responses", 2))
-        assert_false(put_page(&out, bytes_of(vector, "hex")));
+        assert_false(put_page(&out, hex_of(vector, "hex")));
     assert_int_equal(out.size, 0);
     buffer_free(&out);
 }
@@ -178,7 +164,7 @@ static void a_query_string_asks_what_its_binary_form_does(void **state)
     EACH_VECTOR (vector, section(vectors, "requests", 7)) {
         struct http_change_query asked = {0};
         assert_true(accepts("", text_of(vector, "http_query"), &asked));
-        struct bytes binary = bytes_of(vector, "request_hex");
+        struct bytes binary = hex_of(vector, "request_hex");
         struct change_query expected;
         assert_ok(change_query_decode(binary, &expected, &err));
         /* Only the binary form keeps the order and the repeats of its groups. */
@@ -206,15 +192,9 @@ static void bad_query_strings_are_refused(void **state)
 
 int main(void)
 {
-    const char *folder = getenv("HEADRACE_TEST_SHARED");
-    char path[4096];
-    (void)snprintf(path, sizeof path, "%s/data/metadata_changes.json",
-                   folder != NULL ? folder : HEADRACE_CHECKOUT "/../shared");
-    vectors = json_object_from_file(path);
-    if (vectors == NULL) {
-        print_message("NOT TESTED: the change log's vectors are missing (%s)\n", path);
+    vectors = change_vectors_load();
+    if (vectors == NULL)
         return EXIT_SKIPPED;
-    }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_and_items_come_from_their_codes_and_raw_bodies),
         cmocka_unit_test(large_numbers_stay_exact),
