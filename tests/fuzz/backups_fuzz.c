@@ -129,7 +129,8 @@ static bool run_offsets(struct bytes records)
         struct reader again = reader_of(buffer_bytes(&encoded));
         struct offset_record back;
         require(offset_record_next(&again, &back) && reader_finish(&again));
-        require(back.log_id == record.log_id && back.next == record.next);
+        require(back.log_id == record.log_id && back.exists == record.exists &&
+                back.next == record.next);
         require(bytes_equal((struct bytes){back.key.bytes, back.key.size},
                             (struct bytes){record.key.bytes, record.key.size}));
         buffer_free(&encoded);

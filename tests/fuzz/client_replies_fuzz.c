@@ -1,7 +1,7 @@
 /* Replies in the client: the real library makes a call over loopback, and a thread of this process
  * plays the server from the input. The seeds are what the real server answers.
  *
- * Every call ends. A result is there exactly if the call succeeds, and outlives the client. Polled
+ * Every call ends. One that fails leaves no result, and a result outlives the client. Polled
  * messages have right checksums and rising offsets.
  *
  * The first byte picks the call. A part is a reply: a u8 of flags, a u16 status and a body. */
@@ -186,8 +186,9 @@ static enum hr_status poll_topic(struct hr_client *client, struct hr_topic_ref t
                                   message->headers.size};
         require(iggy_message_checksum(frame) == message->checksum);
         struct hr_pairs headers = message->headers;
-        for (struct hr_pair pair; hr_pairs_next(&headers, &pair);)
-            require(headers.size < message->headers.size);
+        size_t left = headers.size;
+        for (struct hr_pair pair; hr_pairs_next(&headers, &pair); left = headers.size)
+            require(headers.size < left);
     }
     require(count == hr_polled_count(polled) && count <= POLL_COUNT);
     hr_polled_free(polled);

@@ -56,7 +56,7 @@ void seed_end_part(struct buffer *seed);
 void seed_put_part(struct buffer *seed, struct bytes part);
 void seeds_free(struct seeds *seeds);
 
-/* Appends a file of the checkout. False if it does not exist. */
+/* Appends the content of a file. False if it does not exist. */
 MUST_USE bool fuzz_read_file(const char *path, struct buffer *out);
 
 /* Whether `encoded` holds these bytes. Frees it. */

@@ -199,7 +199,7 @@ static struct reading read_from(struct log_rig *rig, struct seek seek)
     return reading;
 }
 
-static void ignore_flaw(struct log_checker *checker, const struct flaw *flaw)
+static void check_flaw(struct log_checker *checker, const struct flaw *flaw)
 {
     (void)checker;
     require(flaw->from_offset <= flaw->to_offset);
@@ -213,7 +213,7 @@ static void ignore_advance(struct log_checker *checker, uint64_t bytes, uint64_t
 static void repair(struct log_rig *rig, bool is_forged)
 {
     struct hr_error err;
-    struct log_checker checker = {true, ignore_flaw, ignore_advance};
+    struct log_checker checker = {true, check_flaw, ignore_advance};
     if (log_check(rig->logs[0], &checker, &err) == HR_OK)
         require(read_from(rig, (struct seek){SEEK_OFFSET, 0}).failures == 0 || is_forged);
 }
