@@ -154,6 +154,10 @@ def _plain(value: Any, version: int) -> Any:
     return reply
 
 
+def framed(data: bytes) -> bytes:
+    return struct.pack(">i", len(data)) + data
+
+
 class KafkaClient:
     def __init__(self, port: int, tls: ssl.SSLContext | None = None, client_id: str = "tester"):
         self.socket = socket.create_connection((LOOPBACK, port), timeout=DEADLINE_SECONDS)
@@ -168,7 +172,7 @@ class KafkaClient:
         self.socket.close()
 
     def write_frame(self, data: bytes) -> None:
-        self.socket.sendall(struct.pack(">i", len(data)) + data)
+        self.socket.sendall(framed(data))
 
     def read_frame(self) -> bytes:
         """Raises ConnectionError if the server closes the connection first."""
@@ -209,6 +213,10 @@ class KafkaClient:
     def call(self, name: str, version: int | None = None, /, **fields) -> Reply:
         self.send(name, version, **fields)
         return self.receive()
+
+    def topic_names(self) -> list[str]:
+        """All that this client may see, sorted."""
+        return sorted(topic.name for topic in self.call("Metadata", topics=None).topics)
 
     def describe_topic(self, topic: str, *, create: bool = False) -> Reply:
         reply = self.call("Metadata", topics=[{"name": topic}], allow_auto_topic_creation=create)

@@ -17,7 +17,7 @@ Header = namedtuple("Header", "sequence flags cluster salt log base mark")
 SLOT = struct.Struct("<Q8sIIQ16sQQQ")
 MARK = struct.Struct("<QQQqII")
 ENVELOPE = struct.Struct("<Q2sBBHHQIIQIIQqqQII")
-FIRST_LOG = 16
+FIRST_LOG = 16  # of a partition; those with lower numbers are the server's own
 
 
 def read_header(segment: bytes) -> Header:

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ import pytest
 
 from harness import CACHE
 from harness.connection import LOOPBACK
-from harness.real_kafka import BRIEF_JVM, JVM_DEADLINE_SECONDS
+from harness.real_kafka import BRIEF_JVM, JVM_DEADLINE_SECONDS, free_ports
 from harness.waiting import wait_until
 
 VERSION = "0.9.1-incubating"
@@ -78,12 +78,6 @@ def _java(jar: str, jvm: Sequence[str], *arguments: object) -> list[str]:
     install()
     jars = (str(HOME / f"{name}.jar") for name in ("slf4j-api", "slf4j-simple", jar))
     return ["java", *jvm, *_OPTIONS, "-cp", os.pathsep.join(jars), *map(str, arguments)]
-
-
-def _free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
 
 
 def _accepts(port: int) -> bool:
@@ -150,7 +144,7 @@ class RealFluss:
         self.directory = directory
         self.remote_dir = directory / "remote"
         self._jvm = jvm
-        self._ports = _free_ports(3 + 2 * tablet_servers)
+        self._ports = free_ports(3 + 2 * tablet_servers)
         self.zookeeper = self._make_zookeeper()
         login = "org.apache.fluss.security.auth.sasl.plain.PlainLoginModule"
         self._settings = {

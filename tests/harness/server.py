@@ -5,7 +5,7 @@ import re
 import signal
 import ssl
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness import CHECKOUT, GIB, KIB
@@ -180,6 +180,15 @@ class Server:
     def is_sanitized(self) -> bool:
         """A sanitizer reserves terabytes of address space."""
         return self.process_status("VmSize") > 1024 * GIB
+
+    def writable_memory(self, region_bytes_max: int) -> Iterator[bytes]:
+        """Region by region. The bound leaves out the vast ones that a sanitizer reserves."""
+        with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
+            for line in Path(f"/proc/{self.pid}/maps").read_text().splitlines():
+                span, access, *_ = line.split()
+                start, end = (int(address, 16) for address in span.split("-"))
+                if access.startswith("rw") and end - start <= region_bytes_max:
+                    yield os.pread(memory.fileno(), end - start, start)
 
     def socket_count(self) -> int:
         return sum(path.startswith("socket:") for path in self.open_files())

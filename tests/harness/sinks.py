@@ -1,15 +1,14 @@
 """What the tests of sinks share."""
 
 import base64
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
-from harness import CHECKOUT
 from harness.client import Client
 from harness.kafka_batch import Record, encode_batch
 from harness.kafka_client import WITH_KAFKA, KafkaClient
+from harness.manual import blocks
 from harness.server import Server
 from harness.wire import Reader, TopicPath
 
@@ -51,7 +50,5 @@ def decoded(holder: Mapping[str, Any], name: str) -> Any:
 
 
 def manual_example(language: str, containing: str) -> str:
-    page = (CHECKOUT / "docs" / "sinks.md").read_text()
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    (block,) = [block for block in blocks if containing in block]
+    (block,) = [block for block in blocks("sinks.md", language) if containing in block]
     return block

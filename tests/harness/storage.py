@@ -5,11 +5,9 @@ from pathlib import Path
 from harness import KIB
 from harness.batch import numbered
 from harness.client import Client
+from harness.layout import FIRST_LOG
 from harness.server import Server
 from harness.wire import TopicPath
-
-# Logs with lower numbers are the server's own.
-_FIRST_PARTITION_LOG = 0x10
 
 
 def fill(client: Client, topic: TopicPath, *, mebibytes: int, partition: int = 0) -> list[bytes]:
@@ -23,7 +21,7 @@ def fill(client: Client, topic: TopicPath, *, mebibytes: int, partition: int = 0
 def partition_directories(server: Server) -> list[Path]:
     """One for each partition that has data, in order of creation."""
     logs = sorted((server.data_dir / "logs").glob("?" * 16))
-    return [log for log in logs if int(log.name, 16) >= _FIRST_PARTITION_LOG]
+    return [log for log in logs if int(log.name, 16) >= FIRST_LOG]
 
 
 def segment_files(server: Server) -> list[Path]:

@@ -114,6 +114,11 @@ def optional(data: bytes | None) -> bytes:
     return u8(0) if data is None else u8(1) + data
 
 
+def flipped(data: bytes, position: int) -> bytes:
+    """With one bit changed, in that byte."""
+    return data[:position] + bytes([data[position] ^ 1]) + data[position + 1 :]
+
+
 class Reader:
     def __init__(self, data: bytes):
         self._data = data

@@ -1,28 +1,23 @@
 """The examples of docs/http.md, run as a user would run them."""
 
 import json
-import re
 import subprocess
 
 import pytest
 
-from harness import CHECKOUT
 from harness.api import encoded, parse, payloads
 from harness.connection import LOOPBACK
+from harness.manual import blocks
 from harness.server import clean_environment
 from harness.waiting import DEADLINE_SECONDS
 from harness.wire import pairs
 
-PAGE = (CHECKOUT / "docs" / "http.md").read_text()
-
-
-def blocks(language: str) -> list[str]:
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+PAGE = "http.md"
 
 
 @pytest.mark.settings({"encryption.key": encoded(bytes(range(32)))})
 def test_the_curl_examples(stranger, client):
-    script = "\n".join(blocks("sh"))
+    script = "\n".join(blocks(PAGE, "sh"))
     assert script.count("127.0.0.1:3000") == 1
     script = script.replace("127.0.0.1:3000", f"{LOOPBACK}:{stranger.port}")
     printed = subprocess.run(
@@ -53,4 +48,4 @@ def test_the_curl_examples(stranger, client):
 
 
 def test_the_example_of_a_refusal(api):
-    assert [api.call("GET", "/streams/shop").content] == list(map(json.loads, blocks("json")))
+    assert [api.call("GET", "/streams/shop").content] == list(map(json.loads, blocks(PAGE, "json")))

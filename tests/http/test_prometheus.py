@@ -12,11 +12,12 @@ from harness import CHECKOUT
 from harness.api import Api
 from harness.command import Headrace
 from harness.connection import LOOPBACK
+from harness.manual import blocks
 from harness.metrics import Metrics, prometheus_program, promtool
 from harness.waiting import wait_until
 
 RULES = CHECKOUT / "packaging" / "prometheus" / "alerts.yml"
-PAGE = (CHECKOUT / "docs" / "metrics.md").read_text()
+PAGE = "metrics.md"
 
 # For each alert, series with a minute between their values: those of an hour in which it must stay
 # quiet, and those of one at whose end it must fire.
@@ -53,10 +54,6 @@ CASES = {
     },
     "ConnectorNotRunning": {'headrace_connector_state{state="running"}': ("1x60", "0x60")},
 }
-
-
-def block(language: str) -> str:
-    return re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
 def test_each_alert_fires_when_it_should_and_not_otherwise(tmp_path):
@@ -100,8 +97,8 @@ def test_the_rules_use_only_series_that_exist(api):
 def test_a_real_prometheus_scrapes_as_the_manual_sets_it_up(server, client, topic, tmp_path):
     client.send(topic, [b"one", b"two"])
     (tmp_path / "password").write_text("a long secret\n")
-    Headrace(server.url, tmp_path).shell(block("sh"))
-    config = block("yaml").replace("127.0.0.1:3000", f"{LOOPBACK}:{Api(server).port}")
+    Headrace(server.url, tmp_path).shell(blocks(PAGE, "sh")[0])
+    config = blocks(PAGE, "yaml")[0].replace("127.0.0.1:3000", f"{LOOPBACK}:{Api(server).port}")
     (tmp_path / "prometheus.yml").write_text(f"global: {{scrape_interval: 1s}}\n{config}")
     shutil.copy(RULES, tmp_path)
     command = [prometheus_program("prometheus"), "--config.file=prometheus.yml"]

@@ -3,10 +3,10 @@
 import os
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
+from harness import MIB
 from harness.api import Api, encoded, path_of
 from harness.waiting import wait_until
 
@@ -137,18 +137,6 @@ def test_a_stop_answers_the_logins_that_wait_for_a_hash(server, stranger):
         assert {login.reply().status for login in logins} <= {400, 503}
 
 
-def heap_of(server) -> bytes:
-    """What the server has written to its memory, but for the vast ranges of a sanitizer."""
-    parts = []
-    with open(f"/proc/{server.pid}/mem", "rb", buffering=0) as memory:
-        for line in Path(f"/proc/{server.pid}/maps").read_text().splitlines():
-            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
-            if line.split()[1] == "rw-p" and end - start <= 16 << 20:
-                memory.seek(start)
-                parts.append(memory.read(end - start))
-    return b"".join(parts)
-
-
 @pytest.mark.settings({"log.level": "debug", "encryption.key": encoded(bytes(range(32)))})
 def test_secrets_stay_neither_in_memory_nor_in_the_log(server, api, stranger):
     # Long, because the allocator overwrites the start of what it frees.
@@ -170,7 +158,7 @@ def test_secrets_stay_neither_in_memory_nor_in_the_log(server, api, stranger):
         )
     stranger.get("/ping")
 
-    heap = heap_of(server)
+    heap = b"".join(server.writable_memory(16 * MIB))
     assert b"a-name-that-stays" in heap
     for secret in ("secret-number", token[20:], api.token[20:], key[20:]):
         assert heap.count(secret.encode()) == 0

@@ -17,6 +17,7 @@ from harness.connection import LOOPBACK, Connection, Frame
 from harness.protocol import HEADER_BYTES, READ_OPERATION
 from harness.server import BINARY, Server, clean_environment
 from harness.waiting import DEADLINE_SECONDS, wait_until
+from harness.wire import flipped
 
 MODES = "produce", "consume", "end-to-end"
 SMALL = "--message-size", "100", "--batch-size", "10", "--bytes", "50kB"
@@ -104,7 +105,7 @@ def tampering(server: Server, change: Callable[[bytes], bytes]) -> Iterator[str]
 
 
 def flipping(index: int) -> Callable[[bytes], bytes]:
-    return lambda body: body[:index] + bytes([body[index] ^ 1]) + body[index + 1 :]
+    return lambda body: flipped(body, index)
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -1,6 +1,5 @@
 """The programs of examples/c, and the one that docs/c-library.md gives in pieces."""
 
-import re
 import shlex
 import shutil
 import subprocess
@@ -11,17 +10,14 @@ import pytest
 from harness import CHECKOUT
 from harness.barriers import Barrier
 from harness.library import BUILD, Installation, run
+from harness.manual import blocks
 from harness.server import Server
 from harness.waiting import wait_until
 
+PAGE = "c-library.md"
 EXAMPLES = BUILD / "examples" / "c"
 # The Kafka sync's needs no server, and is tested with its library.
 SOURCES = sorted(p for p in (CHECKOUT / "examples/c").glob("*.c") if p.stem != "kafka_sync")
-
-
-def blocks(language: str, name: str = "c-library.md") -> list[str]:
-    page = (CHECKOUT / "docs" / name).read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
 
 
 def test_the_consumer_reads_once_what_both_producers_stored(server: Server):
@@ -56,8 +52,8 @@ def test_an_example_says_why_it_failed(server: Server, source: Path):
 
 
 def test_the_manual_prints_what_it_says(installed: Installation, server: Server, tmp_path: Path):
-    preamble, *pieces = blocks("c")
-    (output,) = blocks("text")
+    preamble, *pieces = blocks(PAGE, "c")
+    (output,) = blocks(PAGE, "text")
     source = tmp_path / "manual.c"
     source.write_text(f"{preamble}\nint main(void)\n{{\n{''.join(pieces)}}}\n")
     assert run(installed.compile(source), HEADRACE_URL=server.url) == output
@@ -70,7 +66,7 @@ def test_the_example_of_the_cut_reader_commits_each_cut(installed, server, clien
         sales.trigger()
     client.send(topic, [b"outside"])
     source = tmp_path / "cuts.c"
-    source.write_text(f"""{blocks("c")[0]}
+    source.write_text(f"""{blocks(PAGE, "c")[0]}
         int main(void) {{
             struct hr_client *client;
             struct hr_consumer *consumer;
@@ -80,7 +76,7 @@ def test_the_example_of_the_cut_reader_commits_each_cut(installed, server, clien
             struct hr_topic_ref topic = hr_topic_by_name("shop", "events");
             check(hr_client_connect("{server.url}", NULL, &client, &err));
             check(hr_consumer_create(client, topic, &options, &consumer, &err));
-            {"".join(blocks("c", "cuts.md"))}
+            {"".join(blocks("cuts.md", "c"))}
             check(hr_consumer_close(consumer, &err));
             hr_client_close(client);
         }}""")
@@ -92,7 +88,7 @@ def test_the_example_of_the_cut_reader_commits_each_cut(installed, server, clien
 
 @pytest.mark.slow
 def test_the_manuals_commands_install_the_library_alone(server: Server, tmp_path: Path):
-    (commands,) = blocks("sh")
+    (commands,) = blocks(PAGE, "sh")
     checkout = tmp_path / "checkout"
     shutil.copytree(CHECKOUT, checkout, ignore=shutil.ignore_patterns("build", ".*", "*-data"))
     run("sh", "-ec", f'cd "$0"\n{commands}', checkout, HOME=tmp_path)

@@ -15,7 +15,7 @@ from harness.protocol import Command, Status, Strategy
 from harness.state import unchanged
 from harness.storage import fill, segment_files
 from harness.waiting import wait_until
-from harness.wire import TopicPath, pairs, u32, u64
+from harness.wire import TopicPath, flipped, pairs, u32, u64
 
 SERVER_KEY, STREAM_KEY = keys.key(0), keys.key(1)
 SEAL = 0x8003
@@ -231,10 +231,6 @@ def test_no_nonce_repeats_through_kills_and_a_restored_copy(server, client, topi
     assert len({seal[:16] for seal in seals}) == 12
 
 
-def flip(data: bytes, at: int) -> bytes:
-    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
-
-
 def in_the_clear(envelope, _extensions, body):
     """Of the same size, with an extension that no reader minds in place of the seal."""
     return envelope, {99: bytes(40)}, encode_message(0, b"F" * (len(body) - 48))
@@ -245,11 +241,15 @@ def with_field(**fields):
 
 
 def with_seal_changed(at):
-    return lambda envelope, extensions, body: (envelope, {SEAL: flip(extensions[SEAL], at)}, body)
+    return lambda envelope, extensions, body: (
+        envelope,
+        {SEAL: flipped(extensions[SEAL], at)},
+        body,
+    )
 
 
 CHANGES = {
-    "body": lambda envelope, extensions, body: (envelope, extensions, flip(body, len(body) - 1)),
+    "body": lambda envelope, extensions, body: (envelope, extensions, flipped(body, len(body) - 1)),
     "salt": with_seal_changed(0),
     "nonce": with_seal_changed(16),
     "tag": with_seal_changed(39),

@@ -13,7 +13,7 @@ from harness.barriers import Barrier
 from harness.batch import Outgoing
 from harness.client import refused
 from harness.kafka_batch import Record, encode_batch
-from harness.kafka_client import WITH_KAFKA, Code, KafkaClient, errors_in
+from harness.kafka_client import WITH_KAFKA, Code, KafkaClient, errors_in, framed
 from harness.kafka_groups import Member
 from harness.protocol import FRAME_BYTES_MAX, HEADER_BYTES, Command, Status
 
@@ -81,10 +81,6 @@ def assert_closes(server, data: bytes) -> None:
         with pytest.raises(ConnectionError):
             kafka.socket.sendall(data)
             kafka.read_frame()
-
-
-def framed(request: bytes) -> bytes:
-    return struct.pack(">i", len(request)) + request
 
 
 def test_every_row_has_a_test():

@@ -18,16 +18,10 @@ from harness.protocol import Command, Status, ValueKind
 from harness.records import Confirmation
 from harness.state import unchanged
 from harness.waiting import now_us
-from harness.wire import TopicPath, Typed, pairs, u32
+from harness.wire import TopicPath, Typed, flipped, pairs, u32
 
 PAYLOAD_BYTES_MAX = 64_000_000
 USER_HEADERS_BYTES_MAX = 100_000
-
-
-def spoiled(data: bytes, position: int) -> bytes:
-    copy = bytearray(data)
-    copy[position] ^= 1
-    return bytes(copy)
 
 
 @pytest.mark.parametrize("durability", ["replicated", "persisted"])
@@ -106,7 +100,7 @@ def test_a_wrong_checksum_stores_none_of_the_batch(client, topic, size):
         (40, Status.BATCH_CHECKSUM),
     ):
         with refused(status):
-            client.call(Command.SEND, send_body(topic, spoiled(batch, position), 3))
+            client.call(Command.SEND, send_body(topic, flipped(batch, position), 3))
 
     assert client.send(topic, [b"first"]).offset == 0
 

@@ -2,18 +2,13 @@
 
 import os
 import re
-import shlex
-import signal
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-BINARY = Path(os.environ.get("HEADRACE_TEST_BINARY", ROOT / "build/headrace")).resolve()
-ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("HEADRACE_", "IGGY_"))}
+from harness import CHECKOUT
+from harness.server import BINARY, clean_environment
 
 CLEAN_FILE = """\
 listen: off
@@ -34,7 +29,7 @@ def in_empty_directory(tmp_path, monkeypatch):
 def headrace(*arguments, **variables) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         [BINARY, *arguments],
-        env=ENVIRONMENT | variables,
+        env=clean_environment() | variables,
         capture_output=True,
         text=True,
         check=False,
@@ -58,26 +53,6 @@ def refusal(*arguments, **variables) -> str:
 def config(content: str | bytes) -> str:
     Path("a.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
     return "--config=a.yaml"
-
-
-@contextmanager
-def dev_server(*arguments, prefix=()) -> Iterator[tuple[subprocess.Popen[str], str]]:
-    """Yields the process and its welcome, which ends with a command to try."""
-    command = [*prefix, BINARY, "serve", "--dev", "--listen=127.0.0.1:0", "--http-listen=off"]
-    command += ["--kafka-listen=off"]
-    command += arguments
-    with subprocess.Popen(
-        command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, umask=0
-    ) as process:
-        try:
-            welcome = ""
-            while " bench " not in welcome:
-                line = process.stdout.readline()
-                assert line, "the server ended"
-                welcome += line
-            yield process, welcome
-        finally:
-            process.kill()
 
 
 def test_version_and_help():
@@ -106,11 +81,12 @@ def test_a_wrong_command_is_a_usage_error(arguments, message):
 def test_a_failed_write_is_a_failure():
     with open("/dev/full", "w") as full:
         command = [BINARY, "serve", "--print-config"]
-        assert subprocess.run(command, env=ENVIRONMENT, stdout=full, check=False).returncode == 1
+        result = subprocess.run(command, env=clean_environment(), stdout=full, check=False)
+    assert result.returncode == 1
 
 
 def test_the_settings_page_is_current():
-    page = (ROOT / "docs/settings.md").read_text()
+    page = (CHECKOUT / "docs/settings.md").read_text()
     assert page == headrace("help", "settings").stdout, (
         "run: build/headrace help settings > docs/settings.md"
     )
@@ -305,44 +281,3 @@ def test_dev_refuses_all_but_loopback(key, address):
 def test_http_is_on_by_default_and_can_be_off():
     assert effective()["http_listen"] == "127.0.0.1:3000"
     assert effective("--http-listen", "OFF")["http_listen"] == "off"
-
-
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
-def test_a_signal_stops_the_server_cleanly_and_its_data_is_private(number, capfd):
-    with dev_server(prefix=["env", "--default-signal=HUP"]) as (process, _):
-        process.send_signal(number)
-        assert process.wait() == 0
-    assert f"stopping on {number.name}" in capfd.readouterr().err
-    assert {path.stat().st_mode & 0o077 for path in Path().rglob("*")} == {0}
-
-
-def test_a_hangup_that_was_ignored_stays_ignored(capfd):
-    with dev_server(prefix=["env", "--ignore-signal=HUP"]) as (process, _):
-        process.send_signal(signal.SIGHUP)
-        process.send_signal(signal.SIGTERM)
-        assert process.wait() == 0
-    assert "stopping on SIGTERM" in capfd.readouterr().err
-
-
-def test_a_low_descriptor_limit_is_logged_once(capfd):
-    with dev_server("--threads=1", prefix=["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh"]):
-        assert capfd.readouterr().err.count("ulimit -n") == 1
-
-
-def test_the_welcome_has_a_command_for_this_server():
-    with dev_server() as (_, welcome):
-        address = re.search(r"Iggy clients +(127\.0\.0\.1:[1-9]\d*)", welcome)[1]
-    command = shlex.split(welcome.splitlines()[-1])
-    assert command == [str(BINARY), "bench", "--url", f"iggy://iggy:iggy@{address}"]
-
-
-def test_the_welcome_shows_http_only_if_it_is_on():
-    with dev_server("--http-listen=127.0.0.1:0") as (_, welcome):
-        assert re.search(r"HTTP API +http://127\.0\.0\.1:[1-9]\d*\n", welcome)
-    with dev_server() as (_, welcome):
-        assert "HTTP" not in welcome
-
-
-def test_the_welcome_hides_a_chosen_password():
-    with dev_server("--root-password=hunter2") as (_, welcome):
-        assert "hunter2" not in welcome

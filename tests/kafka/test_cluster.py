@@ -11,13 +11,9 @@ import pytest
 from harness import FULL, MIB
 from harness.connection import LOOPBACK
 from harness.kafka_batch import Record, encode_batch
-from harness.kafka_client import VERSIONS, Code, KafkaClient, api_key, only
+from harness.kafka_client import VERSIONS, Code, KafkaClient, api_key, framed, only
 from harness.kafka_groups import subscription
 from harness.wire import TopicPath, permissions
-
-
-def names(kafka) -> list[str]:
-    return sorted(topic.name for topic in kafka.call("Metadata", topics=None).topics)
 
 
 def test_the_advertised_versions_are_those_that_the_tests_use(kafka):
@@ -54,9 +50,6 @@ def test_a_request_that_is_not_understood_ends_only_its_connection(connect, kafk
             return True
         finally:
             stranger.close()
-
-    def framed(data: bytes) -> bytes:
-        return struct.pack(">i", len(data)) + data
 
     scribe = connect()
     data = [{"name": events, "partition_data": [{"records": encode_batch([b"v"])}]}]
@@ -95,6 +88,28 @@ def test_every_call_gives_the_advertised_address(kafka):
     assert [node.key for node in nodes[-2:]] == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    ("setting", "host", "port"),
+    [
+        (None, "127.0.0.1", None),
+        ("localhost", "localhost", None),
+        ("kafka.example.com:19092", "kafka.example.com", 19092),
+        ("[::1]:19092", "::1", 19092),
+    ],
+)
+def test_the_advertised_address(new_server, setting, host, port):
+    server = new_server({"kafka.advertised_address": setting} if setting else {})
+    server.start()
+    with closing(KafkaClient(server.kafka_port)) as kafka:
+        told = [
+            only(kafka.call("Metadata").brokers),
+            only(kafka.call("DescribeCluster").brokers),
+            only(kafka.call("FindCoordinator", coordinator_keys=["readers"]).coordinators),
+            kafka.call("FindCoordinator", 0, key="readers"),
+        ]
+    assert {(node.host, node.port) for node in told} == {(host, port or server.kafka_port)}
+
+
 def test_the_cluster_id_lasts(server, kafka, connect):
     cluster_id = kafka.call("Metadata").cluster_id
     assert re.fullmatch(r"[\w-]{22}", cluster_id)
@@ -128,7 +143,7 @@ def test_names_that_kafka_forbids(kafka):
     for name in "", ".", "..", "a b", "a/b", "é", "n" * 250:
         assert kafka.describe_topic(name, create=True).error_code == Code.INVALID_TOPIC_EXCEPTION
     legal = sorted(["n" * 249, "...", "7", "A-z_0.9"])
-    assert [kafka.make_topic(name) for name in legal] == names(kafka)
+    assert [kafka.make_topic(name) for name in legal] == kafka.topic_names()
 
 
 def test_a_topic_has_one_name_or_none(server, client, kafka, connect):
@@ -136,14 +151,14 @@ def test_a_topic_has_one_name_or_none(server, client, kafka, connect):
     first = client.make_topic("b.c", stream="a")
     shadowed = client.make_topic("c", stream="a.b")
     illegal = client.make_topic("with space")
-    assert names(kafka) == ["a.b.c", "plain"]
+    assert kafka.topic_names() == ["a.b.c", "plain"]
     assert kafka.describe_topic("kafka.plain").error_code == Code.UNKNOWN_TOPIC_OR_PARTITION
     kafka.make_topic("a.b.c")
     client.update_topic(shadowed, shadowed.topic, kafka_name="second")
     client.update_topic(illegal, illegal.topic, kafka_name="third")
     server.restart(kill=True)
     client, kafka = server.login(), connect()
-    assert names(kafka) == ["a.b.c", "plain", "second", "third"]
+    assert kafka.topic_names() == ["a.b.c", "plain", "second", "third"]
     for name, topic in [("a.b.c", first), ("second", shadowed), ("third", illegal)]:
         kafka.append(name, encode_batch([name.encode()]))
         assert client.payloads(topic) == [name.encode()]
@@ -152,11 +167,11 @@ def test_a_topic_has_one_name_or_none(server, client, kafka, connect):
 def test_a_name_follows_its_topic_and_stream(client, kafka):
     topic = client.make_topic()
     client.update_topic(topic, "orders")
-    assert names(kafka) == ["shop.orders"]
+    assert kafka.topic_names() == ["shop.orders"]
     client.update_stream("shop", "store")
-    assert names(kafka) == ["store.orders"]
+    assert kafka.topic_names() == ["store.orders"]
     client.delete_topic(TopicPath("store", "orders"))
-    assert names(kafka) == []
+    assert kafka.topic_names() == []
 
 
 def test_metadata_tells_a_client_what_it_may_do(server, client, connect):

@@ -1,12 +1,9 @@
-"""SASL, anonymous clients, and the address that a client is told to use."""
+"""SASL, anonymous clients, and the end of a session."""
 
 import base64
-import os
 import struct
 import subprocess
-from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 
 import confluent_kafka
 import pytest
@@ -14,7 +11,7 @@ from kafka import KafkaConsumer, KafkaProducer
 
 from harness import KIB, MIB
 from harness.kafka_batch import encode_batch
-from harness.kafka_client import VERSIONS, Code, KafkaClient, only
+from harness.kafka_client import VERSIONS, Code, KafkaClient
 from harness.kafka_sasl import (
     HASHES,
     MECHANISMS,
@@ -52,10 +49,6 @@ def server(request, new_server, certificates):
         root.make_topic("private")
         root.create_user(*ALICE, permissions(topics={(0, 0): ["poll", "send"]}))
     return server
-
-
-def visible(kafka: KafkaClient) -> set[str]:
-    return {topic.name for topic in kafka.call("Metadata", topics=None).topics}
 
 
 def assert_closed(kafka: KafkaClient) -> None:
@@ -157,9 +150,9 @@ def test_every_mechanism_in_every_version(connect):
     for mechanism in MECHANISMS:
         for version in None, *VERSIONS["SaslAuthenticate"]:
             kafka = log_in(connect(), *ALICE, mechanism, version)
-            assert visible(kafka) == {"shop.events"}
+            assert kafka.topic_names() == ["shop.events"]
             kafka.append("shop.events", encode_batch([bytes(64 * KIB)]))
-        assert visible(log_in(connect(), *ROOT, mechanism)) == {"shop.events", "shop.private"}
+        assert log_in(connect(), *ROOT, mechanism).topic_names() == ["shop.events", "shop.private"]
 
 
 def test_only_the_latest_password_works_also_after_a_crash(server, client, connect):
@@ -209,7 +202,7 @@ def test_unknown_and_inactive_users_look_like_a_wrong_password(server, client, c
 def test_a_token_is_a_plain_password_of_its_own_user(server, connect):
     alice = server.login(*ALICE)
     token, expired = alice.create_token("app"), alice.create_token("old", lifetime_us=1)
-    assert visible(log_in(connect(), "alice", token)) == {"shop.events"}
+    assert log_in(connect(), "alice", token).topic_names() == ["shop.events"]
     for attempt in (ROOT[0], token), ("nobody", token), ("alice", expired), ("alice", token, SCRAM):
         assert refusal(log_in, connect(), *attempt) == WRONG
     alice.delete_token("app")
@@ -230,23 +223,14 @@ def test_the_log_has_the_cause_and_no_secret(server, connect):
     assert not [text for text in ("with = in", "near miss", token) if text in server.log]
 
 
-def writable_memory(pid: int) -> Iterator[bytes]:
-    """Without the vast regions that sanitizers reserve."""
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, access, *_ = line.split()
-            start, end = (int(address, 16) for address in span.split("-"))
-            if access.startswith("rw") and end - start <= 64 * MIB:
-                yield os.pread(memory.fileno(), end - start, start)
-
-
 @pytest.mark.slow
 def test_a_plain_login_leaves_no_copy_of_the_password_in_memory(server, connect):
     server.restart()
     for version in 2, None:
         log_in(connect(), *ALICE, "PLAIN", version).call("ApiVersions", 0)
     texts = b"with = in it", b"$argon2id$"
-    found = {text for region in writable_memory(server.pid) for text in texts if text in region}
+    regions = server.writable_memory(64 * MIB)
+    found = {text for region in regions for text in texts if text in region}
     assert found == {b"$argon2id$"}
 
 
@@ -433,7 +417,7 @@ def test_the_limits_before_a_login_hold_during_the_exchange(server, connect, _):
     finished, unfinished = log_in(connect(), *ALICE, SCRAM), connect()
     begin_scram(unfinished, SCRAM, *ALICE)
     assert_closed(unfinished)
-    assert visible(finished) == {"shop.events"}
+    assert finished.topic_names() == ["shop.events"]
 
 
 # Anonymous clients, and the end of a session.
@@ -442,11 +426,11 @@ def test_the_limits_before_a_login_hold_during_the_exchange(server, connect, _):
 @pytest.mark.parametrize("_", ANONYMOUS_ROOTS)
 def test_a_client_that_asks_for_sasl_is_never_anonymous(connect, _):
     anonymous = connect()
-    assert visible(anonymous) == {"shop.events", "shop.private"}
+    assert anonymous.topic_names() == ["shop.events", "shop.private"]
     assert refusal(shake_hands, anonymous, "PLAIN")[0] == Code.ILLEGAL_SASL_STATE
     refusal(shake_hands, connect(), "GSSAPI")
     for mechanism in MECHANISMS:
-        assert visible(log_in(connect(), *ALICE, mechanism)) == {"shop.events"}
+        assert log_in(connect(), *ALICE, mechanism).topic_names() == ["shop.events"]
         assert refusal(log_in, connect(), "alice", "guess", mechanism) == WRONG
         unfinished = connect()
         shake_hands(unfinished, mechanism)
@@ -457,7 +441,7 @@ def test_a_client_that_asks_for_sasl_is_never_anonymous(connect, _):
 @pytest.mark.settings({"kafka.anonymous_user": "alice"})
 def test_the_anonymous_user_has_its_own_permissions_while_it_exists(server, client, connect):
     kafka = connect()
-    assert visible(kafka) == {"shop.events"}
+    assert kafka.topic_names() == ["shop.events"]
     client.delete_user("alice")
     assert_closed(kafka)
     kafka = connect()
@@ -486,25 +470,3 @@ def test_the_connections_of_a_removed_user_end(client, connect, fate):
     assert_closed(idle)
     assert refusal(exchange, begun, scram.last()) == WRONG
     assert other.values("shop.events") == []
-
-
-@pytest.mark.parametrize(
-    ("setting", "host", "port"),
-    [
-        (None, "127.0.0.1", None),
-        ("localhost", "localhost", None),
-        ("kafka.example.com:19092", "kafka.example.com", 19092),
-        ("[::1]:19092", "::1", 19092),
-    ],
-)
-def test_the_advertised_address(new_server, setting, host, port):
-    server = new_server({"kafka.advertised_address": setting} if setting else {})
-    server.start()
-    with closing(KafkaClient(server.kafka_port)) as kafka:
-        told = [
-            only(kafka.call("Metadata").brokers),
-            only(kafka.call("DescribeCluster").brokers),
-            only(kafka.call("FindCoordinator", coordinator_keys=["readers"]).coordinators),
-            kafka.call("FindCoordinator", 0, key="readers"),
-        ]
-    assert {(node.host, node.port) for node in told} == {(host, port or server.kafka_port)}

@@ -26,10 +26,6 @@ def offsets(kafka: KafkaClient, group: str) -> dict[str, int]:
     return {topic.name: only(topic.partitions).committed_offset for topic in reply.topics}
 
 
-def visible(kafka: KafkaClient) -> set[str]:
-    return {topic.name for topic in kafka.call("Metadata", topics=None).topics}
-
-
 @pytest.fixture
 def alice(client, kafka, connect) -> KafkaClient:
     """A user with no permissions, on a server with two streams of three topics. `kafka` is root."""
@@ -64,7 +60,7 @@ def test_a_request_over_several_topics_is_judged_topic_by_topic(client, kafka, a
     assert not errors(kafka, ("OffsetCommit", commit("mixed", topics=names)))
     assert offsets(alice, "mixed") == {NAME: 1}
 
-    assert visible(alice) == {NAME}
+    assert alice.topic_names() == [NAME]
     assert alice.describe_topic("a").partitions == []
 
 
