@@ -58,7 +58,7 @@ struct server {
     struct disk *disk;
     struct broker *broker;
     uint64_t open_files_max, connections_max;
-    _Atomic uint64_t connections; /* of every front end */
+    _Atomic uint64_t connections, turned_away; /* of every front end */
     struct http_lane http;
 
     struct door iggy, kafka;
@@ -92,6 +92,7 @@ static bool admit(struct server *server, const struct address *remote,
     while (open < server->connections_max)
         if (atomic_compare_exchange_weak(&server->connections, &open, open + 1))
             return true;
+    server->turned_away++;
     if (logger_limit_allows(warnings))
         logger_warn(server->logger, "%s: turned away, with %" PRIu64 " connections open (%s)",
                     address_format(remote).text, open,
@@ -272,6 +273,7 @@ static enum hr_status open_http(struct server *server, struct hr_error *err)
                                       .iggy_port = server->iggy.port,
                                       .others = &server->lanes[0].front,
                                       .connections_max = server->connections_max,
+                                      .turned_away = &server->turned_away,
                                       .admit = admit_http,
                                       .departed = departed_http,
                                       .stopped = stopped_http};

@@ -48,6 +48,8 @@ static void departed(struct front *front)
     (void)front;
 }
 
+static const _Atomic uint64_t none_turned_away;
+
 static bool admit_http(struct http_front *front, const struct address *remote)
 {
     (void)front, (void)remote;
@@ -111,6 +113,7 @@ static struct stage *start(struct broker_rig *rig, bool has_http)
                                       .process = &original.process,
                                       .settings = &original.settings,
                                       .logger = rig->config.logger,
+                                      .turned_away = &none_turned_away,
                                       .admit = admit_http,
                                       .departed = departed_http,
                                       .stopped = stopped_http};

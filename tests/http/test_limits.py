@@ -186,6 +186,8 @@ def test_connections_count_with_those_of_tcp(server, stranger):
             assert over_tcp.recv(1) == b""
     open_are(1)
     assert stranger.get("/ping") == "pong"
+    open_are(1)
+    assert "\nheadrace_refused_connections_total 2\n" in stranger.get("/metrics")
 
 
 def test_a_body_must_say_that_it_is_json(stranger):

@@ -21,6 +21,7 @@ struct http_front {
     uint16_t iggy_port;
     const struct front *others; /* the first loop's, whose meters it reads; or NULL */
     uint64_t connections_max;
+    const _Atomic uint64_t *turned_away; /* connections, by every front end */
     /* False if there are too many connections. Each true is followed by one `departed`. */
     bool (*admit)(struct http_front *front, const struct address *remote);
     void (*departed)(struct http_front *front);

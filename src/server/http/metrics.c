@@ -78,6 +78,9 @@ static void put_requests(struct metrics *metrics, const struct http_front *front
         metrics_put(metrics, LABELS(LABEL("protocol", protocol_names[protocol])),
                     meters[protocol].connections);
     put_gauge(metrics, "max_connections", front->connections_max, "The limit of connections.");
+    metrics_begin(metrics, "refused_connections", METRIC_COUNTER,
+                  "Connections that were turned away at that limit.");
+    metrics_put(metrics, NULL, *front->turned_away);
     metrics_begin(metrics, "request_duration_seconds", METRIC_HISTOGRAM,
                   "From the start of a request's work until its reply is ready, unless it waited.");
     for (size_t protocol = 0; protocol < PROTOCOL_COUNT; protocol++)
