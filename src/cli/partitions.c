@@ -51,10 +51,11 @@ static bool may_have_holes(const struct hr_topic_info *topic)
 void partitions_append(const struct call *call, struct json_object *array,
                        const struct hr_topic_info *topic)
 {
-    bool reads_starts = may_have_holes(topic);
+    bool has_holes = may_have_holes(topic);
     for (const struct hr_partition_info *at = topic->partitions; at != NULL; at = at->next) {
-        struct offset_range range = {.start = partition_start(at)};
-        if (reads_starts && offsets_find_range(call, at, 0, &range, NULL) != HR_OK)
+        /* Damage and Kafka sync leave holes too, but seldom: there, a guess beats no answer. */
+        struct offset_range range;
+        if (offsets_find_range(call, at, 0, &range, NULL) != HR_OK && has_holes)
             range.start = UINT64_MAX; /* shown as unknown */
         struct json_object *out = append_object(array);
         put_number(out, "id", at->id);

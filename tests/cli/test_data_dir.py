@@ -78,6 +78,8 @@ def test_damage_is_named_then_set_aside_and_readers_step_over_it(headrace, serve
     with closing(KafkaClient(server.kafka_port)) as kafka:
         assert list(kafka.records("shop.events")) == [0, 1, 4, 5, 6, 7, 10]
     headrace("backup saved")
+    (listed,) = headrace.json("partition list shop/events")
+    assert (listed["start_offset"], listed["end_offset"], listed["message_count"]) == (0, 11, 7)
     assert "damaged" not in server.log
 
 
