@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import CHECKOUT
-from harness.roots import alone, finish
+from harness.cache import alone
+from harness.roots import finish
 from harness.server import clean_environment
 
 # Builds from scratch outlast the usual limit on a busy machine.

@@ -1,6 +1,5 @@
 """Iggy's SDKs after 0.9.0, each in a process that takes commands: see tests/interop/iggy_0_10."""
 
-import fcntl
 import functools
 import json
 import select
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from harness import CACHE, CHECKOUT
+from harness.cache import alone
 from harness.server import ROOT, clean_environment
 from harness.waiting import DEADLINE_SECONDS, wait_until
 from harness.wire import TopicPath
@@ -39,9 +39,7 @@ class Received(NamedTuple):
 @contextmanager
 def _installing(name: str) -> Iterator[Path]:
     """Its directory in the cache, which all checkouts share."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with alone(name):
         yield CACHE / name
 
 

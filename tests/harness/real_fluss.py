@@ -1,6 +1,5 @@
 """Apache Fluss's released jars: a cluster on loopback, and its Java client to write to it."""
 
-import fcntl
 import functools
 import glob
 import json
@@ -17,6 +16,7 @@ from typing import Any
 import pytest
 
 from harness import CACHE
+from harness.cache import alone
 from harness.connection import LOOPBACK
 from harness.real_kafka import BRIEF_JVM, JVM_DEADLINE_SECONDS, free_ports
 from harness.waiting import wait_until
@@ -67,9 +67,7 @@ def install() -> None:
     """Gets the jars, once for all checkouts. Skips the calling test without Java or Maven."""
     if not shutil.which("javac"):
         pytest.skip("Java is not installed")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "fluss.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with alone("fluss"):
         if not HOME.exists():
             _download()
 

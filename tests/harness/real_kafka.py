@@ -1,6 +1,5 @@
 """Apache Kafka's released jars: its tools, its Java clients, and brokers on loopback."""
 
-import fcntl
 import functools
 import os
 import shutil
@@ -14,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import CACHE
+from harness.cache import alone
 from harness.connection import LOOPBACK
 from harness.waiting import wait_until
 
@@ -73,9 +73,7 @@ def install(home: Path = HOME, artifacts: tuple[str, ...] = _ARTIFACTS) -> None:
     """Gets the jars, once for all checkouts. Skips the calling test without Java or Maven."""
     if not shutil.which("java"):
         pytest.skip("Java is not installed")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "kafka.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with alone("kafka"):
         if not home.exists():
             _download(home, artifacts)
 

@@ -1,7 +1,6 @@
 """Clean Debian systems, from debootstrap. Their mounts and processes live in namespaces of their
 own, and so end with them."""
 
-import fcntl
 import os
 import platform
 import shutil
@@ -14,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import CACHE
+from harness.cache import alone
 from harness.library import run
 from harness.waiting import wait_until
 
@@ -57,15 +57,6 @@ def need(*programs: str) -> None:
     pytest.skip(f"Debian roots cannot be made: {reason}")
 
 
-@contextmanager
-def alone(name: str) -> Iterator[None]:
-    """Holds off the other processes that run tests."""
-    HOME.mkdir(parents=True, exist_ok=True)
-    with (HOME / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
 def minimal_system() -> Path:
     """This machine's release, from its mirror. It is made once, and never entered."""
     release = platform.freedesktop_os_release()["VERSION_CODENAME"]
@@ -76,6 +67,7 @@ def minimal_system() -> Path:
             mirror = run(*query, f"Release: {release}", "Component: main").split()[0]
             unfinished = path.with_suffix(".new")
             shutil.rmtree(unfinished, ignore_errors=True)
+            unfinished.mkdir(parents=True)
             run(*UNSHARE, "debootstrap", "--variant=minbase", release, unfinished, mirror)
             run(*UNSHARE, "chroot", unfinished, "apt-get", "clean")
             (unfinished / "etc/dpkg/dpkg.cfg.d/unsynced").write_text("force-unsafe-io\n")
