@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 
@@ -28,6 +29,11 @@ def pytest_configure(config: pytest.Config) -> None:
         "peer: installs another project's client; runs when `slow` would",
     ):
         config.addinivalue_line("markers", marker)
+    # Under nohup or in the background, what the tests start would inherit ignored signals. A
+    # handler is not inherited.
+    for number in signal.SIGHUP, signal.SIGINT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_report_header() -> str:
