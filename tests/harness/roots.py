@@ -126,6 +126,7 @@ class Root:
             if online and (name.startswith("PIP_") or name.lower().endswith("_proxy")):
                 variables.append(f"{name}={value}")
         inside = ["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"]
+        inside.append("--pdeathsig=keep")  # else a change of user would undo --kill-child
         inside += ["env", "--ignore-environment", f"--chdir={home}", *variables, *BASH, script]
         if self._init is not None:
             return ["nsenter", "--all", "--root", f"--target={self._init}", *inside]
