@@ -93,6 +93,8 @@ def test_a_changed_config_takes_effect(system: Root):
     (commands,) = manual("systemd")
     assert "headrace" in system.run(commands, USER)
     wait_for_server(system)
+    shown = system.run("headrace serve --config /etc/headrace/headrace.yaml --print-config")
+    assert "log.level: debug" in shown
     assert system.run(f"headrace consume shop/orders --until end {AS_ROOT}") == "hello\n"
     assert not system.succeeds(f"headrace stream create shop {AS_ROOT}")
     wait_until(lambda: "DEBUG" in system.run("journalctl --unit headrace"), "a debug line")
