@@ -40,7 +40,7 @@ def dev_server(*arguments, prefix=()) -> Iterator[tuple[subprocess.Popen[str], s
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_stops_the_server_cleanly_and_its_data_is_private(number, capfd):
-    with dev_server(prefix=["env", "--default-signal=HUP"]) as (process, _):
+    with dev_server() as (process, _):
         process.send_signal(number)
         assert process.wait() == 0
     assert f"stopping on {number.name}" in capfd.readouterr().err

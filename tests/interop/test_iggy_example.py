@@ -1,17 +1,14 @@
 """The manual's example of Iggy's own SDK, run as a user would run it."""
 
-import re
 import subprocess
 import sys
 
-from harness import CHECKOUT
 from harness.command import read_line
-
-PAGE = CHECKOUT / "docs" / "iggy-clients.md"
+from harness.manual import blocks
 
 
 def test_the_python_example_prints_its_message(server):
-    (example,) = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    (example,) = blocks("iggy-clients.md", "python")
     assert "127.0.0.1:8090" in example
     command = [sys.executable, "-u", "-c", example.replace("127.0.0.1:8090", server.address)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
