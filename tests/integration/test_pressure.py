@@ -136,7 +136,8 @@ def test_a_server_that_runs_out_of_descriptors_serves_on_and_recovers(server, cl
     topic = client.make_topic(durability="persisted")
     client.send(topic, [b"before"])
     limits = resource.prlimit(server.pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (len(server.open_files()) + 9, limits[1]))
+    # To none, or a descriptor that the server closes meanwhile could be used again.
+    resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (0, limits[1]))
     with ExitStack() as stack:
         stall(stack, server, 30)
         server.wait_for_log("Too many open files")
