@@ -1,10 +1,8 @@
 """Kafka sync between a real cluster and a server, and the comparison of the two."""
 
 import itertools
-import os
-import signal
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from harness.command import Headrace
@@ -15,17 +13,6 @@ from harness.kafka_cluster import CONTROLLER, TOPIC_RESOURCE, KafkaCluster
 from harness.kafka_groups import Member
 from harness.server import Server
 from harness.waiting import wait_until
-
-
-@contextmanager
-def paused(sync: Connect) -> Iterator[None]:
-    """Its connections stay open, and it is not told."""
-    os.kill(sync.pid, signal.SIGSTOP)
-    try:
-        os.waitid(os.P_PID, sync.pid, os.WSTOPPED)
-        yield
-    finally:
-        os.kill(sync.pid, signal.SIGCONT)
 
 
 class Copy:

@@ -1,11 +1,10 @@
 """One side of a Kafka sync without a JVM: a Headrace server, as its Kafka port shows it."""
 
-import os
-import signal
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
+from harness.freezing import frozen
 from harness.kafka_batch import Record, encode_batch
 from harness.kafka_client import Code, KafkaClient, Reply, only
 from harness.kafka_groups import Member
@@ -20,15 +19,11 @@ def numbered(count: int, prefix: str = "") -> list[bytes]:
 
 
 @contextmanager
-def paused(pid: int, seconds: float = 0.6) -> Iterator[None]:
-    """By default for longer than the half second that a sync takes for an interruption."""
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        time.sleep(seconds)
+def paused(pid: int) -> Iterator[None]:
+    """Frozen for longer than the half second that a sync takes for an interruption."""
+    with frozen(pid):
+        time.sleep(0.6)
         yield
-    finally:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGCONT)
 
 
 class KafkaSide:

@@ -1,18 +1,15 @@
 """What the tests of our own Python package share."""
 
 import asyncio
-import os
-import signal
 import subprocess
 import sys
 import textwrap
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
 
 from harness.server import ROOT, Server, clean_environment
-from harness.waiting import DEADLINE_SECONDS, wait_until
+from harness.waiting import DEADLINE_SECONDS
 from headrace import (
     AutoLogin,
     BackgroundProducerConfig,
@@ -57,18 +54,6 @@ async def until(condition: Callable[[], object]) -> None:
     async with asyncio.timeout(DEADLINE_SECONDS):
         while not condition():
             await asyncio.sleep(0.005)
-
-
-@contextmanager
-def frozen(server: Server) -> Iterator[None]:
-    """The server keeps its connections, and answers nothing."""
-    os.kill(server.pid, signal.SIGSTOP)
-    try:
-        stats = list(Path(f"/proc/{server.pid}/task").glob("*/stat"))
-        wait_until(lambda: all(") T " in path.read_text() for path in stats), "the server to stop")
-        yield
-    finally:
-        os.kill(server.pid, signal.SIGCONT)
 
 
 def run_python(server: Server, *arguments: str | Path) -> subprocess.CompletedProcess:

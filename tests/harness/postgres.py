@@ -9,13 +9,14 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from harness.connection import LOOPBACK
+from harness.freezing import frozen
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
 USER, PASSWORD = "loader", "tide-Lantern-4471"
@@ -142,12 +143,5 @@ class Database:
     @contextmanager
     def frozen_sink_sessions(self) -> Iterator[None]:
         """They answer nothing meanwhile, like a database behind a broken network."""
-        sessions = wait_until(self.sink_sessions, "a connector to connect")
-        for pid in sessions:
-            os.kill(pid, signal.SIGSTOP)
-        try:
+        with frozen(*wait_until(self.sink_sessions, "a connector to connect")):
             yield
-        finally:
-            for pid in sessions:
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGCONT)

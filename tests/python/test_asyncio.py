@@ -10,7 +10,8 @@ import weakref
 import pytest
 
 from harness.batch import numbered
-from harness.package import frozen, held_back, messages, new_client, payloads_of, take, until
+from harness.freezing import frozen
+from harness.package import held_back, messages, new_client, payloads_of, take, until
 from harness.threads import together
 from harness.waiting import wait_until
 from headrace import (
@@ -92,7 +93,7 @@ async def test_a_cancelled_read_loses_no_message(iggy, client, topic):
 
 async def test_a_send_cancelled_while_it_waits_for_room_queues_nothing(server, iggy, client, topic):
     producer = await iggy.producer(*topic, mode=held_back(max_buffer_size=100))
-    with frozen(server):
+    with frozen(server.pid):
         await producer.send_one(SendMessage("first"))
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(producer.send_one(SendMessage("second")), 0.05)
@@ -107,7 +108,7 @@ async def test_a_cancelled_flush_leaves_its_failure_to_the_next(
     server, iggy, topic, method, is_late
 ):
     producer = await failing_producer(iggy, topic)
-    with frozen(server):
+    with frozen(server.pid):
         flushing = asyncio.ensure_future(getattr(producer, method)())
         await asyncio.sleep(0)
         if not is_late:
@@ -207,7 +208,7 @@ async def test_a_dropped_producer_says_what_it_may_have_lost(iggy, topic, caplog
 async def test_a_dropped_client_finishes_its_calls_and_then_disconnects(server, client, topic):
     iggy = new_client(server.address)
     await iggy.connect()
-    with frozen(server):
+    with frozen(server.pid):
         sending = iggy.send_messages(*topic, 0, messages([b"a"]))
         del iggy
         gc.collect()
@@ -250,7 +251,7 @@ def test_a_closed_loop_cancels_its_waits_and_drops_late_results(server, client, 
         iggy.send_messages(*topic, 0, messages([b"on the wire"]))
         iggy.create_stream("late")
 
-    with frozen(server):
+    with frozen(server.pid):
         asyncio.run(leave_calls_behind())
     wait_until(lambda: client.stream("late"), "the stream")
     run(producer.shutdown)

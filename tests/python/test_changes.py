@@ -9,7 +9,8 @@ from datetime import timedelta
 
 import pytest
 
-from harness.package import BRIEFLY, FOR_EVER, frozen, new_client, take, until
+from harness.freezing import frozen
+from harness.package import BRIEFLY, FOR_EVER, new_client, take, until
 from harness.protocol import HEADER_BYTES
 from headrace import (
     AutoLogin,
@@ -193,7 +194,7 @@ async def test_a_file_may_be_missing_or_of_other_groups_but_not_damaged(iggy, mi
 
 
 async def test_the_loop_and_the_view_work_while_the_server_is_stuck(server, iggy, mirror):
-    with frozen(server):
+    with frozen(server.pid):
         reading = asyncio.ensure_future(anext(mirror))
         await asyncio.sleep(BRIEFLY.total_seconds())
         with pytest.raises(RuntimeError, match="another task"):

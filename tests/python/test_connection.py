@@ -9,7 +9,8 @@ import pytest
 
 from harness.batch import numbered
 from harness.connection import LOOPBACK
-from harness.package import BRIEFLY, FOR_EVER, frozen, messages, new_client, until
+from harness.freezing import frozen
+from harness.package import BRIEFLY, FOR_EVER, messages, new_client, until
 from harness.protocol import HEADER_BYTES
 from harness.proxy import SIZE
 from headrace import (
@@ -89,7 +90,7 @@ async def test_calls_fail_while_the_server_is_dead_and_work_once_it_is_back(serv
 
 async def test_a_silent_server_gives_a_timeout(server, topic, connect):
     iggy = await connect(server.address, request_timeout=BRIEFLY)
-    with frozen(server), pytest.raises(IggyError) as raised:
+    with frozen(server.pid), pytest.raises(IggyError) as raised:
         await iggy.send_messages(*topic, 0, messages([b"a"]))
     assert raised.value.status == "timeout"
 
@@ -98,7 +99,7 @@ async def test_calls_stuck_on_one_server_hold_up_nothing_else(server, new_server
     (other := new_server()).start()
     stuck = [await connect(server.address, request_timeout=FOR_EVER) for _ in range(3)]
     threads_before = threading.active_count()
-    with frozen(server):
+    with frozen(server.pid):
         calls = [iggy.get_streams() for iggy in stuck for _ in range(100)]
         assert await (await connect(other.address)).get_streams() == []
         assert threading.active_count() - threads_before < 20
@@ -110,7 +111,7 @@ async def test_calls_stuck_on_one_server_hold_up_nothing_else(server, new_server
 
 
 async def test_a_call_that_is_cancelled_before_its_turn_is_not_made(server, iggy, client):
-    with frozen(server):
+    with frozen(server.pid):
         ahead = [iggy.ping() for _ in range(20)]
         iggy.create_stream("cancelled").cancel()
         behind = iggy.create_stream("made")

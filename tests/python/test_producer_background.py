@@ -11,7 +11,8 @@ import pytest
 
 from harness import KIB, MIB
 from harness.batch import numbered
-from harness.package import frozen, held_back, messages, payloads_of, until
+from harness.freezing import frozen
+from harness.package import held_back, messages, payloads_of, until
 from headrace import (
     BackgroundProducerConfig,
     BackpressureMode,
@@ -226,7 +227,7 @@ async def test_the_cap_holds_under_a_stalled_server_and_waiting_costs_nothing(
         await asyncio.sleep(0.5)
         assert work()[0] - switches < 50 and work()[1] - seconds < 0.1
 
-    with frozen(server):
+    with frozen(server.pid):
         sending = asyncio.create_task(send_all())
         await until(lambda: len(accepted) >= fitting)
         await assert_at_rest()

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import MIB
+from harness.freezing import frozen
 from harness.kafka_batch import CODECS, SOME_TIME, Record
 from harness.kafka_client import Code
 from harness.kafka_groups import Member, assemble
@@ -146,7 +147,7 @@ def test_a_topic_that_is_recreated_in_a_blink_and_stays_idle_is_noticed(source, 
     source.append(source.create("t"), numbered(5, "old"))
     sync = new_sync().start()
     copy.wait_to_equal(source, "t")
-    with paused(sync.pid, seconds=0):
+    with frozen(sync.pid):
         source.delete("t")
         source.append(source.create("t"), numbered(5, "new"))
         source.commit("readers", "t", 2)

@@ -6,7 +6,6 @@ import json
 import os
 import random
 import re
-import signal
 import struct
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import pytest
 from harness import CHECKOUT, real_fluss
 from harness.checkpoints import Claim
 from harness.fluss_source import TOPIC, messages_in, rows_in, source, wait_for_rows
+from harness.freezing import frozen
 from harness.real_fluss import PASSWORD, USER
 from harness.waiting import now_us, wait_until
 
@@ -444,14 +444,13 @@ def test_each_row_once_through_kills(fluss, writer, server, new_connect, table):
 def restart_fluss_with_a_backlog(fluss, writer, connect, table: str, rows: list[list]) -> None:
     """The first rows answer a fetch that is in flight, and the others wait in the log."""
     connect.wait_for(state="running", lag=0)
-    os.kill(connect.pid, signal.SIGSTOP)
     try:
-        for part in (rows[:100], rows[100:]):
-            writer.do("write", table, rows=part)
-        for node in fluss.tablet_servers:
-            node.stop()
+        with frozen(connect.pid):
+            for part in (rows[:100], rows[100:]):
+                writer.do("write", table, rows=part)
+            for node in fluss.tablet_servers:
+                node.stop()
     finally:
-        os.kill(connect.pid, signal.SIGCONT)
         for node in fluss.tablet_servers:
             node.launch()
     for node in fluss.tablet_servers:

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness import real_kafka
+from harness.freezing import frozen
 from harness.kafka_batch import Record, encode_batch
 from harness.kafka_client import Code
-from harness.kafka_copy import paused
 from harness.kafka_groups import Member, assemble, subscription
 from harness.kafka_load import TransactionalWriter, now_ms
 from harness.threads import together
@@ -119,7 +119,7 @@ def test_a_group_is_not_put_past_the_end_of_a_copy_that_lags(cluster, copy):
     second = copy.start_sync(2)
     copy.verify(topic)
 
-    with paused(second):
+    with frozen(second.pid):
         # The fetch that it has already sent may take the first of these.
         append_to_all(cluster, topic, 5)
         append_to_all(cluster, topic, 5)

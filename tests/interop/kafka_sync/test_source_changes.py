@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import pytest
 
 from harness import KIB
+from harness.freezing import frozen
 from harness.kafka_batch import SOME_TIME, Record, encode_batch
 from harness.kafka_client import EARLIEST, Code
-from harness.kafka_copy import paused
 from harness.kafka_load import now_ms
 from harness.waiting import wait_until
 
@@ -45,7 +45,7 @@ def stopped(sync) -> Iterator[None]:
 
 @pytest.fixture(params=["stopped", "SIGSTOP"])
 def away(request):
-    return stopped if request.param == "stopped" else paused
+    return stopped if request.param == "stopped" else lambda sync: frozen(sync.pid)
 
 
 def test_unusual_records_arrive_as_they_are(cluster, copy):
