@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -14,6 +15,7 @@ from harness import keys
 from harness.batch import BATCH_HEADER_BYTES, MESSAGE_HEADER_BYTES
 from harness.changes import STREAMS, read_log
 from harness.connection import LOOPBACK, Connection, Frame
+from harness.freezing import frozen
 from harness.protocol import HEADER_BYTES, READ_OPERATION
 from harness.server import BINARY, Server, clean_environment
 from harness.waiting import DEADLINE_SECONDS, wait_until
@@ -79,7 +81,7 @@ def tampering(server: Server, change: Callable[[bytes], bytes]) -> Iterator[str]
             upstream.socket.shutdown(socket.SHUT_RDWR)
 
     def pass_replies(client: socket.socket, upstream: Connection) -> None:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):  # the latter, of a read after `upstream` is closed
             while True:
                 client.sendall(alter(upstream.receive()))
 
@@ -183,6 +185,34 @@ def test_at_a_rate_too_high_latency_includes_the_wait_to_start(server):
     assert result["messages"] + result["missed_messages"] == pytest.approx(50_000_000, abs=1)
 
 
+def test_a_stall_that_lasts_until_the_end_shows_in_the_latency(server, client):
+    flags = "produce --connections 1 --batch-size 1 --rate 1000 --duration 3s --json"
+    with started(server.url, *flags.split()) as process:
+        wait_until(lambda: any(stream.messages for stream in client.streams()), "a message")
+        with frozen(server.pid):
+            time.sleep(3)
+        result = json.loads(finish(process, 0))
+    # They fell due a millisecond apart, and of 3,000 only 30 have waited longer than p99.
+    assert result["missed_messages"] > 30
+    assert result["latency_us"]["p99"] >= (result["missed_messages"] - 30) * 1000
+
+
+def test_it_makes_more_partitions_than_one_request_can(server):
+    result = json.loads(bench(server.url, *SMALL, "--partitions", "2001", "--json"))
+    assert result["partitions"] == 2001
+
+
+def test_newest_reads_each_partition_from_its_end(server, client):
+    topic = client.make_topic(partitions=3)
+    flags = "--topic", "shop/events", "--message-size", "100", "--batch-size", "1", "--bytes"
+    bench(server.url, "produce", *flags, "1000")
+    bench(server.url, "consume", *flags, "5000", "--newest", "--checksums")
+    client.send(topic, [bytes(100)], 2)
+    bench(server.url, "consume", *flags, "300")
+    errors = bench(server.url, "consume", *flags, "300", "--newest", code=1)
+    assert "partition 2: offset 3 is not what was sent" in errors
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_removes_its_stream_alone(server, client, number):
     client.create_stream("kept")
@@ -235,6 +265,8 @@ def test_a_failure_to_connect_does_not_show_the_password(server, dead_url):
         ("--durability always", "persisted"),
         ("consume --durability replicated", "leave out --durability"),
         ("background --rate 5", "background runs one producer"),
+        ("produce --newest", "--newest is for the mode consume"),
+        ("--rate 10", "one batch of 1000 takes longer than the run"),
         ("produce consume", "too many arguments"),
         ("--duration 5", "duration"),
         ("--topic shop", "STREAM/TOPIC"),

@@ -11,9 +11,10 @@
 #include "command/connection.h"
 #include "command/process.h"
 
-#define DEFAULT_DURATION_US (3 * SECOND_US)
 #define DEFAULT_BYTES_WRITTEN UINT64_C(2000000000)
 #define STORED_BYTES_MAX UINT64_C(1000000000) /* for `consume` to read */
+
+enum { PARTITIONS_PER_REQUEST = 1000 }; /* the protocol's limit */
 
 struct bench {
     struct call *call; /* its client carries no load, so that it can clean up after a timeout */
@@ -63,13 +64,19 @@ static enum hr_status create_topic(struct bench *bench, struct hr_error *err)
     if (status != HR_OK)
         return status;
     bench->stream_exists = true;
+    uint32_t partitions = (uint32_t)settings->partitions;
+    uint32_t step = MIN(partitions, (uint32_t)PARTITIONS_PER_REQUEST);
     struct hr_topic_options options = {.struct_size = sizeof options,
-                                       .partition_count = (uint32_t)settings->partitions,
+                                       .partition_count = step,
                                        .durability = settings->durability == BENCH_PERSISTED
                                                          ? HR_DURABILITY_PERSISTED
                                                          : HR_DURABILITY_DEFAULT};
-    return hr_topic_create(call->client, name_ref(&call->stream), call->topic.text, &options, NULL,
-                           err);
+    status = hr_topic_create(call->client, name_ref(&call->stream), call->topic.text, &options,
+                             NULL, err);
+    for (uint32_t made = step; made < partitions && status == HR_OK; made += step)
+        status =
+            hr_partitions_add(call->client, call_topic(call), MIN(partitions - made, step), err);
+    return status;
 }
 
 static enum hr_status note_stored(struct bench_stage *stage, const struct hr_topic_info *topic,
@@ -145,7 +152,7 @@ static enum hr_status measure(const struct bench_stage *stage, struct bench_resu
                               .batches = batches_in(settings, settings->bytes),
                               .rate = settings->rate};
     if (plan.duration_us == 0 && plan.batches == 0) {
-        plan.duration_us = DEFAULT_DURATION_US;
+        plan.duration_us = BENCH_DEFAULT_DURATION_US;
         plan.batches = plan.mode == BENCH_CONSUME ? 0 : batches_in(settings, DEFAULT_BYTES_WRITTEN);
     }
     if (plan.mode == BENCH_BACKGROUND)

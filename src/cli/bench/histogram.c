@@ -18,15 +18,21 @@ static uint64_t highest_in(size_t bucket)
 
 void histogram_add(struct histogram *histogram, uint64_t value)
 {
-    histogram->buckets[bucket_of(value)]++;
-    histogram->count++;
-    histogram->sum += value;
+    histogram_add_many(histogram, value, 1);
+}
+
+void histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count)
+{
+    histogram->buckets[bucket_of(value)] += count;
+    histogram->count += count;
+    histogram->sum += (double)value * (double)count;
     histogram->max = MAX(histogram->max, value);
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, uint32_t per_million)
 {
-    uint64_t rank = (histogram->count * per_million + MILLION - 1) / MILLION;
+    uint64_t rank = histogram->count / MILLION * per_million +
+                    (histogram->count % MILLION * per_million + MILLION - 1) / MILLION;
     size_t bucket = 0;
     for (uint64_t seen = histogram->buckets[0]; seen < rank;)
         seen += histogram->buckets[++bucket];

@@ -7,11 +7,13 @@
 enum { HISTOGRAM_STEP_BITS = 7 }; /* 128 buckets between each power of two and the next */
 
 struct histogram {
-    uint64_t count, sum, max;
+    uint64_t count, max;
+    double sum;
     uint64_t buckets[(65 - HISTOGRAM_STEP_BITS) << HISTOGRAM_STEP_BITS];
 };
 
 void histogram_add(struct histogram *histogram, uint64_t value);
+void histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count);
 
 /* A value that `per_million` of the values do not exceed. It errs upwards, and is 0 if there are
  * none. */

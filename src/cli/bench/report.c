@@ -57,7 +57,8 @@ static void print_text(const struct bench_settings *settings, const struct bench
     (void)printf("  total       %" PRIu64 " message%s, %.1f MB, %.2f s\n", totals.messages,
                  plural(totals.messages), (double)totals.bytes / 1e6, totals.seconds);
     if (result->missed_batches > 0)
-        (void)printf("  behind      %" PRIu64 " more were due at the rate asked for\n",
+        (void)printf("  behind      %" PRIu64
+                     " more were due, and count as waiting until the end\n",
                      result->missed_batches * settings->batch_size);
 }
 
@@ -67,7 +68,7 @@ static struct json_object *describe_latency(const struct histogram *latency_us)
     if (latency_us->count == 0)
         return NULL;
     struct json_object *latency = document_object();
-    put_number(latency, "mean", latency_us->sum / latency_us->count);
+    put_number(latency, "mean", (uint64_t)(latency_us->sum / (double)latency_us->count));
     for (size_t i = 0; i < ARRAY_LENGTH(percentiles); i++)
         put_number(latency, percentiles[i].name,
                    histogram_percentile(latency_us, percentiles[i].per_million));

@@ -13,6 +13,7 @@ enum {
     WATCH_INTERVAL_US = 20 * MILLISECOND_US,
     BEHIND_WAKE_US_MIN = 100, /* so that a rate out of reach does not make this thread spin */
     UNREADABLE_US_MAX = 10 * SECOND_US, /* for a batch that has been acknowledged */
+    MISSED_GROUPS_MAX = 10000,
 };
 
 /* Its counts are of messages, and so are offsets too. */
@@ -241,6 +242,14 @@ static void start_send(struct slot *slot)
 
 /* Pacing. */
 
+/* Of the batch that is the `turn`th to be read from its partition. */
+static uint64_t stored_offset(const struct partition *partition, uint64_t turn)
+{
+    const struct run *run = partition->run;
+    return run->stage->settings->newest ? partition->sent - (turn + 1) * run->batch_size
+                                        : turn * run->batch_size;
+}
+
 /* Batches go to the partitions in turn, so a batch's number says where it belongs. */
 static void start_batch(struct slot *slot, uint64_t number)
 {
@@ -249,8 +258,9 @@ static void start_batch(struct slot *slot, uint64_t number)
     if (run->plan.mode == BENCH_CONSUME)
         number %= run->stored_batches;
     slot->partition = &run->partitions[number % partitions];
-    slot->next = run->plan.mode == BENCH_CONSUME ? number / partitions * run->batch_size
-                                                 : slot->partition->sent;
+    slot->next = run->plan.mode == BENCH_CONSUME
+                     ? stored_offset(slot->partition, number / partitions)
+                     : slot->partition->sent;
     slot->end = slot->next + run->batch_size;
     if (run->plan.mode == BENCH_CONSUME)
         start_poll(slot->client, slot->partition, slot->next, slot->end, on_stored_polled, slot);
@@ -335,6 +345,21 @@ static void drive(struct run *run)
     pthread_mutex_unlock(&run->lock);
 }
 
+/* Left out, they would hide a stall that lasts until the end. Each has waited at least until then.
+ * There may be billions, so neighbours count together, with the wait of the first. */
+static void count_missed(struct run *run, uint64_t due)
+{
+    struct bench_result *result = run->result;
+    result->missed_batches = due - run->batches_started;
+    result->elapsed_us = MAX(result->elapsed_us, run->plan.duration_us);
+    uint64_t group = result->missed_batches / MISSED_GROUPS_MAX + 1;
+    for (uint64_t number = run->batches_started; number < due; number += group) {
+        uint64_t due_us = MIN((uint64_t)((double)number * interval_us(run)), result->elapsed_us);
+        histogram_add_many(&result->latency_us, result->elapsed_us - due_us,
+                           MIN(group, due - number));
+    }
+}
+
 static void conclude(struct run *run)
 {
     for (size_t i = 0; i < run->stage->settings->partitions; i++) {
@@ -351,7 +376,8 @@ static void conclude(struct run *run)
     uint64_t due = (uint64_t)((double)run->plan.duration_us / interval_us(run));
     if (run->plan.batches != 0)
         due = MIN(due, run->plan.batches);
-    run->result->missed_batches = due - MIN(due, run->batches_started);
+    if (due > run->batches_started)
+        count_missed(run, due);
 }
 
 uint64_t bench_stored_messages(const struct bench_stage *stage)

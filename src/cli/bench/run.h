@@ -29,7 +29,7 @@ struct bench_result {
     uint64_t start_time_us; /* by the wall clock */
     uint64_t elapsed_us;
     uint64_t batches;
-    struct histogram latency_us; /* of each batch, except in the background */
+    struct histogram latency_us; /* of each batch, a missed one too; none in the background */
     uint64_t missed_batches;     /* due at the rate, but not started when the time was up */
 };
 

@@ -1,7 +1,8 @@
 /* The flags and the help of `headrace bench`. */
 #include "cli/bench/settings.h"
 
-#include "base/clock.h"
+#include <inttypes.h>
+
 #include "cli/bench/bench.h"
 #include "cli/bench/sample.h"
 #include "cli/commands.h"
@@ -52,6 +53,8 @@ static const struct setting flags[] = {
     {"rate", FIELD(rate), .type = SETTING_COUNT, .max = 1000000000,
      .help = "Keep to this many messages a second instead of going flat out. Latency then counts "
              "from when each batch was due, so that a stall cannot hide."},
+    {"newest", FIELD(newest), .type = SETTING_BOOL,
+     .help = "Consume each partition backwards, from its newest batch."},
     {"checksums", FIELD(checksums), .type = SETTING_BOOL,
      .help = "Verify every checksum and every byte that is read back, and not only each message's "
              "offset, size and first and last bytes."},
@@ -84,7 +87,23 @@ static enum hr_status check_mode(const struct bench_settings *settings, struct h
         return error_set(err, HR_INVALID_ARGUMENT,
                          "consume always stores as persisted, so that no writeback runs beside its "
                          "reads; leave out --durability");
+    if (settings->mode != BENCH_CONSUME && settings->newest)
+        return error_set(err, HR_INVALID_ARGUMENT, "--newest is for the mode consume");
     return HR_OK;
+}
+
+static enum hr_status check_rate(const struct bench_settings *settings, struct hr_error *err)
+{
+    uint64_t duration_us = settings->duration_us;
+    if (duration_us == 0 && settings->bytes == 0)
+        duration_us = BENCH_DEFAULT_DURATION_US;
+    if (settings->rate == 0 || duration_us == 0 ||
+        settings->batch_size * SECOND_US / settings->rate <= duration_us)
+        return HR_OK;
+    return error_set(err, HR_INVALID_ARGUMENT,
+                     "at this --rate one batch of %" PRIu64
+                     " takes longer than the run; lower --batch-size or raise --duration",
+                     settings->batch_size);
 }
 
 static enum hr_status check_topic(struct call *call, struct hr_error *err)
@@ -138,6 +157,8 @@ static enum hr_status check(struct call *call, struct hr_error *err)
         status = check_topic(call, err);
     if (status == HR_OK)
         status = check_mode(settings, err);
+    if (status == HR_OK)
+        status = check_rate(settings, err);
     fill_defaults(settings);
     return status == HR_OK ? check_size(settings, err) : status;
 }

@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/clock.h"
+
+#define BENCH_DEFAULT_DURATION_US (3 * SECOND_US)
+
 enum bench_mode { BENCH_PRODUCE, BENCH_CONSUME, BENCH_END_TO_END, BENCH_BACKGROUND };
 enum bench_durability { BENCH_REPLICATED, BENCH_PERSISTED };
 
@@ -19,6 +23,7 @@ struct bench_settings {
     uint64_t duration_us; /* this and the next two are 0 if not given */
     uint64_t bytes;
     uint64_t rate;
+    bool newest;
     bool checksums;
     bool encrypt;
 };
