@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from beside_ceiling import SUSTAINED, write_sustained
@@ -52,11 +53,13 @@ WRITTEN = "messages_required_to_save=1"
 CROSS_CHECK = "by iggy-bench, with Iggy's own defaults"
 CROSS_CHECKS = {"Write": "producer", "Read": "consumer"}
 CROSS_CHECK_BYTES = 1e9
+LOG_LINES_SHOWN = 20
 
 
-def _accepts(child: "subprocess.Popen[bytes]", port: int) -> bool:
+def _accepts(child: "subprocess.Popen[bytes]", port: int, log: Path) -> bool:
     if child.poll() is not None:
-        raise BenchError(f"Iggy exited with code {child.returncode} as it started")
+        said = "\n".join(log.read_text(errors="replace").splitlines()[-LOG_LINES_SHOWN:])
+        raise BenchError(f"Iggy exited with code {child.returncode} as it started:\n{said}")
     with closing(socket.socket()) as probe:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
@@ -93,7 +96,7 @@ def running_iggy(setup: Setup, tls: Any = None) -> Iterator[Server]:
             environment={f"IGGY_{key}": value for key, value in settings.items()},
             directory=data_dir.parent,
         ) as child:
-            wait_until(partial(_accepts, child, port), "Iggy to listen")
+            wait_until(partial(_accepts, child, port, Path(log.name)), "Iggy to listen")
             server = Server(setup, child, f"{LOOPBACK}:{port}", data_dir)
             server.prepare(tls.authority if tls else None)
             server.options = {

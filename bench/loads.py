@@ -57,12 +57,13 @@ class Load:
         server.ask("bench", "produce", *self.flags(topic), "--bytes", round(size))
 
     def verify(self, server: Server, topic: str, messages: int) -> None:
-        """That it holds this many, and that its first batches read back, byte for byte."""
+        """That it holds this many, and that each partition's newest read back, byte for byte."""
         if (stored := server.count(topic)) != messages:
             raise BenchError(f"{messages} messages were sent to {topic}, and {stored} are stored")
-        size = min(self.batch_size * VERIFIED_BATCHES, messages) * self.message_size
-        flags = *replace(self, connections=1).flags(topic), "--bytes", size, "--checksums"
-        server.ask("bench", "consume", *flags)
+        batches = max(VERIFIED_BATCHES, self.partitions)
+        size = min(self.batch_size * batches, messages) * self.message_size
+        flags = *replace(self, connections=1).flags(topic), "--bytes", size
+        server.ask("bench", "consume", *flags, "--newest", "--checksums")
 
     @contextmanager
     def on(self, server: Server) -> Iterator[Run]:

@@ -45,7 +45,7 @@ class Suite:
     cells: dict[str, Cell] = field(default_factory=dict)
 
     def wants(self, *names: str) -> bool:
-        return any(part in name for name in names for part in self.only or [""])
+        return any(part.lower() in name.lower() for name in names for part in self.only or [""])
 
     def compare(self, name: str, sides: Mapping[str, Run], warm_ups: int = 1) -> None:
         if self.wants(name):

@@ -48,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="counted runs of each side (default: 5)")
     add("--seconds", type=float, default=1, help="the length of a run (default: 1)")
     add("--scale", type=float, default=1, help="multiplies amounts of data and counts (default: 1)")
-    add("--out", type=Path, help=f"for {JSON}, {TABLE} and {CHART} (default: build/results)")
+    add("--out", type=Path, help=f"replaces {JSON}, {TABLE}, {CHART} (default: build/results)")
     add("--update", action="store_true", help="keep the cells in --out that are not measured again")
     add("--dir", type=Path, help="where to write, up to 25 GB at a time (default: --build)")
     add("--build", type=Path, default=BUILD, help="where the built programs are")
@@ -79,13 +79,24 @@ def begin_results(arguments: argparse.Namespace) -> Results:
     method = f"{plural(arguments.rounds, 'round')} of {arguments.seconds:g} s"
     if arguments.scale != 1:
         method += f", **with {arguments.scale:g} times the amounts that the names say**"
-    if not arguments.update:
-        return Results(method)
-    if not (arguments.out / JSON).exists():
-        raise BenchError(f"{arguments.out} has no {JSON} to update")
-    results = Results.from_json((arguments.out / JSON).read_text())
-    if results.method != method:
-        raise BenchError(f"the results to update are of {results.method}")
+    new = Results(method)
+    return results_to_update(arguments.out / JSON, new) if arguments.update else new
+
+
+def results_to_update(path: Path, new: Results) -> Results:
+    if not path.exists():
+        raise BenchError(f"{path.parent} has no {path.name} to update")
+    try:
+        results = Results.from_json(path.read_text())
+    except (ValueError, TypeError) as error:
+        raise BenchError(f"{path} does not hold this benchmark's results: {error}") from error
+    if results.method != new.method:
+        raise BenchError(
+            f"the results to update are of {results.method.replace('**', '')}; "
+            "give the same --rounds, --seconds and --scale"
+        )
+    if results.machine != new.machine:
+        raise BenchError(f"the results to update are from {results.machine}, not {new.machine}")
     return results
 
 

@@ -61,12 +61,9 @@ def test_tables_targets_and_chart_follow_from_the_runs(tmp_path):
         "Alone": sides(figures([7, 7, 7], 1), None),
         "Tail": sides({"p99_us": [100, 300, 200]}, {"p99_us": [400, 400, 400]}),
     }
-    earlier = {
-        "method": "1 round of 1 s",
-        "machine": "a box",
-        "peers": {"iggy": "Iggy 1"},
-        "suites": {"iggy": cells},
-    }
+    matrix(tmp_path, "itself", "--only", IDLE.lower())
+    earlier = json.loads((tmp_path / "results.json").read_text())
+    earlier |= {"peers": {"iggy": "Iggy 1"}, "suites": {"iggy": cells}}
     (tmp_path / "results.json").write_text(json.dumps(earlier))
 
     report = matrix(tmp_path, "itself", "--only", IDLE, "--update")
@@ -109,6 +106,28 @@ def test_tables_targets_and_chart_follow_from_the_runs(tmp_path):
 )
 def test_bad_usage_is_explained(tmp_path, arguments, code, cause):
     assert cause in matrix(tmp_path, *arguments.split(), code=code)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "cause"),
+    [
+        ('{"method": "1 round of 1 s", "machine": "a box"}', "are from a box, not"),
+        ('{"method": "1 round', "does not hold this benchmark's results"),
+        ("[]", "does not hold this benchmark's results"),
+    ],
+)
+def test_results_that_cannot_be_updated_are_left_alone(tmp_path, earlier, cause):
+    (tmp_path / "results.json").write_text(earlier)
+    assert cause in matrix(tmp_path, "itself", "--only", IDLE, "--update", code=1)
+    assert (tmp_path / "results.json").read_text() == earlier
+
+
+def test_an_iggy_that_does_not_start_is_quoted(tmp_path):
+    iggy = tmp_path / "iggy-server"
+    iggy.write_text('#!/bin/sh\n[ "$1" ] && exec echo 1.0\necho "no io_uring" >&2\nexit 3\n')
+    iggy.chmod(0o700)
+    errors = matrix(tmp_path, "iggy", "--iggy-server", iggy, code=1)
+    assert "code 3 as it started:\nno io_uring" in errors
 
 
 @pytest.mark.slow
