@@ -188,7 +188,8 @@ def test_at_a_rate_too_high_latency_includes_the_wait_to_start(server):
 def test_a_stall_that_lasts_until_the_end_shows_in_the_latency(server, client):
     flags = "produce --connections 1 --batch-size 1 --rate 1000 --duration 3s --json"
     with started(server.url, *flags.split()) as process:
-        wait_until(lambda: any(stream.messages for stream in client.streams()), "a message")
+        # So many that the one in flight, which does wait, is beyond p99.
+        wait_until(lambda: any(each.messages > 200 for each in client.streams()), "messages")
         with frozen(server.pid):
             time.sleep(3)
         result = json.loads(finish(process, 0))
