@@ -1,5 +1,7 @@
 """What librdkafka makes of failures."""
 
+from contextlib import ExitStack, closing
+
 import pytest
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
@@ -37,11 +39,24 @@ class Sender:
         assert self.producer.flush(DEADLINE_SECONDS) == 0
         assert [error for error in self.errors if error.fatal()] == []
 
+    def close(self) -> None:
+        self.producer.purge()
+        self.producer.close()
+
+
+@pytest.fixture
+def new_sender(server):
+    """Left open, one would keep dialling a port that a later test's server may get."""
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(closing(Sender(server, **settings)))
+
 
 @pytest.mark.parametrize("durability", ["replicated", "persisted"])
-def test_kills_with_batches_in_flight_leave_one_copy_of_each(server, client, connect, durability):
+def test_kills_with_batches_in_flight_leave_one_copy_of_each(
+    server, client, connect, new_sender, durability
+):
     client.make_topic(stream="kafka", durability=durability)
-    sender = Sender(server, **{"batch.num.messages": 3, "linger.ms": 0})
+    sender = new_sender(**{"batch.num.messages": 3, "linger.ms": 0})
     values = numbered(6000)
     for start in range(0, len(values), 2000):
         kafka = connect()
@@ -53,9 +68,9 @@ def test_kills_with_batches_in_flight_leave_one_copy_of_each(server, client, con
     assert connect().values("events") == values
 
 
-def test_a_producer_that_has_been_forgotten_goes_on(server, kafka, events):
+def test_a_producer_that_has_been_forgotten_goes_on(new_sender, kafka, events):
     """Others push it out here. A day of silence ends in the same state."""
-    sender = Sender(server)
+    sender = new_sender()
     sender.send([b"before"])
     sender.flush()
     others = [
@@ -70,8 +85,8 @@ def test_a_producer_that_has_been_forgotten_goes_on(server, kafka, events):
     assert sender.outcomes == [0, repeated_at + 1]
 
 
-def test_a_producer_goes_on_after_a_purge(server, client, kafka, events):
-    sender = Sender(server)
+def test_a_producer_goes_on_after_a_purge(new_sender, client, kafka, events):
+    sender = new_sender()
     for value in b"before", b"after":
         client.purge_topic(TopicPath("kafka", events))
         sender.send([value])
