@@ -25,8 +25,20 @@ static void rewind_poll(struct broker_poll *poll, const struct position *positio
         poll->seek = (struct seek){SEEK_APPEND_TIME, poll->value};
 }
 
+/* Whether what follows the messages gathered so far has been removed meanwhile. The reply must end
+ * there: inside it the loss would pass for a compaction's hole, where the next poll is told. */
+static bool was_overtaken(const struct broker_poll *poll, const struct cursor *cursor)
+{
+    return poll->count > 0 && MAX(cursor->start, cursor->batch.base_offset) > poll->seek.value &&
+           log_state(poll->taken.partition->log).start > poll->seek.value;
+}
+
 static enum hr_status take_portion(struct broker_poll *poll, struct cursor *cursor)
 {
+    if (was_overtaken(poll, cursor)) {
+        poll->is_full = true;
+        return HR_OK;
+    }
     if (!envelope_is_understood(&cursor->batch))
         return error_set(&poll->call.err, HR_UNSUPPORTED, "a batch has a newer format");
     size_t used = output_size(poll->out);
