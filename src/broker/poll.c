@@ -26,7 +26,7 @@ static void rewind_poll(struct broker_poll *poll, const struct position *positio
 }
 
 /* Whether what follows the messages gathered so far has been removed meanwhile. The reply must end
- * there: inside it the loss would pass for a compaction's hole, where the next poll is told. */
+ * there: a gap inside it would pass for a compaction's, but the next poll meets the new start. */
 static bool was_overtaken(const struct broker_poll *poll, const struct cursor *cursor)
 {
     return poll->count > 0 && MAX(cursor->start, cursor->batch.base_offset) > poll->seek.value &&
